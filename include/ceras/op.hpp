@@ -1,0 +1,135 @@
+// Operator definitions: schema, shape rule, cost and kernel.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ceras/graph.hpp"
+
+namespace ceras {
+
+class Patch;
+
+/// The ONNX opsets whose operators are understood. Those of other opsets are passed through.
+inline constexpr int kFirstOpset = 7;
+inline constexpr int kLastOpset = 24;
+
+struct Operand {
+  bool present = false;
+  TensorType type;
+  /// In a shape rule: null unless the operand is constant. In a kernel: never null if present.
+  Tensor value;
+};
+
+/// One application of an operator, as its shape rule, cost and kernel see it.
+struct OpCall {
+  const Attrs& attrs;
+  std::vector<Operand> operands;
+  size_t outputCount = 1;
+  /// Set for constant folding, whose result must not depend on the CPU.
+  bool portable = false;
+
+  bool has(size_t index) const { return index < operands.size() && operands[index].present; }
+  const TensorType& type(size_t index) const { return operands.at(index).type; }
+  const Tensor& value(size_t index) const { return operands.at(index).value; }
+};
+
+struct OperandSpec {
+  enum Arity { Required, Optional, Variadic };
+  /// Same: the dtype of the first operand. Index: int32 or int64. Scalar: one number, which is
+  /// converted to the dtype of the first operand. Floats: a list of float32. TypeOnly: only its
+  /// dtype is read.
+  enum Element { Any, Same, Index, Scalar, Floats, TypeOnly };
+
+  std::string name;
+  Element element = Any;
+  Arity arity = Required;
+  /// Before this opset the operand was the attribute `attribute`, or `name` if that is empty.
+  /// If it is not 0, patches and Ceras JSON may give the operand as that attribute in any opset.
+  int attributeBefore = 0;
+  std::string attribute;
+};
+
+struct AttrSpec {
+  /// Default: `value` is the default. Otherwise `value` only shows the attribute's type.
+  enum Presence { Default, Optional, Required };
+
+  std::string name;
+  AttrValue value;
+  Presence presence = Default;
+  /// The first opset that has the attribute.
+  int since = 0;
+};
+
+using Types = std::vector<TensorType>;
+using Tensors = std::vector<Tensor>;
+
+struct OpDef {
+  enum Trait : unsigned {
+    /// Each result element depends on the operand elements at its own (broadcast) position.
+    Elementwise = 1U << 0U,
+    /// Computes the same function at every position of an image, whatever its size.
+    Local = 1U << 1U,
+    /// The operands may be reordered.
+    Commutative = 1U << 2U,
+    /// The result is the first operand's bytes under another shape.
+    View = 1U << 3U,
+    /// Reads only its operand's shape.
+    ShapeOnly = 1U << 4U,
+    /// Never folded or merged: it may be random, or runtimes look for it, as for QuantizeLinear.
+    Pinned = 1U << 5U,
+    /// Calls the maths library, whose last float64 digit varies between machines.
+    Transcendental = 1U << 6U,
+    /// Only rearranges the elements of its first operand and of those marked OperandSpec::Same.
+    Moves = 1U << 7U,
+  };
+
+  std::string name;
+  /// Empty for standard ONNX operators.
+  std::string domain;
+  /// The opsets that this definition describes. With `expand` it also serves earlier ones.
+  int since = kFirstOpset;
+  int until = kLastOpset;
+  std::vector<OperandSpec> operands;
+  std::vector<AttrSpec> attrs;
+  /// A node with more results is passed through.
+  size_t maxOutputs = 1;
+  unsigned traits = 0;
+
+  /// Optional. A node whose attributes this refuses is passed through.
+  std::function<bool(const Attrs&)> accepts;
+  /// Optional. Adds the defaults that depend on the operands, with Attrs::imply.
+  std::function<void(const OpCall&, Attrs&)> complete;
+  /// The result types, as far as they are known. Throws Error for impossible operands.
+  std::function<Types(const OpCall&)> infer;
+  /// Optional. The results, given their static types. Throws Unsupported for what it cannot do.
+  std::function<Tensors(const OpCall&, const Types&)> run;
+  /// Optional. Multiply-accumulates for each element of the first result; called on static types.
+  std::function<double(const OpCall&, const Types&)> macsPerElement;
+  /// Optional. The node in standard operators, for ONNX output that cannot hold this one.
+  std::function<Patch(const Node&)> expand;
+
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+};
+
+class OpRegistry {
+ public:
+  /// A registry that holds the built-in operators.
+  static OpRegistry builtin();
+
+  /// Names are unique across domains. Throws Error for one that is taken.
+  void add(OpDef op);
+  /// The definition for a model of that ONNX opset, or null.
+  const OpDef* find(std::string_view type, int64_t opset) const;
+  const std::deque<OpDef>& all() const { return ops_; }
+
+ private:
+  std::deque<OpDef> ops_;
+  std::multimap<std::string, size_t, std::less<>> byName_;
+};
+
+}  // namespace ceras

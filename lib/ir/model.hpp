@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace ceras {
+
+class OpRegistry;
+
+/// A domain and its version. The standard domain is the empty string.
+using Opsets = std::vector<std::pair<std::string, int64_t>>;
+
+inline int64_t versionOf(const Opsets& opsets, std::string_view domain) {
+  for (const auto& [name, version] : opsets) {
+    if (name == domain) return version;
+  }
+  return 0;
+}
+
+/// One of the model's own operators, defined by a graph of others.
+struct Function {
+  std::string name;
+  std::string domain;
+  std::string overload;
+  /// Attributes with no default.
+  std::vector<std::string> parameters;
+  Attrs defaults;
+  Opsets opsets;
+  /// As the file spells it. Each call has a copy of its own in GraphNode::body.
+  Graph body;
+};
+
+/// Facts from an ONNX header that do not change what the model computes.
+struct Provenance {
+  std::string producer;
+  std::string producerVersion;
+  std::string domain;
+  int64_t modelVersion = 0;
+};
+
+struct Model {
+  Graph graph;
+  Opsets opsets;
+  /// ONNX's IR version; 0 picks the oldest that fits the opset.
+  int64_t irVersion = 0;
+  std::vector<std::shared_ptr<const Function>> functions;
+  Provenance provenance;
+  Notes notes;
+  /// Outlives the model.
+  const OpRegistry* ops = nullptr;
+  /// The files that it was read from, its own first.
+  std::vector<std::string> files;
+
+  int64_t opset() const { return versionOf(opsets, ""); }
+
+  const Function* callee(const GraphNode& call) const {
+    for (const auto& function : functions) {
+      if (function->name == call.type() && function->domain == call.domain() &&
+          function->overload == call.overload)
+        return function.get();
+    }
+    return nullptr;
+  }
+
+  Model clone() const {
+    return {graph.clone(), opsets, irVersion, functions, provenance, notes, ops, files};
+  }
+};
+
+}  // namespace ceras

@@ -1,0 +1,52 @@
+// Messages for people.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "ceras/error.hpp"
+
+namespace ceras {
+
+template <class E = Error, class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
+  throw E(fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// Runs `action`, and puts `context()` before the message of an Error that it throws.
+template <class Context, class Action>
+auto withContext(const Context& context, const Action& action) {
+  try {
+    return action();
+  } catch (const Unsupported& error) {
+    fail<Unsupported>("{}: {}", context(), error.what());
+  } catch (const Error& error) {
+    fail("{}: {}", context(), error.what());
+  }
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string join(const std::vector<int64_t>& numbers, std::string_view separator);
+/// Such as "[1, 2]".
+std::string listText(const std::vector<int64_t>& numbers);
+/// Such as "1,234,567".
+std::string withCommas(double number);
+/// "1 layer" or "2 layers".
+std::string counted(size_t count, std::string_view noun);
+std::string lowered(std::string_view text);
+
+/// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
+bool isUtf8(std::string_view text);
+/// `text` with control characters and invalid UTF-8 spelled as \xNN. Keeps newlines on request.
+std::string printable(std::string_view text, bool keepNewlines = false);
+
+std::string toBase64(std::string_view bytes);
+std::string fromBase64(std::string_view text);
+
+}  // namespace ceras
