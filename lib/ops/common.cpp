@@ -1,0 +1,179 @@
+#include "ops/common.hpp"
+
+#include <algorithm>
+
+namespace ceras::ops {
+
+OperandSpec operand(std::string name, OperandSpec::Element element) {
+  return {std::move(name), element};
+}
+
+OperandSpec optionalOperand(std::string name, OperandSpec::Element element) {
+  return {std::move(name), element, OperandSpec::Optional};
+}
+
+OperandSpec variadicOperand(std::string name) {
+  return {std::move(name), OperandSpec::Same, OperandSpec::Variadic};
+}
+
+OperandSpec onceAttribute(int opset, OperandSpec spec, std::string attribute) {
+  spec.attributeBefore = opset;
+  spec.attribute = std::move(attribute);
+  return spec;
+}
+
+AttrSpec intAttr(std::string name, int64_t fallback, int since) {
+  return {std::move(name), fallback, AttrSpec::Default, since};
+}
+
+AttrSpec floatAttr(std::string name, float fallback, int since) {
+  return {std::move(name), fallback, AttrSpec::Default, since};
+}
+
+AttrSpec textAttr(std::string name, std::string fallback, int since) {
+  return {std::move(name), std::move(fallback), AttrSpec::Default, since};
+}
+
+AttrSpec optionalAttr(std::string name, AttrValue kind, int since) {
+  return {std::move(name), std::move(kind), AttrSpec::Optional, since};
+}
+
+AttrSpec requiredAttr(std::string name, AttrValue kind) {
+  return {std::move(name), std::move(kind), AttrSpec::Required};
+}
+
+Types likeFirstOperand(const OpCall& call) { return {{call.type(0).dtype, call.type(0).shape}}; }
+
+int64_t normalizeAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) fail("axis {} is out of range for rank {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Ints normalizeAxes(Ints axes, int64_t rank) {
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    *axis = normalizeAxis(*axis, rank);
+    if (std::find(axes.begin(), axis, *axis) != axis) fail("axis {} is listed twice", *axis);
+  }
+  return axes;
+}
+
+Ints indexRange(int64_t count) { return offsets(count, 1); }
+
+bool contains(const Ints& list, int64_t item) {
+  return std::find(list.begin(), list.end(), item) != list.end();
+}
+
+bool allEqual(const Ints& list, int64_t item) {
+  return std::count(list.begin(), list.end(), item) == std::ssize(list);
+}
+
+Shape broadcast(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return broadcast(b, a);
+  Shape result = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    Dim& dim = result[a.size() - b.size() + i];
+    if (b[i].is(1) || dim.sameAs(b[i])) continue;
+    if (dim.known() && !dim.is(1) && b[i].known())
+      fail("shapes [{}] and [{}] do not broadcast", shapeText(a, ", "), shapeText(b, ", "));
+    if (dim.is(1) || b[i].known()) {
+      dim = b[i];
+    } else if (!dim.known()) {  // Either may be 1, so this is a new symbol, whatever its name.
+      dim = dim.name().empty() || dim.name() != b[i].name() ? Dim()
+                                                            : Dim::symbol(std::string(dim.name()));
+    }
+  }
+  return result;
+}
+
+Dim unify(const Dim& a, const Dim& b, std::string_view what) {
+  if (a.known() && b.known() && a.value() != b.value())
+    fail("{} disagree: {} and {}", what, a.value(), b.value());
+  return a.known() || (a.isSymbol() && !b.known()) ? a : b;
+}
+
+void expectRank(const OpCall& call, size_t index, int64_t rank, std::string_view name) {
+  if (call.has(index) && call.type(index).shape && call.type(index).rank() != rank)
+    fail("{} must have rank {}, but is {}", name, rank, call.type(index).str());
+}
+
+Dim dimProduct(std::span<const Dim> dims) {
+  Dim result = 1;
+  for (const Dim& dim : dims) {
+    if (result.known() && dim.known()) {
+      result = checkedMul(result.value(), dim.value());
+    } else if (!dim.is(1)) {
+      result = result.is(1) ? dim : Dim();
+    }
+  }
+  return result;
+}
+
+std::optional<Ints> constantInts(const OpCall& call, size_t index) {
+  if (!call.has(index) || !call.value(index)) return std::nullopt;
+  return call.value(index).values<int64_t>();
+}
+
+std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index) {
+  const TensorType& type = call.type(index);
+  if (type.contents) return type.contents;
+  if (!type.isStatic() || type.rank() > 1) return std::nullopt;
+  const int64_t count = product(type.dims());
+  if (count > 2 * kMaxRank) return std::nullopt;
+  if (const auto known = constantInts(call, index)) return Shape(known->begin(), known->end());
+  return std::vector<Dim>(count);
+}
+
+Ints stridesOf(const Ints& shape) {
+  Ints strides(shape.size(), 1);
+  for (size_t i = shape.size(); i-- > 1;) strides[i - 1] = strides[i] * shape[i];
+  return strides;
+}
+
+int64_t productOf(const Ints& shape, int64_t first, int64_t last) {
+  return product(std::span(shape).subspan(first, last - first));
+}
+
+Ints offsets(int64_t count, int64_t step, int64_t first) {
+  Ints table(count);
+  for (int64_t i = 0; i < count; ++i) table[i] = first + i * step;
+  return table;
+}
+
+kernels::OffsetTables identityTables(const Ints& shape) {
+  const Ints strides = stridesOf(shape);
+  kernels::OffsetTables tables;
+  for (size_t i = 0; i < shape.size(); ++i) tables.push_back(offsets(shape[i], strides[i]));
+  return tables;
+}
+
+Tensor gathered(const Tensor& x, const kernels::OffsetTables& tables, const Ints& shape,
+                const Tensor& fill) {
+  if (bitsOf(x.dtype()) < 8) fail<Unsupported>("there is no kernel for {}", nameOf(x.dtype()));
+  Tensor y = Tensor::allocate(x.dtype(), shape);
+  kernels::gather(tables, bitsOf(x.dtype()) / 8, x.bytes().data(), fill.bytes().data(),
+                  y.mutableData<std::byte>());
+  return y;
+}
+
+Tensor transposed(const Tensor& x, const Ints& permutation) {
+  if (std::is_sorted(permutation.begin(), permutation.end())) return x;
+  const kernels::OffsetTables source = identityTables(x.shape());
+  kernels::OffsetTables tables;
+  Ints shape;
+  for (const int64_t axis : permutation) {
+    tables.push_back(source[axis]);
+    shape.push_back(x.shape()[axis]);
+  }
+  return gathered(x, tables, shape);
+}
+
+Tensor broadcastTo(const Tensor& x, const Ints& shape) {
+  if (x.shape() == shape) return x;
+  Ints padded = x.shape();
+  padded.insert(padded.begin(), shape.size() - padded.size(), 1);
+  kernels::OffsetTables tables = identityTables(padded);
+  for (size_t i = 0; i < shape.size(); ++i) tables[i].resize(shape[i], 0);
+  return gathered(x, tables, shape);
+}
+
+}  // namespace ceras::ops

@@ -1,0 +1,102 @@
+// What operator definitions share: schema shorthands, shape arithmetic and kernel plumbing.
+#pragma once
+
+#include "ceras/op.hpp"
+#include "ir/dtype.hpp"
+#include "kernels/kernels.hpp"
+#include "support/checked.hpp"
+#include "support/text.hpp"
+
+namespace ceras::ops {
+
+// Schemas
+
+/// AttrSpec::since for an attribute that only Ceras JSON has.
+inline constexpr int kCerasOnly = 1000;
+
+OperandSpec operand(std::string name, OperandSpec::Element element = OperandSpec::Any);
+OperandSpec optionalOperand(std::string name, OperandSpec::Element element = OperandSpec::Any);
+OperandSpec variadicOperand(std::string name);
+/// `spec`, which was an attribute before `opset`.
+OperandSpec onceAttribute(int opset, OperandSpec spec, std::string attribute = {});
+
+AttrSpec intAttr(std::string name, int64_t fallback, int since = 0);
+AttrSpec floatAttr(std::string name, float fallback, int since = 0);
+AttrSpec textAttr(std::string name, std::string fallback, int since = 0);
+AttrSpec optionalAttr(std::string name, AttrValue kind, int since = 0);
+AttrSpec requiredAttr(std::string name, AttrValue kind);
+
+// Shape rules
+
+/// The shape rule of an operator whose result is typed like its first operand.
+Types likeFirstOperand(const OpCall& call);
+/// `axis` in [-rank, rank), counted from the front. Throws Error outside that range.
+int64_t normalizeAxis(int64_t axis, int64_t rank);
+/// Also refuses an axis that is listed twice.
+Ints normalizeAxes(Ints axes, int64_t rank);
+/// 0, 1, ..., count - 1.
+Ints indexRange(int64_t count);
+bool contains(const Ints& list, int64_t item);
+bool allEqual(const Ints& list, int64_t item);
+/// NumPy's broadcasting.
+Shape broadcast(const Shape& a, const Shape& b);
+/// Throws Error if two dimensions that must agree do not; returns the better known one.
+Dim unify(const Dim& a, const Dim& b, std::string_view what);
+/// Throws Error if the operand's rank is known and is not `rank`.
+void expectRank(const OpCall& call, size_t index, int64_t rank, std::string_view name);
+/// Unknown unless all factors are numbers, or all but one are 1.
+Dim dimProduct(std::span<const Dim> dims);
+/// The operand's elements, if it is present and constant.
+std::optional<Ints> constantInts(const OpCall& call, size_t index);
+/// The elements of a short integer operand as far as they are known, if their number is.
+std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index);
+
+// Kernels
+
+Ints stridesOf(const Ints& shape);
+int64_t productOf(const Ints& shape, int64_t first, int64_t last);
+/// `count` offsets from `first` on, `step` apart.
+Ints offsets(int64_t count, int64_t step, int64_t first = 0);
+/// The tables for kernels::gather that copy a tensor of this shape as it is.
+kernels::OffsetTables identityTables(const Ints& shape);
+/// kernels::gather on tensors. The result has `shape`, which may group the tables' axes.
+Tensor gathered(const Tensor& x, const kernels::OffsetTables& tables, const Ints& shape,
+                const Tensor& fill = {});
+Tensor transposed(const Tensor& x, const Ints& permutation);
+Tensor broadcastTo(const Tensor& x, const Ints& shape);
+
+/// Calls `kernel` with a float or a double, the type in which to compute on floating-point
+/// `dtype`, and rounds its result to `dtype`.
+template <class Kernel>
+Tensor computeFloats(const OpCall& call, DType dtype, const Kernel& kernel) {
+  if (!isFloat(dtype)) fail<Unsupported>("there is no kernel for {}", nameOf(dtype));
+  const bool single = dtype == DType::Float32 && !call.portable;
+  return (single ? kernel(float{}) : kernel(double{})).as(dtype);
+}
+
+/// Whether int64_t holds every value of the type.
+inline bool fitsInt64(DType dtype) { return castIsLossless(dtype, DType::Int64); }
+
+/// The operand as aligned elements of type T; a null tensor if it is omitted.
+template <class T>
+Tensor load(const OpCall& call, size_t index) {
+  return call.has(index) ? call.value(index).as(kDTypeOf<T>) : Tensor();
+}
+
+// One for each file of definitions.
+void addActivations(OpRegistry& registry);
+void addBinary(OpRegistry& registry);
+void addConstants(OpRegistry& registry);
+void addConvolutions(OpRegistry& registry);
+void addMatrixProducts(OpRegistry& registry);
+void addMovement(OpRegistry& registry);
+void addNormalizations(OpRegistry& registry);
+void addPools(OpRegistry& registry);
+void addQuantization(OpRegistry& registry);
+void addReductions(OpRegistry& registry);
+void addReshapes(OpRegistry& registry);
+void addResize(OpRegistry& registry);
+void addSliceAndPad(OpRegistry& registry);
+void addUnary(OpRegistry& registry);
+
+}  // namespace ceras::ops

@@ -1,0 +1,29 @@
+// Static analysis: the type of every value, the elements of shape computations, and the values
+// of small constants.
+#pragma once
+
+#include "ceras/op.hpp"
+#include "ir/graph.hpp"
+
+namespace ceras {
+
+/// A bound node with what is known of its operands.
+OpCall callOf(const Node& node);
+
+/// Checks the operands' element types and applies the shape rule. One type for each result.
+Types inferCall(const OpDef& op, const OpCall& call);
+
+/// Runs an operator on operands that all have values. A result that it cannot give is null.
+Tensors runCall(const OpDef& op, const OpCall& call);
+
+/// Whether constant folding may run the operator: its results depend on nothing but its operands.
+bool isFoldable(const OpDef& op, const Types& results);
+
+/// Infers the results of one node of `graph`, and what is inside its subgraphs. An impossible node
+/// throws Error in a root graph. Elsewhere it may never run, so the graph is marked instead.
+void inferNode(Graph& graph, GraphNode& node);
+
+/// Gives the inputs their declared types and infers every node.
+void inferTypes(Graph& graph);
+
+}  // namespace ceras
