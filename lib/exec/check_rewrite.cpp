@@ -1,0 +1,264 @@
+#include "exec/check_rewrite.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <queue>
+
+#include "exec/random.hpp"
+#include "ir/dtype.hpp"
+#include "ops/activation.hpp"
+#include "ops/window.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+/// Finds the values from which both the old and the new results are computed. It walks up from
+/// both sides, latest value first, until every value that the new side reads is one that the old
+/// side reads too.
+class InputFinder {
+ public:
+  explicit InputFinder(const StagedPatch& patch) {
+    for (const GraphNode* node : patch.nodes()) staged_.insert(node);
+    for (const auto& [old, replacement] : patch.replacements()) {
+      replaced_.insert(old);
+      mark(old, kOld);
+      mark(replacement, kNew);
+    }
+  }
+
+  Values find() {
+    Values inputs;
+    size_t earliestShared = SIZE_MAX;
+    while (!queue_.empty()) {
+      const size_t order = queue_.top().first;
+      const Value* value = seen_[queue_.top().second];
+      queue_.pop();
+      const unsigned sides = sides_[value];
+      const bool unmatched = sides != (kOld | kNew) && (pendingNew_ > 0 || order >= earliestShared);
+      sides_[value] |= kVisited;
+      if ((sides & kNew) != 0) --pendingNew_;
+      const Node* producer = value->producer();
+      if (producer &&
+          (mustCompute(value) || (unmatched && canEvaluate(GraphNode::of(*producer))))) {
+        for (const Value* read : GraphNode::of(*producer).reads()) mark(read, sides);
+        continue;
+      }
+      inputs.push_back(value);
+      if ((sides & kNew) != 0) earliestShared = order;
+    }
+    return inputs;
+  }
+
+ private:
+  static constexpr unsigned kOld = 1;
+  static constexpr unsigned kNew = 2;
+  static constexpr unsigned kVisited = 4;
+
+  /// A rewrite may rely on constants and shapes, so they are never replaced by random numbers.
+  bool mustCompute(const Value* value) const {
+    return replaced_.contains(value) || staged_.contains(value->producer()) ||
+           value->type().contents || isComputable(value);
+  }
+
+  void mark(const Value* value, unsigned sides) {
+    if (!value || (!value->producer() && value->constant())) return;
+    unsigned& known = sides_[value];
+    if ((known & kVisited) != 0) return;
+    if (known == 0) {
+      queue_.emplace(value->producer() ? GraphNode::of(*value->producer()).order : 0, seen_.size());
+      seen_.push_back(value);
+    }
+    if ((sides & ~known & kNew) != 0) ++pendingNew_;
+    known |= sides;
+  }
+
+  std::set<const Node*> staged_;
+  std::set<const Value*> replaced_;
+  std::unordered_map<const Value*, unsigned> sides_;
+  Values seen_;
+  std::priority_queue<std::pair<size_t, size_t>> queue_;  // Order, and index in seen_.
+  size_t pendingNew_ = 0;
+};
+
+/// The shape that a layer with weights expects of a value about which nothing else is known.
+TensorType expectedByReaders(const Value& value) {
+  for (const Use& use : value.uses()) {
+    if (!use.node || use.index != 0 || !use.node->input(1)) continue;
+    const Node& reader = *use.node;
+    const TensorType& weight = reader.input(1)->type();
+    if (!weight.isStatic() || weight.rank() < 1) continue;
+    Shape shape(reader.is("BatchNormalization") ? 4 : std::max<int64_t>(weight.rank(), 2));
+    if (reader.is("Conv")) {
+      shape[1] = weight.dim(1).value() * reader.attrs().integer("group");
+    } else if (reader.is("Gemm")) {
+      shape[reader.attrs().integer("transA") != 0 ? 0 : 1] =
+          weight.dim(reader.attrs().integer("transB") != 0 ? 1 : 0);
+    } else if (reader.is("ConvTranspose") || reader.is("BatchNormalization") ||
+               reader.is("MatMul")) {
+      shape[1] = weight.dim(0);
+    } else {
+      continue;
+    }
+    return {weight.dtype, shape};
+  }
+  return {DType::Float32, Shape(4)};
+}
+
+struct FreshInput {
+  const Value* value;
+  DType dtype;
+  Ints shape;
+  /// If set, it is used in place of random numbers.
+  Tensor fixed;
+};
+
+FreshInput describeInput(const Value* value, const Sightings& sightings) {
+  TensorType type = value->type();
+  const auto seen = sightings.find(value->name());
+  if (seen != sightings.end() && !contradicts(type, seen->second.type))
+    return {value, seen->second.type.dtype, seen->second.type.dims(), seen->second.value};
+  if (type.dtype == DType::Unknown) type.dtype = expectedByReaders(*value).dtype;
+  if (!type.shape) type.shape = expectedByReaders(*value).shape;
+  Ints shape;
+  for (const Dim& dim : *type.shape)
+    shape.push_back(dim.known() ? dim.value() : shape.empty() ? 2 : 24);
+  return {value, type.dtype, shape};
+}
+
+/// A rewrite may rely on the bounds of the activation before it.
+Tensor withinBounds(const Tensor& x, const Value& value) {
+  const auto [low, high] = ops::boundsOf(value);
+  if (std::isinf(low) && std::isinf(high)) return x;
+  std::vector<double> elements = x.values<double>();
+  kernels::activate({ops::Activation::Clip, low, high}, elements.data(), elements.data(), x.size());
+  return Tensor::of(x.shape(), elements).as(x.dtype());
+}
+
+/// Smaller images with the same borders and the same remainders under the strides, if all nodes
+/// treat every position alike.
+std::optional<std::vector<FreshInput>> shrunk(std::vector<FreshInput> inputs,
+                                              const std::vector<const GraphNode*>& nodes) {
+  int64_t period = 2;
+  int64_t reach = 1;
+  for (const GraphNode* node : nodes) {
+    if (isComputable(node->output())) continue;
+    const OpDef* op = node->op();
+    if (!op || !(op->has(OpDef::Local) || op->has(OpDef::Elementwise))) return std::nullopt;
+    if (const auto window = ops::Window::of(*node)) {
+      for (size_t axis = 0; axis < window->rank(); ++axis) {
+        period = std::min<int64_t>(std::lcm(period, window->strides[axis]), 1 << 20);
+        reach = std::max(reach, window->extent(axis));
+      }
+    }
+  }
+  const int64_t least = 2 * reach + 2;
+  bool smaller = false;
+  for (FreshInput& input : inputs) {
+    for (size_t axis = 2; axis < input.shape.size() && !input.fixed; ++axis) {
+      if (input.shape[axis] < least + period) continue;
+      input.shape[axis] = least + (input.shape[axis] - least) % period;
+      smaller = true;
+    }
+  }
+  return smaller ? std::optional(inputs) : std::nullopt;
+}
+
+class RewriteCheck {
+ public:
+  RewriteCheck(const StagedPatch& patch, const Sightings& sightings, bool approximate)
+      : approximate_(approximate) {
+    for (const auto& [old, replacement] : patch.replacements()) {
+      old_.push_back(old);
+      new_.push_back(replacement);
+    }
+    Bindings cut;
+    for (const Value* value : InputFinder(patch).find()) {
+      inputs_.push_back(describeInput(value, sightings));
+      precision_ = coarser(precision_, inputs_.back().dtype);
+      cut[value] = {};
+    }
+    nodes_ = schedule(old_, cut);
+    for (const GraphNode* node : schedule(new_, cut)) nodes_.push_back(node);
+    for (const GraphNode* node : nodes_) {
+      for (const Value* result : node->outputs())
+        precision_ = coarser(precision_, result->type().dtype);
+    }
+  }
+
+  // Only a pass is taken from the small image, and only a difference that float64 confirms.
+  RewriteVerdict run() const {
+    const auto passed = [&](const RewriteVerdict& verdict) {
+      return verdict.gap.empty() && (approximate_ || verdict.discrepancy.withinTolerance);
+    };
+    if (const auto small = shrunk(inputs_, nodes_)) {
+      if (RewriteVerdict verdict = onInputs(*small, false); passed(verdict)) return verdict;
+    }
+    RewriteVerdict verdict = onInputs(inputs_, false);
+    return passed(verdict) || !verdict.gap.empty() ? verdict : onInputs(inputs_, true);
+  }
+
+ private:
+  RewriteVerdict onInputs(const std::vector<FreshInput>& inputs, bool wide) const {
+    RewriteVerdict usual = onDistribution(inputs, wide, 1, 0);
+    if (usual.discrepancy.vacuous) usual = onDistribution(inputs, wide, 0.25, 1);
+    if (usual.discrepancy.vacuous) usual.gap = "its results are not finite on the test inputs";
+    if (approximate_ || inputs.empty() || !usual.gap.empty() || !usual.discrepancy.withinTolerance)
+      return usual;
+    // Wide enough to pass the bends of ReLU6 and Hard-Swish.
+    RewriteVerdict large = onDistribution(inputs, wide, 6, 0);
+    return large.discrepancy.withinTolerance ? usual : large;
+  }
+
+  RewriteVerdict onDistribution(const std::vector<FreshInput>& inputs, bool wide, double spread,
+                                double mean) const {
+    Random random(static_cast<uint64_t>(spread * 100));
+    std::vector<Tensors> want(old_.size());
+    std::vector<Tensors> got(old_.size());
+    for (int sample = 0; sample < 2; ++sample) {
+      Bindings bindings;
+      for (const FreshInput& input : inputs) {
+        if (!input.fixed && !isNumeric(input.dtype))
+          return {{}, fmt::format("there are no test inputs of type {}", nameOf(input.dtype))};
+        bindings[input.value] =
+            input.fixed ? input.fixed : withinBounds(random.tensor(input.dtype, input.shape, spread, mean), *input.value);
+      }
+      const Evaluation before = evaluate(old_, bindings, {.wide = wide});
+      if (!before.gaps.empty()) return {{}, before.gaps[0].message};
+      const Evaluation after = evaluate(new_, bindings, {.wide = wide});
+      if (!after.gaps.empty() && after.gaps[0].unsupported) return {{}, after.gaps[0].message};
+      if (!after.gaps.empty())
+        return {{.withinTolerance = false, .mismatch = after.gaps[0].message}};
+      for (size_t i = 0; i < old_.size(); ++i) {
+        want[i].push_back(before.results[i]);
+        got[i].push_back(after.results[i]);
+      }
+    }
+    RewriteVerdict verdict;
+    for (size_t i = 0; i < old_.size() && verdict.discrepancy.withinTolerance; ++i) {
+      Discrepancy found = compareResults(got[i], want[i], Tolerance::forRewrite(precision_));
+      // A folded constant may well be infinite.
+      found.vacuous = found.vacuous && !inputs.empty();
+      if (i == 0 || !found.withinTolerance || found.overall > verdict.discrepancy.overall)
+        verdict.discrepancy = found;
+    }
+    return verdict;
+  }
+
+  bool approximate_;
+  Values old_;
+  Values new_;
+  std::vector<FreshInput> inputs_;
+  std::vector<const GraphNode*> nodes_;
+  DType precision_ = DType::Float64;
+};
+
+}  // namespace
+
+RewriteVerdict checkRewrite(const StagedPatch& patch, const Sightings& sightings,
+                            bool approximate) {
+  return RewriteCheck(patch, sightings, approximate).run();
+}
+
+}  // namespace ceras

@@ -1,0 +1,30 @@
+// Checks one rewrite on its own, with fresh inputs. Inside a whole model, an untrained layer's
+// mistakes can fade before they reach an output.
+#pragma once
+
+#include "exec/compare.hpp"
+#include "exec/evaluator.hpp"
+#include "rewrite/commit.hpp"
+
+namespace ceras {
+
+/// What a run of the whole model showed of a value.
+struct Sighting {
+  TensorType type;
+  /// Kept for small integer tensors, which may be shapes or indices that random ones cannot mimic.
+  Tensor value;
+};
+using Sightings = std::unordered_map<std::string, Sighting>;
+
+struct RewriteVerdict {
+  /// The worst among the replaced values. If within tolerance, it is for standard normal inputs.
+  Discrepancy discrepancy;
+  /// Why the check could not be made; empty if it was.
+  std::string gap;
+};
+
+/// `sightings`, by value name, stand in for types that are not static. With `approximate` the
+/// error is only measured, and a difference is not confirmed.
+RewriteVerdict checkRewrite(const StagedPatch& patch, const Sightings& sightings, bool approximate);
+
+}  // namespace ceras

@@ -1,0 +1,54 @@
+// The one evaluator, for constant folding and for checks.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "ir/graph.hpp"
+
+namespace ceras {
+
+using Bindings = std::unordered_map<const Value*, Tensor>;
+
+struct EvalOptions {
+  /// Gives the same bytes on every CPU.
+  bool portable = false;
+  /// Computes all floating-point values in float64, to tell rounding from a real difference.
+  bool wide = false;
+  /// Sees each value of the top graph as it is computed.
+  std::function<void(const Value&, const Tensor&)> observe;
+};
+
+/// A layer that could not be run.
+struct Gap {
+  std::string message;
+  /// True if it has no kernel; false if it refused these inputs.
+  bool unsupported = false;
+};
+
+struct Evaluation {
+  /// Null where a gap is in the way.
+  std::vector<Tensor> results;
+  std::vector<Gap> gaps;
+};
+
+/// Runs just the nodes that lie between `bindings` and `targets`, freeing values on the way.
+Evaluation evaluate(std::span<const Value* const> targets, Bindings bindings,
+                    const EvalOptions& options = {});
+
+/// The nodes that evaluate() would run, in order.
+std::vector<const GraphNode*> schedule(std::span<const Value* const> targets,
+                                       const Bindings& bindings);
+
+/// Whether the evaluator knows how to run this kind of node.
+bool canEvaluate(const GraphNode& node);
+
+/// No single fold makes a model larger by more than this many bytes.
+inline constexpr int64_t kFoldBudget = int64_t{256} << 10U;
+
+/// Whether `value` is constant or a few foldable steps away from constants.
+bool isComputable(const Value* value);
+/// The value of such a constant; null for any other value.
+Tensor constantOf(const Value* value);
+
+}  // namespace ceras

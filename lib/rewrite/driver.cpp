@@ -1,0 +1,222 @@
+#include "rewrite/driver.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/infer.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+size_t countNodes(const Graph& root) {
+  size_t count = 0;
+  forEachGraph(root, [&](const Graph& graph) {
+    for (const GraphNode& node : graph.nodes()) count += node.body ? countNodes(*node.body) + 1 : 1;
+  });
+  return count;
+}
+
+/// The rules of one sweep, indexed by the operator that they start from.
+class RuleSet {
+ public:
+  explicit RuleSet(std::vector<Rule> rules) : rules_(std::move(rules)) {}
+
+  const std::vector<const Rule*>& rootedAt(const Node& node) {
+    auto [entry, isNew] = byOp_.try_emplace(node.op());
+    for (size_t i = 0; isNew && i < rules_.size(); ++i) {
+      if (rules_[i].roots.empty() || (node.op() && names(rules_[i], node)))
+        entry->second.push_back(&rules_[i]);
+    }
+    return entry->second;
+  }
+
+  bool anyNames(const Node& node) const {
+    return std::any_of(rules_.begin(), rules_.end(), [&](const Rule& r) { return names(r, node); });
+  }
+
+ private:
+  static bool names(const Rule& rule, const Node& node) {
+    return std::find(rule.roots.begin(), rule.roots.end(), node.type()) != rule.roots.end();
+  }
+
+  std::vector<Rule> rules_;
+  std::unordered_map<const OpDef*, std::vector<const Rule*>> byOp_;
+};
+
+class Driver {
+ public:
+  Driver(Model& model, PipelineObserver& observer)
+      : model_(model),
+        observer_(observer),
+        budget_(kRewritesPerNode * countNodes(model.graph) + 1000) {}
+
+  /// Returns whether anything changed.
+  bool run(const Pass& pass, PassRecord& record) {
+    pass_ = &pass;
+    record_ = &record;
+    const size_t before = record.rewrites;
+    for (size_t last = SIZE_MAX; last != record.rewrites;) {
+      if (pass.removesDeadCode) record.rewrites += removeDeadCode(model_);
+      last = record.rewrites;
+      record.remarks.clear();
+      sweep(model_.graph);
+    }
+    return record.rewrites != before;
+  }
+
+ private:
+  static constexpr size_t kRewritesPerNode = 20;
+  /// Rules that fire this close to the end of the budget are named as the culprits.
+  static constexpr size_t kLastRewrites = 100;
+
+  /// Visits the nodes in order, so a rule sees final types and rewritten producers. New nodes
+  /// are visited at once, which lets a chain collapse in one sweep.
+  void sweep(Graph& graph) {
+    if (graph.impossible) return;
+    RuleSet rules(pass_->rules);
+    std::list<GraphNode>& nodes = graph.nodes();
+    for (auto at = nodes.begin(); at != nodes.end();) {
+      const auto previous = at == nodes.begin() ? nodes.end() : std::prev(at);
+      if (!at->erased() && visit(graph, *at, rules)) {
+        at = previous == nodes.end() ? nodes.begin() : std::next(previous);
+      } else {
+        ++at;
+      }
+    }
+    graph.compact();
+  }
+
+  bool visit(Graph& graph, GraphNode& node, RuleSet& rules) {
+    if (node.stale) inferNode(graph, node);
+    if (graph.impossible) return false;
+    if (!node.subgraphs.empty()) {
+      const size_t before = record_->rewrites;
+      for (const Subgraph& subgraph : node.subgraphs) sweep(*subgraph.graph);
+      if (record_->rewrites != before) pruneCaptures(graph, node);
+    }
+    if (!node.op() && node.domain().empty() && rules.anyNames(node))
+      remark(node, {"passed-through", "its opset, attributes or outputs are not supported"});
+    for (const Rule* rule : rules.rootedAt(node)) {
+      Rewrite rewrite =
+          withContext([&] { return culprit(*rule, node); }, [&] { return rule->rewrite(node); });
+      if (auto* refusal = std::get_if<Refusal>(&rewrite)) remark(node, std::move(*refusal));
+      if (auto* patch = std::get_if<Patch>(&rewrite)) {
+        apply(graph, node, *rule, std::move(*patch));
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void apply(Graph& graph, GraphNode& node, const Rule& rule, Patch patch) {
+    if (--budget_ < kLastRewrites) stillFiring_.insert(rule.name);
+    if (budget_ == 0) {
+      fail("the rewrites do not come to an end; still firing: {}",
+           join(std::vector(stillFiring_.begin(), stillFiring_.end()), ", "));
+    }
+    std::optional<StagedPatch> staged;
+    try {
+      staged.emplace(model_, graph, node, std::move(patch));
+    } catch (const Error& error) {
+      fail<CheckFailed>("{}: {}", culprit(rule, node), error.what());
+    }
+    observer_.beforeCommit({*pass_, rule, node, *staged});
+    staged->commit(pass_->name);
+    ++record_->rewrites;
+  }
+
+  std::string culprit(const Rule& rule, const GraphNode& node) const {
+    return fmt::format("pass '{}' (rule '{}') at {}", pass_->name, rule.name, node.describe());
+  }
+
+  void remark(const Node& node, Refusal refusal) {
+    record_->remarks.push_back(
+        {pass_->name, node.name(), std::move(refusal.code), std::move(refusal.reason)});
+  }
+
+  Model& model_;
+  PipelineObserver& observer_;
+  size_t budget_;
+  const Pass* pass_ = nullptr;
+  PassRecord* record_ = nullptr;
+  std::set<std::string> stillFiring_;
+};
+
+PassRecord& recordOf(std::vector<PassRecord>& records, const Pass& pass) {
+  for (PassRecord& record : records) {
+    if (record.name == pass.name) return record;
+  }
+  records.push_back({pass.name});
+  return records.back();
+}
+
+void verifyAfter(const Pass& pass, const Graph& graph) {
+  try {
+    verifyStructure(graph);
+  } catch (const std::logic_error& error) {
+    fail<CheckFailed>("pass '{}' broke the graph: {}", pass.name, error.what());
+  }
+}
+
+}  // namespace
+
+void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
+                 std::vector<PassRecord>& records) {
+  for (const Stage& stage : stages) {
+    observer.beforeStage(model, stage);
+    Driver driver(model, observer);
+    const Pass* settled = nullptr;  // The last to change anything, so it has nothing left to do.
+    for (size_t next = 0; next < stage.size();) {
+      const Pass& pass = *stage[next++];
+      if (&pass == settled || !driver.run(pass, recordOf(records, pass))) continue;
+      makeNamesUnique(model.graph);
+      verifyAfter(pass, model.graph);
+      settled = &pass;
+      next = 0;
+    }
+  }
+}
+
+std::vector<Remark> standingRemarks(const Model& model, const std::vector<PassRecord>& records) {
+  std::unordered_set<std::string_view> layers;
+  forEachGraph(model.graph, [&](const Graph& graph) {
+    for (const GraphNode& node : graph.nodes()) layers.insert(node.name());
+  });
+  std::unordered_set<std::string> said;
+  std::vector<Remark> remarks;
+  for (const PassRecord& record : records) {
+    for (const Remark& remark : record.remarks) {
+      if (layers.contains(remark.layer) && said.insert(remark.layer + '\n' + remark.reason).second)
+        remarks.push_back(remark);
+    }
+  }
+  return remarks;
+}
+
+Stage exactPasses(const PassRegistry& registry) {
+  Stage stage;
+  for (const Pass& pass : registry.all()) {
+    if (!pass.approximate()) stage.push_back(&pass);
+  }
+  return stage;
+}
+
+bool Pass::approximate() const {
+  return std::any_of(rules.begin(), rules.end(), [](const Rule& rule) { return rule.approximate; });
+}
+
+void PassRegistry::add(Pass pass) {
+  if (pass.name.empty() || find(pass.name)) fail("the pass name '{}' is not free", pass.name);
+  passes_.push_back(std::move(pass));
+}
+
+const Pass* PassRegistry::find(std::string_view name) const {
+  for (const Pass& pass : passes_) {
+    if (pass.name == name) return &pass;
+  }
+  return nullptr;
+}
+
+}  // namespace ceras

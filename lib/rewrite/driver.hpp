@@ -1,0 +1,61 @@
+// Runs passes: one bounded driver owns traversal, type inference and the removal of dead nodes.
+#pragma once
+
+#include "ceras/error.hpp"
+#include "ceras/pass.hpp"
+#include "rewrite/commit.hpp"
+
+namespace ceras {
+
+/// A rewrite is wrong. The model it was applied to must not be used any further.
+class CheckFailed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Passes that run together until none of them changes anything. Each runs only when the ones
+/// before it have nothing left to do.
+using Stage = std::vector<const Pass*>;
+
+/// A rewrite that is staged but not committed.
+struct PendingRewrite {
+  const Pass& pass;
+  const Rule& rule;
+  const GraphNode& root;
+  const StagedPatch& patch;
+};
+
+/// Hooks for checks and progress. Any of them may throw to stop the pipeline.
+class PipelineObserver {
+ public:
+  virtual ~PipelineObserver() = default;
+  virtual void beforeStage(const Model& /*model*/, const Stage& /*stage*/) {}
+  virtual void beforeCommit(const PendingRewrite& /*rewrite*/) {}
+};
+
+/// Why a pass left a layer alone.
+struct Remark {
+  std::string pass;
+  std::string layer;
+  std::string code;
+  std::string reason;
+};
+
+struct PassRecord {
+  std::string name;
+  size_t rewrites = 0;
+  /// From its last sweep.
+  std::vector<Remark> remarks;
+};
+
+/// Runs the stages in order. `records` gets one entry for each pass, even if a check throws.
+void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
+                 std::vector<PassRecord>& records);
+
+/// The remarks on layers that are still in the model, each reason once.
+std::vector<Remark> standingRemarks(const Model& model, const std::vector<PassRecord>& records);
+
+/// Every exact pass: -O.
+Stage exactPasses(const PassRegistry& registry);
+
+}  // namespace ceras
