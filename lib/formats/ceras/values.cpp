@@ -1,0 +1,255 @@
+#include "formats/ceras/values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ir/dtype.hpp"
+#include "support/files.hpp"
+
+namespace ceras::json {
+namespace {
+
+Dim readDim(const Json& dim) {
+  if (dim.isNull()) return {};
+  if (dim.isString() || dim.isObject()) return Dim::symbol(dim.text());
+  return dim.integer() == -1 ? Dim() : Dim(dim.integer());
+}
+
+std::string spellDim(const Dim& dim) {
+  return dim.known()          ? std::to_string(dim.value())
+         : dim.name().empty() ? "null"
+                              : jsonText(dim.name());
+}
+
+/// Lists may nest, as NumPy's tolist() gives them.
+void flatten(const Json& data, const Ints& shape, size_t depth,
+             std::vector<const Json*>& elements) {
+  if (data.isArray() != (depth < shape.size()) ||
+      (data.isArray() && std::ssize(data.array()) != shape[depth]))
+    fail("its nested lists differ in length");
+  if (!data.isArray()) return elements.push_back(&data);
+  for (const Json& item : data.array()) flatten(item, shape, depth + 1, elements);
+}
+
+Ints nestedShape(const Json* data) {
+  Ints shape;
+  for (; data && data->isArray(); data = data->array().empty() ? nullptr : data->array().data())
+    shape.push_back(std::ssize(data->array()));
+  return shape;
+}
+
+Tensor tensorOfElements(DType dtype, const Ints& shape, const std::vector<const Json*>& elements) {
+  const auto collect = [&](auto read) {
+    std::vector<decltype((elements[0]->*read)())> values;
+    values.reserve(elements.size());
+    for (const Json* element : elements) values.push_back((element->*read)());
+    return values;
+  };
+  if (dtype == DType::String) return Tensor::ofStrings(shape, collect(&Json::text));
+  if (dtype == DType::UInt64) {
+    const auto values = collect(&Json::unsignedInteger);
+    return Tensor::copyOf(dtype, shape, std::as_bytes(std::span(values)));
+  }
+  if (!isNumeric(dtype)) fail("a {} tensor needs 'base64' in place of 'data'", nameOf(dtype));
+  if (isFloat(dtype)) {
+    const auto values = collect(&Json::real);
+    Tensor tensor = Tensor::of(shape, values).as(dtype);
+    const auto rounded = tensor.values<double>();
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::isfinite(values[i]) && !std::isfinite(rounded[i]))
+        fail("{} does not fit {}", values[i], nameOf(dtype));
+    }
+    return tensor;
+  }
+  const Ints values = collect(&Json::integer);
+  Tensor tensor = Tensor::of(shape, values).as(dtype);
+  const Ints narrowed = tensor.values<int64_t>();
+  const auto misfit = std::mismatch(values.begin(), values.end(), narrowed.begin()).first;
+  if (misfit != values.end()) fail("{} does not fit {}", *misfit, nameOf(dtype));
+  return tensor;
+}
+
+/// Empty if numbers cannot hold the bits: other types, or a NaN with a payload.
+std::string spellElements(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::String) return jsonList(tensor.strings(), jsonText);
+  if (!isNumeric(dtype)) return {};
+  if (dtype == DType::UInt64) {
+    const Tensor aligned = tensor.as(dtype);
+    return jsonList(std::span(aligned.data<uint64_t>(), aligned.size()),
+                    [](uint64_t v) { return std::to_string(v); });
+  }
+  if (!isFloat(dtype)) return listText(tensor.values<int64_t>());
+  auto values = tensor.values<double>();
+  for (double& v : values) v = std::isnan(v) ? std::nan("") : v;
+  if (!(Tensor::of(tensor.shape(), values).as(dtype) == tensor)) return {};
+  return jsonList(values, [&](double v) {
+    return dtype == DType::Float64 ? jsonNumber(v) : jsonNumber(static_cast<float>(v));
+  });
+}
+
+std::string withoutSeparators(std::string_view name) {
+  std::string text = lowered(name);
+  std::erase_if(text, [](char c) { return c == '_' || c == '-'; });
+  return text;
+}
+
+}  // namespace
+
+std::string textAt(const Json& object, std::string_view key) {
+  std::string text;
+  ifPresent(object, key, [&](const Json& value) { text = value.text(); });
+  return text;
+}
+
+Ints readInts(const Json& list) {
+  Ints values;
+  for (const Json& item : list.array()) values.push_back(item.integer());
+  return values;
+}
+
+std::vector<std::string> readTexts(const Json& list) {
+  std::vector<std::string> values;
+  for (const Json& item : list.array()) values.push_back(item.isNull() ? "" : item.text());
+  return values;
+}
+
+float readFloat(const Json& number) {
+  return tensorOfElements(DType::Float32, {}, {&number}).data<float>()[0];
+}
+
+std::vector<std::string> withNoteKeys(std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"doc", "metadata", "extra"});
+  return keys;
+}
+
+Notes readNotes(const Json& object) {
+  Notes notes{textAt(object, "doc"), {}, fromBase64(textAt(object, "extra"))};
+  ifPresent(object, "metadata", [&](const Json& metadata) {
+    if (metadata.isObject()) {
+      for (const auto& [key, value] : metadata.object())
+        notes.metadata.emplace_back(key, value.text());
+      return;
+    }
+    for (const Json& entry : metadata.array()) {
+      const auto pair = readTexts(entry);
+      if (pair.size() != 2) fail("an entry must be a key and a value");
+      notes.metadata.emplace_back(pair[0], pair[1]);
+    }
+  });
+  return notes;
+}
+
+void addNotes(JsonObject& object, const Notes* notes) {
+  if (!notes) return;
+  object.addTextIfAny("doc", notes->doc);
+  JsonObject byKey;
+  std::vector<std::string> pairs;
+  std::set<std::string_view> keys;
+  for (const auto& [key, value] : notes->metadata) {
+    pairs.push_back(jsonList({jsonText(key), jsonText(value)}));
+    if (isUtf8(key) && keys.insert(key).second) byKey.addText(key, value);
+  }
+  if (!pairs.empty())
+    object.add("metadata", keys.size() == pairs.size() ? byKey.str() : jsonList(pairs));
+  object.addTextIfAny("extra", toBase64(notes->extra));
+}
+
+Declaration readDeclaration(const Json& object, bool dtypeDefaults) {
+  object.allowKeys(withNoteKeys({"name", "dtype", "shape", "onnx_type"}));
+  Declaration declared{{dtypeDefaults ? DType::Float32 : DType::Unknown},
+                       fromBase64(textAt(object, "onnx_type")),
+                       readNotes(object)};
+  ifPresent(object, "dtype",
+            [&](const Json& dtype) { declared.type.dtype = parseDType(dtype.text()); });
+  ifPresent(object, "shape", [&](const Json& dims) {
+    Shape& shape = declared.type.shape.emplace();
+    for (const Json& dim : dims.array()) shape.push_back(readDim(dim));
+    checkShape(shape);
+  });
+  return declared;
+}
+
+std::string spellDeclaration(const std::string& name, const Declaration& declared) {
+  JsonObject object;
+  object.addText("name", name).addText("dtype", nameOf(declared.type.dtype));
+  if (declared.type.shape) object.add("shape", jsonList(*declared.type.shape, spellDim));
+  object.addTextIfAny("onnx_type", toBase64(declared.encodedType));
+  addNotes(object, &declared.notes);
+  return object.str();
+}
+
+Tensor readInlineTensor(const Json& object) {
+  const DType dtype = object.find("dtype") ? parseDType(textAt(object, "dtype")) : DType::Float32;
+  const Json* data = object.find("data");
+  if (data && object.find("base64")) fail("it has both 'data' and 'base64'");
+  const Ints nested = nestedShape(data);
+  Ints shape = nested;
+  ifPresent(object, "shape", [&](const Json& dims) { shape = readInts(dims); });
+  if (!data) {
+    if (dtype == DType::String) fail("a string tensor needs 'data'");
+    return Tensor::copyOf(dtype, shape, asBytes(fromBase64(textAt(object, "base64"))));
+  }
+  std::vector<const Json*> elements;
+  flatten(*data, nested, 0, elements);
+  if (nested.size() > 1 && nested != shape)
+    fail("its shape is {}, but its lists nest as {}", listText(shape), listText(nested));
+  if (elementCount(shape) != std::ssize(elements)) {
+    fail("shape {} needs {}, but data has {}", listText(shape),
+         counted(elementCount(shape), "number"), elements.size());
+  }
+  return tensorOfElements(dtype, shape, elements);
+}
+
+void addTensorType(JsonObject& object, const Tensor& tensor) {
+  if (tensor.dtype() != DType::Float32) object.addText("dtype", nameOf(tensor.dtype()));
+  object.add("shape", listText(tensor.shape()));
+}
+
+void addTensorData(JsonObject& object, const Tensor& tensor) {
+  if (const std::string elements = spellElements(tensor); !elements.empty()) {
+    object.add("data", elements);
+  } else {
+    object.addText("base64", toBase64(asText(tensor.bytes())));
+  }
+}
+
+ops::Activation readActivation(const Json& value) {
+  const std::string name =
+      value.isNull() ? "linear" : (value.isObject() ? value.at("type") : value).text();
+  if (lowered(name) == "linear") return {};
+  std::vector<std::string> names;
+  for (const ops::ActivationInfo& info : ops::activationTable()) {
+    names.emplace_back(info.name);
+    if (withoutSeparators(info.name) != withoutSeparators(name)) continue;
+    ops::Activation activation = info.withDefaults();
+    if (!value.isObject()) return activation;
+    std::vector<std::string> keys{"type"};
+    for (const size_t i : {0, 1}) {
+      if (info.parameters[i].name.empty()) continue;
+      keys.emplace_back(info.parameters[i].name);
+      ifPresent(value, keys.back(), [&](const Json& number) {
+        (i == 0 ? activation.alpha : activation.beta) = readFloat(number);
+      });
+    }
+    value.allowKeys(keys);
+    return activation;
+  }
+  const std::string hint =
+      lowered(name) == "silu" ? "; did you mean 'swish'?" : suggestion(name, names);
+  fail("unknown activation '{}'{}", name,
+       hint.empty() ? "; the names are " + join(names, ", ") : hint);
+}
+
+std::string spellActivation(const ops::Activation& activation) {
+  const ops::ActivationInfo& info = ops::infoOf(activation);
+  if (ops::describe(activation) == info.name) return jsonText(info.name);
+  JsonObject object;
+  object.addText("type", info.name);
+  for (const Attribute& parameter : ops::attrsOf(activation))
+    object.add(parameter.name, jsonNumber(std::get<float>(parameter.value)));
+  return object.str();
+}
+
+}  // namespace ceras::json

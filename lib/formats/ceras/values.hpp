@@ -1,0 +1,42 @@
+// How Ceras JSON spells tensors, types, notes and activations, in both directions.
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ops/activation.hpp"
+#include "support/json.hpp"
+#include "support/text.hpp"
+
+namespace ceras::json {
+
+/// Calls `read` on the value of `key` if there is one, and names the key in errors.
+template <class Read>
+void ifPresent(const Json& object, std::string_view key, const Read& read) {
+  if (const Json* value = object.find(key))
+    withContext([&] { return fmt::format("'{}'", key); }, [&] { read(*value); });
+}
+
+/// Empty if the key is absent.
+std::string textAt(const Json& object, std::string_view key);
+Ints readInts(const Json& list);
+/// A null stands for the empty string.
+std::vector<std::string> readTexts(const Json& list);
+float readFloat(const Json& number);
+
+/// `keys`, and those of notes.
+std::vector<std::string> withNoteKeys(std::vector<std::string> keys);
+Notes readNotes(const Json& object);
+void addNotes(JsonObject& object, const Notes* notes);
+
+/// With `dtypeDefaults`, an absent dtype means float32.
+Declaration readDeclaration(const Json& object, bool dtypeDefaults);
+std::string spellDeclaration(const std::string& name, const Declaration& declared);
+
+/// A tensor with `data` or `base64`.
+Tensor readInlineTensor(const Json& object);
+void addTensorType(JsonObject& object, const Tensor& tensor);
+void addTensorData(JsonObject& object, const Tensor& tensor);
+
+ops::Activation readActivation(const Json& value);
+std::string spellActivation(const ops::Activation& activation);
+
+}  // namespace ceras::json

@@ -1,0 +1,88 @@
+#include "formats/formats.hpp"
+
+#include <algorithm>
+
+#include "formats/ceras/ceras_json.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "ops/bind.hpp"
+#include "support/json.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+/// Names the files that people mistake for a model, and says what to do.
+void refuseLookalike(std::string_view bytes) {
+  const std::string_view head = bytes.substr(0, 1024);
+  const auto holds = [&](std::string_view text) { return head.find(text) != std::string::npos; };
+  const auto at = [&](size_t offset) { return head.substr(std::min(offset, head.size())); };
+  const bool zip = head.starts_with("PK\x03\x04");
+  if (bytes.empty()) fail("the file is empty");
+  if ((zip && holds("data.pkl")) ||
+      (head[0] == '\x80' && head.size() > 1 && head[1] >= 2 && head[1] <= 5))
+    fail("this is a PyTorch checkpoint or a pickle; export the model with torch.onnx.export first");
+  if (head.starts_with("\x89HDF") || (zip && holds("keras_version")))
+    fail("this is a Keras or HDF5 file; convert it to ONNX first, for example with tf2onnx");
+  if (at(4).starts_with("TFL3"))
+    fail("this is a TensorFlow Lite model; convert it to ONNX first, for example with tf2onnx");
+  if (at(4).starts_with("ORTM")) fail("this is in ONNX Runtime's own format; use the .onnx file");
+  if (zip || head.starts_with("\x1F\x8B")) fail("this is an archive; unpack the model first");
+  if (head.starts_with("\x93NUMPY")) fail("this is a NumPy array, not a model");
+  if (at(4).starts_with(std::string_view("\0\0\0\0{", 5)))
+    fail("this is a safetensors file, which holds only weights; give the model that refers to it");
+  if (const std::string lower = lowered(head);
+      lower.starts_with("<!doctype") || lower.starts_with("<html"))
+    fail("this is a web page; download the model's raw file");
+}
+
+}  // namespace
+
+Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
+                 const OpRegistry& ops) {
+  return withContext([&] { return path; },
+                     [&] {
+                       refuseLookalike(file->text());
+                       if (looksLikeJson(file->text()))
+                         return readCerasJson(file->text(), path, ops);
+                       return readOnnx(file, path, ops);
+                     });
+}
+
+Model loadModel(const std::string& path, const OpRegistry& ops) {
+  return parseModel(InputFile::open(path), path, ops);
+}
+
+std::optional<Format> formatOfPath(const std::string& path) {
+  const std::string extension = extensionOf(path);
+  if (extension == ".json") return Format::CerasJson;
+  if (extension == ".onnx") return Format::Onnx;
+  return std::nullopt;
+}
+
+std::string weightsPathOf(const std::string& path) {
+  const std::string real = followLink(path);
+  return formatOfPath(path) == Format::Onnx ? real + ".data" : withExtension(real, ".safetensors");
+}
+
+void refuseToOverwriteSource(const Model& model, const std::string& path) {
+  for (const std::string& source : model.files) {
+    if (sameFile(source, path))
+      fail("writing '{}' would destroy the input '{}'; choose another name", path, model.files[0]);
+  }
+}
+
+void saveModel(const Model& model, const std::string& path, SaveOptions options) {
+  const std::optional<Format> format = formatOfPath(path);
+  if (!format) fail("cannot write '{}': the extension must be .json or .onnx", path);
+  const bool inPlace = !model.files.empty() && sameFile(model.files[0], path);
+  options.durable = options.durable || inPlace;
+  if (!inPlace) refuseToOverwriteSource(model, path);
+  const auto weightsPath = [&] {
+    std::string weights = weightsPathOf(path);
+    if (!inPlace) refuseToOverwriteSource(model, weights);
+    return weights;
+  };
+  (format == Format::Onnx ? writeOnnx : writeCerasJson)(model, path, weightsPath, options);
+}
+
+}  // namespace ceras

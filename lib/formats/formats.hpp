@@ -1,0 +1,35 @@
+// Reading and writing models.
+#pragma once
+
+#include "ir/model.hpp"
+#include "support/files.hpp"
+
+namespace ceras {
+
+enum class Format { CerasJson, Onnx };
+enum class WeightStorage { Automatic, Inline, External };
+
+struct SaveOptions {
+  WeightStorage weights = WeightStorage::Automatic;
+  /// Waits for the disk before replacing anything. Set when the source is being replaced.
+  bool durable = false;
+};
+
+/// Recognizes the format by content. Errors name the file.
+Model loadModel(const std::string& path, const OpRegistry& ops);
+/// The same for contents at hand. Weight files are looked for beside `path`.
+Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
+                 const OpRegistry& ops);
+
+/// By extension.
+std::optional<Format> formatOfPath(const std::string& path);
+/// The file beside a model at `path` that holds its weights, if they are external.
+std::string weightsPathOf(const std::string& path);
+
+/// Replaces the model at `path`, with its weights, whole or not at all.
+void saveModel(const Model& model, const std::string& path, SaveOptions options = {});
+
+/// Throws Error if writing `path` would destroy a file that `model` was read from.
+void refuseToOverwriteSource(const Model& model, const std::string& path);
+
+}  // namespace ceras

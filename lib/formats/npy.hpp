@@ -1,0 +1,11 @@
+#pragma once
+
+#include "formats/safetensors.hpp"
+
+namespace ceras {
+
+/// The arrays of a NumPy .npz file, or the one of an .npy file under an empty name. Nothing is
+/// ever unpickled.
+NamedTensors readArrays(const std::shared_ptr<const InputFile>& file);
+
+}  // namespace ceras

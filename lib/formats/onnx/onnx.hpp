@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "formats/formats.hpp"
+
+namespace ceras {
+
+/// Weights stay views of `file` and of its external data files.
+Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& path,
+               const OpRegistry& ops);
+
+/// `weightsPath` is called only if the weights need a file of their own.
+void writeOnnx(const Model& model, const std::string& path,
+               const std::function<std::string()>& weightsPath, const SaveOptions& options);
+
+/// A copy of `model` in standard operators, spelled for its opset.
+Model lowerToOnnx(const Model& model);
+
+}  // namespace ceras

@@ -1,0 +1,102 @@
+#include "formats/onnx/tensor_reader.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "formats/onnx/fields.hpp"
+#include "formats/onnx/wire.hpp"
+#include "ir/dtype.hpp"
+#include "support/text.hpp"
+
+namespace ceras::onnx {
+
+struct TensorReader::Stored {
+  DType dtype = DType::Unknown;
+  Ints shape;
+  /// Little-endian elements, from raw_data or from the float fields.
+  std::vector<std::string_view> pieces;
+  Ints integers;
+  std::vector<std::string> strings;
+  bool external = false;
+  std::map<std::string, std::string> location;
+
+  uint64_t locationNumber(const std::string& key, uint64_t fallback) const {
+    const auto entry = location.find(key);
+    if (entry == location.end()) return fallback;
+    const std::string& text = entry->second;
+    uint64_t number = 0;
+    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size())
+      fail("its external {} is '{}', which is not a size", key, text);
+    return number;
+  }
+};
+
+TensorDraft TensorReader::read(std::string_view message) {
+  TensorDraft draft;
+  Stored stored;
+  bool segmented = false;
+  for (const Field& field : fieldsOf(message)) {
+    switch (field.number) {
+      case TensorField::Name: draft.name = field.text(); break;
+      case TensorField::Dims: field.appendIntegers(stored.shape); break;
+      case TensorField::DType: stored.dtype = static_cast<DType>(field.integer()); break;
+      case TensorField::Segment: segmented = true; break;
+      case TensorField::Raw: stored.pieces = {field.bytes()}; break;
+      case TensorField::Floats: stored.pieces.push_back(field.fixedWidth(4)); break;
+      case TensorField::Doubles: stored.pieces.push_back(field.fixedWidth(8)); break;
+      case TensorField::Int32s:
+      case TensorField::Int64s:
+      case TensorField::UInt64s: field.appendIntegers(stored.integers); break;
+      case TensorField::Strings: stored.strings.push_back(field.text()); break;
+      case TensorField::External: stored.location.insert(field.textPair()); break;
+      case TensorField::Location: stored.external = field.integer() == 1; break;
+      default: keepField(field, TensorField::Doc, TensorField::Metadata, draft.notes);
+    }
+  }
+  withContext([&] { return fmt::format("tensor '{}'", draft.name); },
+              [&] {
+                if (segmented) fail("tensors stored in segments are not supported");
+                draft.tensor = decode(stored);
+              });
+  return draft;
+}
+
+Tensor TensorReader::decode(const Stored& stored) {
+  if (stored.dtype == DType::String) return Tensor::ofStrings(stored.shape, stored.strings);
+  if (stored.external) return fromExternalFile(stored);
+  if (stored.pieces.size() == 1 && stored.integers.empty())
+    return {stored.dtype, stored.shape, asBytes(stored.pieces[0]), file_->hold(stored.pieces[0])};
+  std::string bytes;
+  for (const std::string_view piece : stored.pieces) bytes += piece;
+  // Each integer holds one element, or one byte of packed elements, in its low bytes.
+  const size_t width = std::clamp(bitsOf(stored.dtype) / 8, 1, 8);
+  for (const int64_t& integer : stored.integers)
+    bytes += asText(std::as_bytes(std::span(&integer, 1))).substr(0, width);
+  return Tensor::copyOf(stored.dtype, stored.shape, asBytes(bytes));
+}
+
+Tensor TensorReader::fromExternalFile(const Stored& stored) {
+  const auto location = stored.location.find("location");
+  if (location == stored.location.end()) fail("its data is external, but has no location");
+  std::shared_ptr<const InputFile>& file = external_[location->second];
+  if (!file) file = InputFile::open(pathBeside(path_, location->second));
+  const std::string_view all = file->text();
+  const uint64_t offset = stored.locationNumber("offset", 0);
+  const uint64_t length =
+      stored.locationNumber("length", byteSize(stored.dtype, elementCount(stored.shape)));
+  if (offset > all.size() || length > all.size() - offset) {
+    fail("it needs {} bytes from offset {} of '{}', which has {}", length, offset, location->second,
+         all.size());
+  }
+  const std::string_view bytes = all.substr(offset, length);
+  return {stored.dtype, stored.shape, asBytes(bytes), file->hold(bytes)};
+}
+
+std::vector<std::string> TensorReader::files() const {
+  std::vector<std::string> paths{path_};
+  for (const auto& entry : external_) paths.push_back(pathBeside(path_, entry.first));
+  return paths;
+}
+
+}  // namespace ceras::onnx
