@@ -1,0 +1,154 @@
+// Folds per-channel maps A(x) = k * x + c, which are BatchNormalization and Mul, Add, Sub or Div by
+// a constant:
+//
+//   A(Conv(x, W, b))          =>  Conv(x, k * W, k * b + c)
+//   A(Concat(Conv, Conv))     =>  Concat(Conv', Conv')
+//   Conv(A(x), W, b)          =>  Conv(x, W * k, b + W . c)   if c is 0 or there is no padding
+//   A(BatchNorm(x))           =>  BatchNorm'(x), and the other way round
+//   MatMul(x, W) + c          =>  Gemm(x, W, c)
+#include <cmath>
+
+#include "common/branch.hpp"
+#include "ops/common.hpp"
+#include "passes.hpp"
+
+namespace ceras::passes {
+namespace {
+
+Rewrite foldThroughConcat(const Node& node) {
+  const Value* x = affineOperand(node);
+  const Node* concat = x ? producerOf(x, "Concat") : nullptr;
+  if (!concat || x->type().rank() < 2 ||
+      ops::normalizeAxis(concat->attrs().integer("axis"), x->type().rank()) != 1)
+    return NoMatch();
+  for (const Value* part : concat->inputs()) {
+    if (!LinearLayer::isCandidate(producerOf(part))) return NoMatch();
+  }
+  if (const auto shared = sharedWithOthers(x, node)) return *shared;
+  std::vector<LinearLayer> layers;
+  for (const Value* part : concat->inputs()) {
+    const auto layer = LinearLayer::feeding(part, *concat);
+    if (!layer) return layer.refusal();
+    layers.push_back(*layer);
+  }
+  const auto affine = affineOf(node);
+  if (!affine) return affine.refusal();
+
+  Patch patch;
+  Patch::Refs parts;
+  size_t first = 0;
+  for (const LinearLayer& layer : layers) {
+    const auto folded = layer.addFollowedBy(patch, affine->part(first, layer.channels()));
+    if (!folded) return folded.refusal();
+    parts.push_back(*folded);
+    first += layer.channels();
+  }
+  patch.replace(node.output(), patch.add("Concat", parts, concat->attrs(), concat->name()));
+  return patch;
+}
+
+/// The node that flattens an image to [batch, features] for `layer`, if there is one.
+const Node* flattenBefore(const Node& layer) {
+  const Node* view = producerOf(layer.input(0));
+  if (!view || !(view->is("Flatten") || view->is("Reshape")) || view->output()->type().rank() != 2)
+    return nullptr;
+  const TensorType& image = view->input(0)->type();
+  const Dim features =
+      image.rank() < 2 ? Dim() : ops::dimProduct(std::span(*image.shape).subspan(1));
+  return features.value() > 0 && features.sameAs(view->output()->type().dim(1)) ? view : nullptr;
+}
+
+Rewrite foldIntoReader(const Node& node) {
+  const Node* flatten = flattenBefore(node);
+  const Node& reader = flatten ? *flatten : node;
+  const Node* before = producerOf(reader.input(0));
+  const Value* x = before ? affineOperand(*before) : nullptr;
+  if (!x || (node.is("Gemm") && node.attrs().integer("transA") != 0)) return NoMatch();
+  auto affine = affineOf(*before);
+  if (!affine) return NoMatch();
+  for (const Node* step : {&node, &reader}) {
+    if (const auto shared = sharedWithOthers(step->input(0), *step)) return *shared;
+  }
+  const auto layer = LinearLayer::of(node);
+  if (!layer) return layer.refusal();
+  if (node.is("Conv") && affine->shifts()) {
+    const auto window = windowOf(node);
+    if (!window) return window.refusal();
+    if (window->padded())
+      return decline("inexact-border", "it pads with zeros, which '{}' would have shifted",
+                     before->name());
+  }
+
+  Patch patch;
+  Patch::Ref input = x;
+  if (flatten) {
+    Patch::Refs operands = operandsOf(*flatten);
+    operands[0] = x;
+    input = patch.add(flatten->type(), operands, flatten->attrs(), flatten->name());
+    *affine = affine->repeated(flatten->output()->type().dim(1).value() / affine->scale.size());
+  }
+  const auto folded = layer->addPrecededBy(patch, *affine, input);
+  if (!folded) return folded.refusal();
+  patch.replace(node.output(), *folded);
+  return patch;
+}
+
+/// Only where one of the two is a BatchNormalization already: a Mul and an Add suit more circuits.
+Rewrite mergeIntoBatchNorm(const Node& second) {
+  const Value* middle = affineOperand(second);
+  const Node* first = middle ? producerOf(middle) : nullptr;
+  const Value* x = first ? affineOperand(*first) : nullptr;
+  if (!x || sharedWithOthers(middle, second)) return NoMatch();
+  const Node& norm = first->is("BatchNormalization") ? *first : second;
+  if (!norm.is("BatchNormalization")) return NoMatch();
+  const auto inner = affineOf(*first);
+  const auto outer = affineOf(second);
+  if (!inner || !outer) return NoMatch();
+
+  Affine both = inner->then(*outer);
+  const Ints shape{std::ssize(both.scale)};
+  for (double& k : both.scale) k *= std::sqrt(1.0 + norm.attrs().real("epsilon"));
+  const Affine neutral = Affine::identity(both.scale.size());
+  Patch patch;
+  Patch::Refs operands{x};
+  for (const Vector& values : {both.scale, both.shift, neutral.shift, neutral.scale}) {
+    const Value* old = norm.input(operands.size());
+    const Tensor parameter = roundTo(old->type().dtype, shape, values);
+    if (!parameter) return leavesRange(norm.name(), old->type().dtype);
+    operands.push_back(patch.constant(parameter, old->name()));
+  }
+  patch.replace(second.output(), patch.add(norm.type(), operands, norm.attrs(), norm.name()));
+  return patch;
+}
+
+/// For what foldIntoProducer cannot take: a variable factor, or a bias with several rows.
+Rewrite matMulAddToGemm(const Node& add) {
+  const Value* product = affineOperand(add);
+  const Node* matMul = product ? producerOf(product, "MatMul") : nullptr;
+  if (!matMul || !isFloat(product->type().dtype) || sharedWithOthers(product, add) ||
+      !sameShape(product->type(), add.output()->type()))
+    return NoMatch();
+  for (const Value* factor : matMul->inputs()) {
+    if (factor->type().rank() != 2 || producerOf(factor, "DequantizeLinear")) return NoMatch();
+  }
+  const Value* bias = add.input(add.input(0) == product ? 1 : 0);
+  Patch patch;
+  patch.replace(add.output(),
+                patch.add("Gemm", {matMul->input(0), matMul->input(1), bias}, {}, matMul->name()));
+  return patch;
+}
+
+}  // namespace
+
+Pass foldAffine() {
+  const std::vector<std::string> affine{"BatchNormalization", "Mul", "Add", "Sub", "Div"};
+  return {.name = "fold-affine",
+          .summary = "Fold per-channel Mul, Add, Sub, Div and BatchNormalization into a neighbour",
+          .rules = {{"into-producer", affine, foldIntoProducer},
+                    {"matmul-add", {"Add"}, matMulAddToGemm},
+                    {"through-concat", affine, foldThroughConcat},
+                    {"into-batch-norm", affine, mergeIntoBatchNorm},
+                    {"into-reader", {"Conv", "Gemm", "MatMul"}, foldIntoReader}}};
+}
+
+}  // namespace ceras::passes

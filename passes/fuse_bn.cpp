@@ -1,0 +1,26 @@
+// BatchNorm(Conv(x, W, b))  =>  Conv(x, k * W, k * (b - mean) + beta)
+// where k = gamma / sqrt(variance + epsilon), one value for each output channel.
+// The same for ConvTranspose, Gemm and a two-dimensional MatMul.
+#include "common/layers.hpp"
+#include "passes.hpp"
+
+namespace ceras::passes {
+namespace {
+
+Rewrite foldBatchNorm(const Node& norm) {
+  const Node* before = producerOf(norm.input(0));
+  if (LinearLayer::isCandidate(before)) return foldIntoProducer(norm);
+  if (!before) return decline("no-linear-layer", "it reads the input '{}'", norm.input(0)->name());
+  return decline("no-linear-layer", "it follows '{}' ({}), which has no weights to fold it into",
+                 before->name(), before->type());
+}
+
+}  // namespace
+
+Pass fuseBatchNorm() {
+  return {.name = "fuse-bn",
+          .summary = "Fold BatchNormalization into the layer before it",
+          .rules = {{"batch-norm", {"BatchNormalization"}, foldBatchNorm}}};
+}
+
+}  // namespace ceras::passes

@@ -1,0 +1,28 @@
+// The built-in passes, one file each, and the rules that they share or gather.
+#pragma once
+
+#include "ceras/pass.hpp"
+
+namespace ceras::passes {
+
+Pass foldAffine();
+Pass foldPad();
+Pass fuseActivation();
+Pass fuseBatchNorm();
+Pass fuseSwish();
+Pass hardSwish();
+Pass mergeConvs();
+Pass recognize();
+Pass repVgg();
+Pass simplify();
+
+/// Moves the activation `node` into the Conv, ConvTranspose or Gemm before it.
+Rewrite fuseIntoProducer(const Node& node);
+
+Rule removeNoOps();
+Rule foldConstants();
+Rule mergeDuplicates();
+std::vector<Rule> inliningRules();
+std::vector<Rule> layoutRules();
+
+}  // namespace ceras::passes
