@@ -1,0 +1,43 @@
+// A graph as people see it. It holds no weights, so the one from before the passes is cheap to
+// keep.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace ceras {
+
+struct Diagram {
+  struct Box {
+    enum Kind { Input, Layer, PassedThrough, Output };
+    Kind kind = Layer;
+    std::string name;
+    std::string type;
+    /// Kernel, stride, activation and the like, one line each.
+    std::vector<std::string> details;
+    /// The source layers that it stands for, if it was rewritten.
+    std::vector<std::string> origins;
+    bool changed = false;
+  };
+  struct Arrow {
+    size_t from;
+    size_t to;
+    std::string shape;
+    /// Read by a subgraph, not as an operand.
+    bool captured = false;
+  };
+
+  std::vector<Box> boxes;
+  std::vector<Arrow> arrows;
+};
+
+/// Weights, and layers that only compute weights, are left out.
+Diagram diagramOf(const Graph& graph);
+/// Marks the layers of `before` that `after` has rewritten or removed.
+void markChanges(Diagram& before, const Diagram& after);
+
+std::string toDot(const Diagram& diagram);
+
+}  // namespace ceras

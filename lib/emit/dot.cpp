@@ -1,0 +1,69 @@
+#include "emit/diagram.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+/// Keeps the end, which is the part of a layer's path that tells it from its neighbours.
+std::string shortened(const std::string& text, size_t limit) {
+  if (text.size() <= limit) return text;
+  size_t first = text.size() - limit;
+  while (first < text.size() && (static_cast<unsigned char>(text[first]) & 0xC0U) == 0x80) ++first;
+  return "…" + text.substr(first);
+}
+
+/// Text for an HTML-like label. Graphviz expands backslash escapes there too.
+std::string escaped(const std::string& text, size_t limit) {
+  std::string result;
+  for (const char c : shortened(printable(text), limit)) {
+    switch (c) {
+      case '&': result += "&amp;"; break;
+      case '<': result += "&lt;"; break;
+      case '>': result += "&gt;"; break;
+      case '"': result += "&quot;"; break;
+      case '\\': result += "\\\\"; break;
+      case '[': result += "&#91;"; break;
+      case ']': result += "&#93;"; break;
+      default: result += c;
+    }
+  }
+  return result;
+}
+
+constexpr size_t kLabelBytes = 44;
+constexpr size_t kTooltipBytes = 1000;
+
+std::string boxAttributes(const Diagram::Box& box) {
+  const std::string name = escaped(box.name, kLabelBytes);
+  if (box.kind == Diagram::Box::Input || box.kind == Diagram::Box::Output)
+    return fmt::format(R"(label=<{}>, shape=oval, style=filled, fillcolor="#dbe9f6")", name);
+
+  std::string label = fmt::format("<b>{}</b>", escaped(box.type, kLabelBytes));
+  for (const std::string& line : box.details) label += "<br/>" + escaped(line, 2 * kLabelBytes);
+  std::string text =
+      fmt::format(R"(label=<{}<br/><font point-size="9" color="#555555">{}</font>>)", label, name);
+  if (box.changed) text += R"(, fillcolor="#ffe2a8", color="#b57600")";
+  if (box.kind == Diagram::Box::PassedThrough) text += R"(, style="rounded,filled,dashed")";
+  const std::string tooltip = box.origins.empty() ? box.name : "from " + join(box.origins, ", ");
+  return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes));
+}
+
+}  // namespace
+
+std::string toDot(const Diagram& diagram) {
+  std::string dot = R"(digraph model {
+  graph [ranksep=0.25, nodesep=0.3];
+  node [shape=box, style="rounded,filled", fillcolor="#f4f4f4", color="#777777", fontname="Helvetica", fontsize=11, margin="0.12,0.05"];
+  edge [color="#777777", fontname="Helvetica", fontsize=9, arrowsize=0.7];
+)";
+  for (size_t i = 0; i < diagram.boxes.size(); ++i)
+    dot += fmt::format("  n{} [{}];\n", i, boxAttributes(diagram.boxes[i]));
+  for (const Diagram::Arrow& arrow : diagram.arrows) {
+    dot +=
+        fmt::format("  n{} -> n{} [label=\" {}\"{}];\n", arrow.from, arrow.to,
+                    escaped(arrow.shape, 2 * kLabelBytes), arrow.captured ? ", style=dashed" : "");
+  }
+  return dot + "}\n";
+}
+
+}  // namespace ceras

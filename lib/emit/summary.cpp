@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+
+#include "emit/outcome.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+using Counts = std::map<std::string, size_t>;
+using CheckedRewrites = std::vector<const Verification::CheckedRewrite*>;
+
+std::string row(std::string_view label, std::string_view before, std::string_view after) {
+  return fmt::format("{:<26}{:>16}{:>16}\n", printable(label), before, after);
+}
+
+/// The most frequent first.
+std::string countRows(const Counts& before, const Counts& after) {
+  std::map<std::string, std::pair<size_t, size_t>> both;
+  for (const auto& [name, count] : before) both[name].first = count;
+  for (const auto& [name, count] : after) both[name].second = count;
+  std::vector<std::pair<std::string, std::pair<size_t, size_t>>> rows(both.begin(), both.end());
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  const auto cell = [](size_t count) {
+    return count == 0 ? "-" : withCommas(static_cast<double>(count));
+  };
+  std::string text;
+  for (const auto& [name, counts] : rows)
+    text += row("  " + name, cell(counts.first), cell(counts.second));
+  return text;
+}
+
+std::string macsCell(const Statistics& statistics) {
+  if (statistics.macsComplete) return withCommas(statistics.macs);
+  return statistics.macs == 0 ? "unknown" : "> " + withCommas(statistics.macs);
+}
+
+std::string tableText(const Statistics& before, const Statistics& after) {
+  std::string text = row("", "before", "after");
+  text += row("Layers", withCommas(static_cast<double>(before.layers)),
+              withCommas(static_cast<double>(after.layers)));
+  text += countRows(before.layersByType, after.layersByType);
+  if (!before.fusedActivations.empty() || !after.fusedActivations.empty())
+    text += "Fused activations\n" + countRows(before.fusedActivations, after.fusedActivations);
+  text += row("Parameters", withCommas(before.parameters), withCommas(after.parameters));
+  text += row("MACs", macsCell(before), macsCell(after));
+  if (!before.macsComplete) text += "  Some sizes are dynamic; --input-shape fixes them.\n";
+  return text;
+}
+
+/// Those that were checked, the largest error first.
+CheckedRewrites checkedRewrites(const Verification& verification, bool approximate) {
+  CheckedRewrites list;
+  for (const auto& rewrite : verification.rewrites) {
+    if (rewrite.approximate == approximate && rewrite.verdict.gap.empty()) list.push_back(&rewrite);
+  }
+  std::stable_sort(list.begin(), list.end(), [](const auto* a, const auto* b) {
+    return a->verdict.discrepancy.overall > b->verdict.discrepancy.overall;
+  });
+  return list;
+}
+
+std::string approximationText(const Verification& verification) {
+  constexpr size_t kLayersShown = 5;
+  const CheckedRewrites rewrites = checkedRewrites(verification, true);
+  if (rewrites.empty()) return {};
+  std::string text = fmt::format("Approximation: {}, measured and not judged\n",
+                                 counted(rewrites.size(), "rewrite"));
+  for (size_t i = 0; i < std::min(kLayersShown, rewrites.size()); ++i)
+    text += fmt::format("  layer '{}': {}\n", printable(rewrites[i]->layer),
+                        rewrites[i]->verdict.discrepancy.describe());
+  if (rewrites.size() > kLayersShown)
+    text += fmt::format("  and {} with smaller errors; --report lists all\n",
+                        counted(rewrites.size() - kLayersShown, "layer"));
+  for (const auto& output : verification.outputs) {
+    if (output.approximate)
+      text += fmt::format("  output '{}': {}\n", printable(output.name),
+                          output.approximate->describe());
+  }
+  return text;
+}
+
+std::string verificationText(const Verification& verification) {
+  using Status = Verification::Status;
+  if (verification.status == Status::Failed) return "Verification: FAILED\n";
+  std::string text = fmt::format(
+      "Verification: {}\n", verification.status == Status::Passed           ? "passed"
+                            : verification.status == Status::PassedWithGaps ? "passed, with gaps"
+                                                                            : "INCOMPLETE");
+  if (const CheckedRewrites exact = checkedRewrites(verification, false); !exact.empty()) {
+    text +=
+        fmt::format("  {}, each on its own: error at most {:.1e}\n",
+                    counted(exact.size(), "exact rewrite"), exact[0]->verdict.discrepancy.overall);
+  }
+  for (const auto& output : verification.outputs) {
+    text += fmt::format("  output '{}': {}\n", printable(output.name),
+                        output.exact ? output.exact->describe() : "not checked");
+  }
+  return text + approximationText(verification);
+}
+
+}  // namespace
+
+std::string summaryText(const Outcome& outcome) {
+  std::string text = printable(outcome.input);
+  if (!outcome.output.empty()) text += " -> " + printable(outcome.output);
+  text += "\n" + tableText(outcome.before, outcome.after);
+  if (!outcome.passes.empty()) text += "Rewrites\n";
+  for (const PassRecord& pass : outcome.passes) {
+    text += row("  " + pass.name, "",
+                pass.rewrites == 0 ? "-" : withCommas(static_cast<double>(pass.rewrites)));
+  }
+  if (outcome.verification) text += verificationText(*outcome.verification);
+  return text;
+}
+
+std::string warningText(const Outcome& outcome) {
+  std::string text;
+  for (const std::string& warning : outcome.warnings)
+    text += "warning: " + printable(warning) + "\n";
+  if (!outcome.verification) return text;
+  for (const std::string& gap : outcome.verification->gaps)
+    text += "not checked: " + printable(gap) + "\n";
+  for (const auto& rewrite : outcome.verification->rewrites) {
+    if (rewrite.verdict.gap.empty()) continue;
+    text += printable(fmt::format("not checked: pass '{}' at layer '{}': {}", rewrite.pass,
+                                  rewrite.layer, rewrite.verdict.gap)) +
+            "\n";
+  }
+  return text;
+}
+
+std::string explanationText(const Outcome& outcome) {
+  if (outcome.remarks.empty()) return "No candidate was left alone.\n";
+  std::string text = "Left alone\n";
+  for (const Remark& remark : outcome.remarks)
+    text += printable(fmt::format("  {}: '{}': {} [{}]", remark.pass, remark.layer, remark.reason,
+                                  remark.code)) +
+            "\n";
+  return text;
+}
+
+}  // namespace ceras

@@ -1,0 +1,37 @@
+// One run of the optimizer: read, rewrite, check, write.
+#pragma once
+
+#include "ceras/op.hpp"
+#include "emit/outcome.hpp"
+#include "formats/formats.hpp"
+
+namespace ceras {
+
+struct InputShape {
+  /// Empty for a model's only input.
+  std::string name;
+  Ints dims;
+};
+
+/// An empty path asks for no file.
+struct Job {
+  std::string input;
+  std::string output;
+  SaveOptions save;
+  std::vector<InputShape> inputShapes;
+  std::vector<Stage> stages;
+  bool verify = false;
+  std::string samples;
+  std::string dot;
+  std::string dotBefore;
+  std::string report;
+};
+
+/// If a check fails, the outcome says so, and the diagnostics are written but the model is not.
+/// Throws Error for bad input or failed I/O.
+Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress);
+
+/// Fixes dynamic dimensions of inputs, and those that follow from them.
+void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes);
+
+}  // namespace ceras
