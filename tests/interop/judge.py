@@ -1,0 +1,100 @@
+"""Runs ceras-opt, and judges its results with ONNX Runtime."""
+
+import json
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("CERAS_OPT", ROOT / "build/bin/ceras-opt")).resolve()
+SANITIZED = "CERAS_SANITIZED" in os.environ
+DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
+TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
+
+
+def opt(*arguments, code=0, **options):
+    """Run the program, expect that exit code, and return what it printed."""
+    command = [PROGRAM, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == code, done.stderr
+    assert "internal error" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def load_json(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def session(path):
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def op_counts(path):
+    def types(graph):
+        for node in graph.node:
+            yield node.op_type
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    yield from types(attribute.g)
+
+    return Counter(types(onnx.load(str(path), load_external_data=False).graph))
+
+
+def layers_of(path):
+    """The layers of a Ceras JSON model as "Type" or "Type+activation", sorted."""
+
+    def label(layer):
+        fused = layer.get("attrs", {}).get("activation")
+        fused = fused["type"] if isinstance(fused, dict) else fused
+        return f"{layer['type']}+{fused}" if fused else layer["type"]
+
+    return sorted(map(label, load_json(path)["layers"]))
+
+
+def feeds(runtime, shapes, overridable):
+    rng = np.random.default_rng(0)
+    for sizes in list(shapes) * 3:
+        feed = {
+            i.name: rng.standard_normal(sizes.get(i.name, i.shape)).astype(DTYPES[i.type])
+            for i in runtime.get_inputs()
+        }
+        yield feed
+        overrides = {
+            i.name: rng.uniform(0.5, 1.5, i.shape).astype(DTYPES[i.type])
+            for i in runtime.get_overridable_initializers()
+            if i.name in overridable
+        }
+        if overrides:
+            yield feed | overrides
+
+
+def assert_close(got, want, name=""):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), name
+    if want.dtype.name not in TOLERANCES:
+        np.testing.assert_array_equal(got, want, err_msg=name)
+        return
+    scale = np.abs(want[np.isfinite(want)]).max(initial=1)
+    np.testing.assert_allclose(got, want, 0, TOLERANCES[want.dtype.name] * scale, err_msg=name)
+
+
+def assert_same_function(before, after, shapes=({},), overridable=()):
+    """`after` is valid ONNX with the interface and, up to rounding, the results of `before`."""
+    onnx.checker.check_model(str(after), full_check=True)
+    old, new = session(before), session(after)
+    names = [output.name for output in old.get_outputs()]
+    assert [output.name for output in new.get_outputs()] == names
+    assert [(i.name, i.shape) for i in new.get_inputs()] == [
+        (i.name, i.shape) for i in old.get_inputs()
+    ]
+    for feed in feeds(old, shapes, overridable):
+        for name, got, want in zip(names, new.run(names, feed), old.run(names, feed)):
+            assert_close(got, want, name)
