@@ -48,6 +48,24 @@ std::string boxAttributes(const Diagram::Box& box) {
   return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes));
 }
 
+/// The boxes on the longest path. Graphviz keeps them in line; without that, a model with
+/// branches drifts sideways block by block.
+std::vector<bool> spineOf(const Diagram& diagram) {
+  std::vector<size_t> depth(diagram.boxes.size());
+  std::vector<size_t> parent(diagram.boxes.size());
+  size_t deepest = 0;
+  for (const Diagram::Arrow& arrow : diagram.arrows) {
+    if (depth[arrow.from] < depth[arrow.to]) continue;
+    depth[arrow.to] = depth[arrow.from] + 1;
+    parent[arrow.to] = arrow.from;
+    if (depth[arrow.to] > depth[deepest]) deepest = arrow.to;
+  }
+  std::vector<bool> spine(diagram.boxes.size());
+  for (size_t box = deepest; box < spine.size() && !spine[box]; box = depth[box] > 0 ? parent[box] : box)
+    spine[box] = true;
+  return spine;
+}
+
 }  // namespace
 
 std::string toDot(const Diagram& diagram) {
@@ -56,8 +74,9 @@ std::string toDot(const Diagram& diagram) {
   node [shape=box, style="rounded,filled", fillcolor="#f4f4f4", color="#777777", fontname="Helvetica", fontsize=11, margin="0.12,0.05"];
   edge [color="#777777", fontname="Helvetica", fontsize=9, arrowsize=0.7];
 )";
+  const std::vector<bool> spine = spineOf(diagram);
   for (size_t i = 0; i < diagram.boxes.size(); ++i)
-    dot += fmt::format("  n{} [{}];\n", i, boxAttributes(diagram.boxes[i]));
+    dot += fmt::format("  n{} [{}{}];\n", i, boxAttributes(diagram.boxes[i]), spine[i] ? ", group=spine" : "");
   for (const Diagram::Arrow& arrow : diagram.arrows) {
     dot +=
         fmt::format("  n{} -> n{} [label=\" {}\"{}];\n", arrow.from, arrow.to,

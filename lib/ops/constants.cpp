@@ -93,7 +93,9 @@ OpDef defineCast(bool like) {
              return {{to, call.type(0).shape, index ? call.type(0).contents : std::nullopt}};
            },
            .run = [](const OpCall& call, const Types& out) -> Tensors {
-             return {call.value(0).as(out[0].dtype)};
+             if (out[0].dtype == DType::BFloat16 && !castIsLossless(call.type(0).dtype, out[0].dtype))
+ fail<Unsupported>("runtimes disagree on whether a cast to bfloat16 rounds or truncates");
+ return {call.value(0).as(out[0].dtype)};
            }};
   if (like) {
     op.operands.push_back(operand("like", OperandSpec::TypeOnly));

@@ -71,7 +71,12 @@ float sourcePosition(const std::string& mode, const ResizedAxis& axis, int64_t a
   if (mode == "half_pixel") return centred - 0.5F;
   if (mode == "pytorch_half_pixel") return axis.out > 1 ? centred - 0.5F : 0;
   if (mode == "tf_half_pixel_for_nn") return centred;
-  if (mode == "align_corners") return axis.out > 1 ? x * (in - 1) / (out - 1) : 0;
+  if (mode == "align_corners") {
+    // ONNX's reference then aligns with the fractional size, and ONNX Runtime with the whole one.
+    if (std::abs(axis.scale * in - out) > 1e-3F)
+      fail<Unsupported>("runtimes disagree on align_corners with a scale that gives no whole size");
+    return axis.out > 1 ? x * (in - 1) / (out - 1) : 0;
+  }
   if (mode == "half_pixel_symmetric")
     return in / 2 * (1 - out / (axis.scale * in)) + centred - 0.5F;
   fail<Unsupported>("there is no kernel for the coordinate mode '{}'", mode);

@@ -183,7 +183,7 @@ class Encoder {
   Message encodeAsConstantNode(const Value& weight) {
     return Message()
         .text(NodeField::Output, weight.name())
-        .text(NodeField::Type, "Constant")
+        .text(NodeField::Name, weight.name()).text(NodeField::Type, "Constant")
         .message(NodeField::Attribute, encodeAttribute({"value", weight.constant()}));
   }
 

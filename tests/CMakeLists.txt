@@ -1,0 +1,27 @@
+if(CERAS_TESTS)
+  find_package(Catch2 REQUIRED)
+  find_path(ONNX_TESTDATA node/test_relu/model.onnx PATHS /usr/share/libonnx-testdata/data REQUIRED
+            DOC "The data folder of libonnx-testdata")
+
+  add_executable(ceras-tests unit/conformance_test.cpp unit/ir_test.cpp unit/verify_test.cpp)
+  if(Catch2_VERSION VERSION_LESS 3)
+    add_library(catch_main OBJECT unit/main.cpp)
+    target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)
+    target_link_libraries(ceras-tests PRIVATE catch_main Catch2::Catch2)
+  else()
+    target_link_libraries(ceras-tests PRIVATE Catch2::Catch2WithMain)
+  endif()
+  target_link_libraries(ceras-tests PRIVATE ceras_tool)
+  target_include_directories(ceras-tests PRIVATE ${PROJECT_SOURCE_DIR}/passes)
+  target_compile_definitions(ceras-tests PRIVATE CERAS_ONNX_TESTDATA="${ONNX_TESTDATA}")
+  target_compile_options(ceras-tests PRIVATE -O0)  # They take longer to optimize than to run.
+  add_test(NAME unit COMMAND ceras-tests)
+endif()
+
+if(CERAS_FUZZ)
+  foreach(name model weights)
+    add_executable(fuzz-${name} fuzz/${name}.cpp)
+    target_link_libraries(fuzz-${name} PRIVATE ceras_tool)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

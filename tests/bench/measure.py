@@ -1,0 +1,40 @@
+"""Times whole processes, and prints tables."""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_mb: float
+
+
+def run_once(command: Sequence[object]) -> Cost | None:
+    """None if the command fails. GNU time reads the peak: a child of Python inherits Python's."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        wrapped = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
+        start = time.perf_counter()
+        done = subprocess.run(wrapped, capture_output=True, check=False)
+        seconds = time.perf_counter() - start
+        return None if done.returncode else Cost(seconds, int(peak.read()) * 1024 / 1e6)
+
+
+def median_cost(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(c.seconds for c in costs), max(c.peak_mb for c in costs))
+
+
+def size_mb(model: Path) -> float:
+    """With its external data."""
+    return sum(file.stat().st_size for file in model.parent.glob(model.name + "*")) / 1e6
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n")
+    for row in [header, ["---"] + ["---:"] * (len(header) - 1), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

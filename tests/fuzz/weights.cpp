@@ -1,0 +1,16 @@
+// The readers of safetensors, .npy and .npz.
+#include "ceras/error.hpp"
+#include "formats/npy.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace ceras;
+  const auto file = InputFile::fromMemory({data, data + size});
+  for (const auto read : {readSafetensors, readArrays}) {
+    try {
+      for (const auto& entry : read(file)) entry.second.values<double>();
+    } catch (const Error&) {
+      continue;  // A refusal is fine. Any other exception is a finding.
+    }
+  }
+  return 0;
+}

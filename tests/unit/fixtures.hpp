@@ -1,0 +1,39 @@
+// What the unit tests share.
+#pragma once
+
+#if __has_include(<catch2/catch_all.hpp>)
+#include <catch2/catch_all.hpp>
+using Catch::Matchers::ContainsSubstring;
+#else
+#include <catch2/catch.hpp>
+inline auto ContainsSubstring(const std::string& text) { return Catch::Contains(text); }
+#endif
+
+#include "ceras/tool.hpp"
+#include "exec/random.hpp"
+#include "formats/formats.hpp"
+#include "support/json.hpp"
+#include "support/text.hpp"
+
+namespace ceras::test {
+
+inline const Registry& builtins() {
+  static const Registry registry;
+  return registry;
+}
+
+/// A tensor of Ceras JSON with seeded values around `mean`.
+inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread = 0.5, double mean = 0) {
+  const auto values = Random(seed).tensor(DType::Float32, shape, spread, mean).values<float>();
+  return JsonObject()
+      .add("shape", listText(shape))
+      .add("data", jsonList(values, [](float value) { return jsonNumber(value); }))
+      .str();
+}
+
+/// `keys` are those of a Ceras JSON model, apart from "format".
+inline Model modelOf(const std::string& keys) {
+  return parseModel(InputFile::fromMemory(R"({"format": "ceras", )" + keys + "}"), "test.json", builtins().ops);
+}
+
+}  // namespace ceras::test
