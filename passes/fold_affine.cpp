@@ -71,6 +71,8 @@ Rewrite foldIntoReader(const Node& node) {
   }
   const auto layer = LinearLayer::of(node);
   if (!layer) return layer.refusal();
+  if (const auto refusal = refuseCancellation(*affine, *before, layer->weight().dtype()))
+    return *refusal;
   if (node.is("Conv") && affine->shifts()) {
     const auto window = windowOf(node);
     if (!window) return window.refusal();

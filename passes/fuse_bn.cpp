@@ -8,8 +8,9 @@ namespace ceras::passes {
 namespace {
 
 Rewrite foldBatchNorm(const Node& norm) {
+  Rewrite folded = foldIntoProducer(norm);
+  if (!std::holds_alternative<NoMatch>(folded)) return folded;
   const Node* before = producerOf(norm.input(0));
-  if (LinearLayer::isCandidate(before)) return foldIntoProducer(norm);
   if (!before) return decline("no-linear-layer", "it reads the input '{}'", norm.input(0)->name());
   return decline("no-linear-layer", "it follows '{}' ({}), which has no weights to fold it into",
                  before->name(), before->type());

@@ -3,6 +3,7 @@
 #include "common/branch.hpp"
 #include "ops/activation.hpp"
 #include "ops/common.hpp"
+#include "ops/infer.hpp"
 #include "passes.hpp"
 
 namespace ceras::passes {
@@ -13,7 +14,7 @@ Rewrite mergeWithProducer(const Node& second) {
   if (!first || ops::hasFusedActivation(*first) || sharedWithOthers(second.input(0), second))
     return NoMatch();
   if (ops::hasFusedActivation(second)) return NoMatch();
-  auto branch = Branch::on(first->input(0));
+  auto branch = Branch::on(first->input(0), typeAsRead(*first->input(0)));
   if (!branch) return branch.refusal();
   for (const Node* layer : {first, &second}) {
     if (const auto refusal = branch->append(*layer)) return *refusal;

@@ -24,5 +24,6 @@ Rule foldConstants();
 Rule mergeDuplicates();
 std::vector<Rule> inliningRules();
 std::vector<Rule> layoutRules();
+std::vector<Rule> transposeRules();
 
 }  // namespace ceras::passes

@@ -18,9 +18,10 @@ Rewrite recognizeOtherActivation(const Node& root) {
       root, [](ops::Activation::Kind kind) { return kind != ops::Activation::Swish; });
 }
 
-/// Runtimes have the global pools in these types only.
+/// Runtimes have the global pools for these ranks and types only.
 bool suitsGlobalPool(const TensorType& x) {
-  return x.rank() >= 3 && (x.dtype == DType::Float32 || x.dtype == DType::Float16);
+  return x.rank() >= 3 && x.rank() <= 5 && !x.dim(1).is(0) &&
+         (x.dtype == DType::Float32 || x.dtype == DType::Float16);
 }
 
 std::string globalPoolFor(const Node& node) {
@@ -34,6 +35,25 @@ Rewrite reductionToGlobalPool(const Node& node) {
   std::sort(axes.begin(), axes.end());
   if (axes != ops::offsets(x.rank() - 2, 1, 2)) return NoMatch();
   return rebuild(node, globalPoolFor(node), {node.input(0)});
+}
+
+/// A reduction that drops its axes, and a view that puts them back.
+Rewrite keepReducedAxes(const Node& view) {
+  const Node* reduce = producerOf(view.input(0));
+  if (!reduce ||
+      !(reduce->is("ReduceMean") || reduce->is("ReduceMax") || reduce->is("ReduceSum")) ||
+      sharedWithOthers(view.input(0), view))
+    return NoMatch();
+  const auto axes = ops::reducedAxes(callOf(*reduce));
+  TensorType kept = reduce->input(0)->type();
+  for (const int64_t axis : axes.value_or(Ints())) (*kept.shape)[axis] = 1;
+  if (!axes || !sameShape(kept, view.output()->type())) return NoMatch();
+  Attrs attrs = reduce->attrs();
+  attrs.set("keepdims", int64_t{1});
+  Patch patch;
+  patch.replace(view.output(),
+                patch.add(reduce->type(), operandsOf(*reduce), attrs, reduce->name()));
+  return patch;
 }
 
 /// mean(mean(x, a), b) = mean(x, a and b), and likewise for sums and extremes.
@@ -78,6 +98,7 @@ Pass recognize() {
       .rules = {
           {"activation", spelledRoots(), recognizeOtherActivation},
           {"reductions", {"ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin"}, mergeReductions},
+          {"keep-axes", {"Unsqueeze", "Reshape"}, keepReducedAxes},
           {"global-reduction", {"ReduceMean", "ReduceMax"}, reductionToGlobalPool},
           {"global-pool", {"AveragePool", "MaxPool"}, poolToGlobalPool}}};
 }

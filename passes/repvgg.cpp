@@ -10,13 +10,14 @@
 #include "common/branch.hpp"
 #include "ops/activation.hpp"
 #include "ops/common.hpp"
+#include "ops/infer.hpp"
 #include "passes.hpp"
 
 namespace ceras::passes {
 namespace {
 
 /// The merged kernel may have taps that no branch had, as 1x3 + 3x1 does, but not too many.
-constexpr double kMostMacGrowth = 2;
+constexpr double kMostMacGrowth = 3;
 /// Keeps a sum of thousands of unlike terms linear.
 constexpr size_t kMostConvsPerSource = 8;
 
@@ -117,15 +118,14 @@ struct Cluster {
   /// Plain arithmetic, such as x + 2 * x, is better left alone than made a Conv. So is anything in
   /// float64, for which runtimes have no Conv.
   bool isWorthAConv() const {
-    const bool wide = terms[0]->source->type().dtype == DType::Float64;
     return terms.size() > 1 && std::any_of(branches.begin(), branches.end(), [&](const Branch* b) {
-             return b->mainConv() || (b->hasHeavyLayer() && !wide);
+             return b->mainConv() || (b->hasHeavyLayer() && b->dtype() != DType::Float64);
            });
   }
 };
 
-OrRefusal<Branch> branchOf(const Term& term) {
-  auto branch = Branch::on(term.source);
+OrRefusal<Branch> branchOf(const Term& term, const TensorType& image) {
+  auto branch = Branch::on(term.source, image);
   for (size_t i = term.layers.size(); branch && i-- > 0;) {
     if (const auto refusal = branch->append(*term.layers[i])) return *refusal;
   }
@@ -151,11 +151,12 @@ class SumMerger {
  private:
   void mergeGroup(const std::vector<Term*>& group) {
     const auto bare = [](const Term* term) { return term->layers.empty(); };
-    if (std::all_of(group.begin(), group.end(), bare) || group[0]->source->type().rank() < 3)
-      return;
+    if (std::all_of(group.begin(), group.end(), bare)) return;
+    const TensorType image = typeAsRead(*group[0]->source);
+    if (image.shape && image.rank() < 3) return;
     std::vector<std::pair<Term*, Branch>> branches;
     for (Term* term : group) {
-      auto branch = branchOf(*term);
+      auto branch = branchOf(*term, image);
       if (branch) {
         branches.emplace_back(term, std::move(*branch));
       } else {

@@ -35,6 +35,8 @@ struct Attribute {
   bool implied = false;
   /// Encoded ONNX fields that have no meaning here.
   std::string extra;
+  /// The name that ONNX gives a tensor value, which has no meaning either.
+  std::string tensorName;
 };
 
 /// A node's attributes, sorted by name. A getter throws Error unless it finds its type.

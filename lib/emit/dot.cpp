@@ -61,7 +61,8 @@ std::vector<bool> spineOf(const Diagram& diagram) {
     if (depth[arrow.to] > depth[deepest]) deepest = arrow.to;
   }
   std::vector<bool> spine(diagram.boxes.size());
-  for (size_t box = deepest; box < spine.size() && !spine[box]; box = depth[box] > 0 ? parent[box] : box)
+  for (size_t box = deepest; box < spine.size() && !spine[box];
+       box = depth[box] > 0 ? parent[box] : box)
     spine[box] = true;
   return spine;
 }
@@ -76,7 +77,8 @@ std::string toDot(const Diagram& diagram) {
 )";
   const std::vector<bool> spine = spineOf(diagram);
   for (size_t i = 0; i < diagram.boxes.size(); ++i)
-    dot += fmt::format("  n{} [{}{}];\n", i, boxAttributes(diagram.boxes[i]), spine[i] ? ", group=spine" : "");
+    dot += fmt::format("  n{} [{}{}];\n", i, boxAttributes(diagram.boxes[i]),
+                       spine[i] ? ", group=spine" : "");
   for (const Diagram::Arrow& arrow : diagram.arrows) {
     dot +=
         fmt::format("  n{} -> n{} [label=\" {}\"{}];\n", arrow.from, arrow.to,

@@ -53,7 +53,7 @@ std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t siz
   Random random(0);
   std::vector<Sample> samples(2);
   for (const GraphValue* input : graph.inputs()) {
-    const TensorType& type = input->type();
+    const TensorType type = typeAsRead(*input);
     if (!input->fallback && (!type.shape || !isNumeric(type.dtype)))
       fail<Unsupported>("input '{}' is not a numeric tensor of known rank", input->name());
     Ints shape;

@@ -82,30 +82,6 @@ class InputFinder {
   size_t pendingNew_ = 0;
 };
 
-/// The shape that a layer with weights expects of a value about which nothing else is known.
-TensorType expectedByReaders(const Value& value) {
-  for (const Use& use : value.uses()) {
-    if (!use.node || use.index != 0 || !use.node->input(1)) continue;
-    const Node& reader = *use.node;
-    const TensorType& weight = reader.input(1)->type();
-    if (!weight.isStatic() || weight.rank() < 1) continue;
-    Shape shape(reader.is("BatchNormalization") ? 4 : std::max<int64_t>(weight.rank(), 2));
-    if (reader.is("Conv")) {
-      shape[1] = weight.dim(1).value() * reader.attrs().integer("group");
-    } else if (reader.is("Gemm")) {
-      shape[reader.attrs().integer("transA") != 0 ? 0 : 1] =
-          weight.dim(reader.attrs().integer("transB") != 0 ? 1 : 0);
-    } else if (reader.is("ConvTranspose") || reader.is("BatchNormalization") ||
-               reader.is("MatMul")) {
-      shape[1] = weight.dim(0);
-    } else {
-      continue;
-    }
-    return {weight.dtype, shape};
-  }
-  return {DType::Float32, Shape(4)};
-}
-
 struct FreshInput {
   const Value* value;
   DType dtype;
@@ -115,12 +91,13 @@ struct FreshInput {
 };
 
 FreshInput describeInput(const Value* value, const Sightings& sightings) {
-  TensorType type = value->type();
+  TensorType type = typeAsRead(*value);
   const auto seen = sightings.find(value->name());
   if (seen != sightings.end() && !contradicts(type, seen->second.type))
     return {value, seen->second.type.dtype, seen->second.type.dims(), seen->second.value};
-  if (type.dtype == DType::Unknown) type.dtype = expectedByReaders(*value).dtype;
-  if (!type.shape) type.shape = expectedByReaders(*value).shape;
+  // Where nothing is known, a rewrite has to hold for any float image.
+  if (type.dtype == DType::Unknown) type.dtype = DType::Float32;
+  if (!type.shape) type.shape = Shape(4);
   Ints shape;
   for (const Dim& dim : *type.shape)
     shape.push_back(dim.known() ? dim.value() : shape.empty() ? 2 : 24);
@@ -222,7 +199,9 @@ class RewriteCheck {
         if (!input.fixed && !isNumeric(input.dtype))
           return {{}, fmt::format("there are no test inputs of type {}", nameOf(input.dtype))};
         bindings[input.value] =
-            input.fixed ? input.fixed : withinBounds(random.tensor(input.dtype, input.shape, spread, mean), *input.value);
+            input.fixed
+                ? input.fixed
+                : withinBounds(random.tensor(input.dtype, input.shape, spread, mean), *input.value);
       }
       const Evaluation before = evaluate(old_, bindings, {.wide = wide});
       if (!before.gaps.empty()) return {{}, before.gaps[0].message};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "ir/dtype.hpp"
@@ -61,6 +62,16 @@ std::vector<Channels> channelsOf(const Tensor& tensor) {
   return tensor.rank() >= 2 ? std::vector<Channels>{{1}} : std::vector<Channels>();
 }
 
+double countDiffering(const Tensor& a, const Tensor& b) {
+  if (a == b) return 0;
+  if (bitsOf(a.dtype()) < 8) return static_cast<double>(a.size());
+  const size_t width = bitsOf(a.dtype()) / 8;
+  double count = 0;
+  for (size_t at = 0; at < a.bytes().size(); at += width)
+    count += std::memcmp(&a.bytes()[at], &b.bytes()[at], width) != 0 ? 1 : 0;
+  return count;
+}
+
 class Comparison {
  public:
   explicit Comparison(const Tensor& first) : channels_(channelsOf(first)) {}
@@ -70,8 +81,9 @@ class Comparison {
       result_.mismatch = fmt::format("it is {} instead of {}", got.type().str(), want.type().str());
       return;
     }
-    if (!isFloat(want.dtype()) && !(got == want)) result_.withinTolerance = false;
-    if (!isNumeric(want.dtype()) || want.size() == 0) {
+    if (!isFloat(want.dtype()) || want.size() == 0) {
+      wrong_ += countDiffering(got, want);
+      if (other.shape() == want.shape()) moved_ += countDiffering(other, want);
       compared_ = true;
       return;
     }
@@ -97,7 +109,8 @@ class Comparison {
 
   Discrepancy judge(const Tolerance& tolerance) {
     result_.vacuous = !compared_;
-    result_.overall = total_.ratio(0);
+    result_.overall = wrong_ > 0 ? wrong_ / std::max(moved_, 1.0) : total_.ratio(0);
+    result_.withinTolerance = wrong_ <= tolerance.overall * moved_;
     result_.withinTolerance &= total_.within(tolerance.overall, 0, tolerance.rounding);
     for (const Channels& ch : channels_) {
       const double floor = ch.floor();
@@ -132,6 +145,8 @@ class Comparison {
 
   std::vector<Channels> channels_;
   Energy total_;
+  double wrong_ = 0;  // These two count elements that are not floats.
+  double moved_ = 0;
   Discrepancy result_;
   bool compared_ = false;
 };

@@ -40,7 +40,8 @@ struct Discrepancy {
 };
 
 /// `got[i]` and `want[i]` are the results for input i. With one input there is no variation, and
-/// only rounding is allowed. Integers must be equal.
+/// only rounding is allowed. For integers, such as an ArgMax that rounding may tip, the error is
+/// the number of wrong elements over the number that vary.
 Discrepancy compareResults(std::span<const Tensor> got, std::span<const Tensor> want,
                            const Tolerance& tolerance);
 

@@ -5,7 +5,6 @@
 
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"
-#include "support/checked.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -108,27 +107,6 @@ class Evaluator {
   std::vector<Gap> gaps_;
 };
 
-/// -1 if the size is not known.
-int64_t bytesOf(const Value* value) {
-  if (!value) return 0;
-  const TensorType& type = value->type();
-  return type.isStatic() ? byteSize(type.dtype, product(type.dims())) : -1;
-}
-
-bool isComputableWithin(const Value* value, int& steps) {
-  if (!value || value->constant()) return true;
-  const Node* node = value->producer();
-  if (!node || !node->op() || --steps < 0 || bytesOf(value) < 0 ||
-      !isFoldable(*node->op(), {value->type()}))
-    return false;
-  int64_t allowed = kFoldBudget;
-  for (const Value* input : node->inputs()) {
-    if (!isComputableWithin(input, steps)) return false;
-    allowed += bytesOf(input);
-  }
-  return bytesOf(value) <= allowed;
-}
-
 }  // namespace
 
 bool canEvaluate(const GraphNode& node) {
@@ -163,11 +141,6 @@ std::vector<const GraphNode*> schedule(std::span<const Value* const> targets,
 Evaluation evaluate(std::span<const Value* const> targets, Bindings bindings,
                     const EvalOptions& options) {
   return Evaluator(std::move(bindings), options).run(targets);
-}
-
-bool isComputable(const Value* value) {
-  int steps = 32;
-  return value && isComputableWithin(value, steps);
 }
 
 Tensor constantOf(const Value* value) {

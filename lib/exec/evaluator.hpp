@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ir/graph.hpp"
+#include "ops/infer.hpp"
 
 namespace ceras {
 
@@ -43,12 +44,7 @@ std::vector<const GraphNode*> schedule(std::span<const Value* const> targets,
 /// Whether the evaluator knows how to run this kind of node.
 bool canEvaluate(const GraphNode& node);
 
-/// No single fold makes a model larger by more than this many bytes.
-inline constexpr int64_t kFoldBudget = int64_t{256} << 10U;
-
-/// Whether `value` is constant or a few foldable steps away from constants.
-bool isComputable(const Value* value);
-/// The value of such a constant; null for any other value.
+/// The value, if it isComputable(); otherwise null.
 Tensor constantOf(const Value* value);
 
 }  // namespace ceras

@@ -11,6 +11,7 @@ namespace {
 void copyFacts(const GraphValue& from, GraphValue& to) {
   to.rename(from.name());
   to.setType(from.type(), from.constant());
+  to.foldSteps = from.foldSteps;
   to.declared = from.declared;
   to.fallback = from.fallback;
   to.notes = from.notes;

@@ -45,6 +45,9 @@ class GraphValue : public Value {
   void setType(TensorType type, Tensor constant = {});
 
   Kind kind;
+  /// For a result that is not constant(): how many foldable nodes compute it from constants, if
+  /// they are few. Otherwise 0.
+  int foldSteps = 0;
   std::shared_ptr<const Declaration> declared;
   /// For an input: the value it has unless the caller overrides it.
   Tensor fallback;

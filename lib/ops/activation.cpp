@@ -232,7 +232,8 @@ void setFusedActivation(Attrs& attrs, const Activation& activation) {
 
 std::pair<float, float> boundsOf(const Value& value) {
   const Node* layer = value.producer();
-  const Activation last = layer ? activationOf(*layer).value_or(fusedActivation(*layer)) : Activation();
+  const Activation last =
+      layer ? activationOf(*layer).value_or(fusedActivation(*layer)) : Activation();
   if (last.kind == Activation::Clip) return {std::min(last.alpha, last.beta), last.beta};
   return {last.kind == Activation::Relu ? 0 : -kInfinity, kInfinity};
 }

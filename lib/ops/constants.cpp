@@ -80,6 +80,24 @@ Tensors runRange(const OpCall& call, const Types& out) {
   return {y.as(out[0].dtype)};
 }
 
+/// Out of range, ONNX leaves a cast from a float to an integer undefined, so it is not folded.
+void expectInRange(const Tensor& x, const Tensor& y) {
+  const auto before = x.values<double>();
+  const auto after = y.values<double>();
+  if (!std::equal(before.begin(), before.end(), after.begin(),
+                  [](double a, double b) { return std::trunc(a) == b; }))
+    fail<Unsupported>("a value is outside the range of {}", nameOf(y.dtype()));
+}
+
+Tensors runCast(const OpCall& call, const Types& out) {
+  const Tensor& x = call.value(0);
+  if (out[0].dtype == DType::BFloat16 && !castIsLossless(x.dtype(), out[0].dtype))
+    fail<Unsupported>("runtimes disagree on whether a cast to bfloat16 rounds or truncates");
+  const Tensor y = x.as(out[0].dtype);
+  if (call.portable && isFloat(x.dtype()) && isInteger(y.dtype())) expectInRange(x, y);
+  return {y};
+}
+
 OpDef defineCast(bool like) {
   OpDef op{.name = like ? "CastLike" : "Cast",
            .since = like ? 15 : kFirstOpset,
@@ -92,11 +110,7 @@ OpDef defineCast(bool like) {
              const bool index = to == DType::Int64 || to == DType::Int32;
              return {{to, call.type(0).shape, index ? call.type(0).contents : std::nullopt}};
            },
-           .run = [](const OpCall& call, const Types& out) -> Tensors {
-             if (out[0].dtype == DType::BFloat16 && !castIsLossless(call.type(0).dtype, out[0].dtype))
- fail<Unsupported>("runtimes disagree on whether a cast to bfloat16 rounds or truncates");
- return {call.value(0).as(out[0].dtype)};
-           }};
+           .run = runCast};
   if (like) {
     op.operands.push_back(operand("like", OperandSpec::TypeOnly));
   } else {

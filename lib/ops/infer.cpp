@@ -94,13 +94,12 @@ Facts inferBound(GraphNode& node) {
   return facts;
 }
 
-/// What a file says about a value, as far as it can be trusted. Symbols are made anew, since a
-/// name proves nothing. Inside a loop, exporters declare the sizes of the first iteration.
-TensorType trusted(const Graph& graph, const Declaration* declared) {
+/// What a file says about a value. Symbols are made anew, since a name proves nothing.
+TensorType trusted(const Declaration* declared, bool withSizes) {
   if (!declared) return {};
   TensorType type = declared->type;
   for (int64_t i = 0; i < type.rank(); ++i) {
-    if (!graph.isRoot || !type.dim(i).known()) (*type.shape)[i] = Dim();
+    if (!withSizes || !type.dim(i).known()) (*type.shape)[i] = Dim();
   }
   return type;
 }
@@ -108,6 +107,17 @@ TensorType trusted(const Graph& graph, const Declaration* declared) {
 const Declaration* declarationOf(const Graph& graph, const GraphValue& value) {
   if (value.declared || !value.isGraphOutput()) return value.declared.get();
   return graph.outputDeclarations[value.uses().front().index].get();
+}
+
+/// Declared sizes are often those of one run: of a loop's first iteration, or from before someone
+/// edited the model's inputs. So they count only where the operands are static and as declared.
+bool declaredSizesHold(const Graph& graph, const Node& node) {
+  return graph.isRoot &&
+         std::all_of(node.inputs().begin(), node.inputs().end(), [](const Value* input) {
+           const Declaration* declared = input ? GraphValue::of(input)->declared.get() : nullptr;
+           return !input || (input->type().isStatic() &&
+                             !(declared && contradicts(declared->type, input->type())));
+         });
 }
 
 /// What holds for a value that is either `a` or `b`.
@@ -156,7 +166,8 @@ Facts inferUnbound(const Graph& graph, GraphNode& node) {
         fail("each branch must have {}", counted(node.outputs().size(), "output"));
       type = either(a[i]->type(), b[i]->type());
     }
-    const TensorType declared = trusted(graph, declarationOf(graph, *node.result(i)));
+    const TensorType declared =
+        trusted(declarationOf(graph, *node.result(i)), declaredSizesHold(graph, node));
     if (type.dtype == DType::Unknown) type.dtype = declared.dtype;
     // The shapes declared for control flow are often those of the one run that was traced.
     if (!type.shape && node.subgraphs.empty()) type.shape = declared.shape;
@@ -172,6 +183,27 @@ void nameUnknownDims(TensorType& type, const TensorType& before) {
     if (dim.known() || dim.isSymbol()) continue;
     dim = before.rank() == type.rank() && before.dim(i).isSymbol() ? before.dim(i) : Dim::symbol();
   }
+}
+
+int64_t bytesOf(const Value& value) {
+  return byteSize(value.type().dtype, product(value.type().dims()));
+}
+
+int countFoldSteps(const Node& node, const Value& result) {
+  constexpr int kMostSteps = 32;
+  const auto computable = [](const Value* input) { return !input || isComputable(input); };
+  if (!node.op() || result.constant() ||
+      !std::all_of(node.inputs().begin(), node.inputs().end(), computable) ||
+      !result.type().isStatic() || !isFoldable(*node.op(), {result.type()}))
+    return 0;
+  int steps = 1;
+  int64_t added = bytesOf(result);
+  for (const Value* input : node.inputs()) {
+    if (!input || steps > kMostSteps) continue;
+    steps += GraphValue::of(input)->foldSteps;
+    added -= bytesOf(*input);
+  }
+  return steps <= kMostSteps && added <= kFoldBudget ? steps : 0;
 }
 
 void record(GraphValue& value, TensorType type, Tensor constant) {
@@ -247,14 +279,39 @@ void inferNode(Graph& graph, GraphNode& node) {
   }
   facts.types.resize(node.outputs().size());
   facts.constants.resize(node.outputs().size());
-  for (size_t i = 0; i < node.outputs().size(); ++i)
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
     record(*node.result(i), std::move(facts.types[i]), std::move(facts.constants[i]));
+    node.result(i)->foldSteps = countFoldSteps(node, *node.output(i));
+  }
   node.stale = false;
+}
+
+TensorType typeAsRead(const Value& value) {
+  TensorType type = value.type();
+  for (size_t i = 0; i < value.uses().size() && !type.dim(1).known(); ++i) {
+    const auto [reader, index] = value.uses()[i];
+    if (!reader || index != 0 || !reader->op() || !reader->input(1) ||
+        !reader->input(1)->type().isStatic())
+      continue;
+    const TensorType& weight = reader->input(1)->type();
+    Dim channels;
+    if (reader->is("Conv"))
+      channels = ops::dimProduct(Shape{weight.dim(1), reader->attrs().integer("group")});
+    if (reader->is("ConvTranspose")) channels = weight.dim(0);
+    if (reader->is("MatMul") && weight.rank() == 2 && type.rank() == 2) channels = weight.dim(0);
+    if (reader->is("Gemm") && reader->attrs().integer("transA") == 0)
+      channels = weight.dim(reader->attrs().integer("transB") != 0 ? 1 : 0);
+    if (!channels.known() || weight.rank() < 2 || (type.shape && type.rank() != weight.rank()))
+      continue;
+    type = {weight.dtype, type.shape.value_or(Shape(weight.rank()))};
+    (*type.shape)[1] = channels;
+  }
+  return type;
 }
 
 void inferTypes(Graph& graph) {
   for (GraphValue* input : graph.inputs()) {
-    TensorType type = trusted(graph, input->declared.get());
+    TensorType type = trusted(input->declared.get(), graph.isRoot);
     for (int64_t i = 0; graph.isRoot && i < type.rank(); ++i) {
       const std::string_view name = input->declared->type.dim(i).name();
       if (!type.dim(i).known()) (*type.shape)[i] = Dim::symbol(std::string(name));

@@ -19,6 +19,17 @@ Tensors runCall(const OpDef& op, const OpCall& call);
 /// Whether constant folding may run the operator: its results depend on nothing but its operands.
 bool isFoldable(const OpDef& op, const Types& results);
 
+/// No single fold makes a model larger by more than this many bytes.
+inline constexpr int64_t kFoldBudget = int64_t{256} << 10U;
+
+/// Whether `value` is constant, or a few folds away from constants.
+inline bool isComputable(const Value* value) {
+  return value && (value->constant() || GraphValue::of(value)->foldSteps > 0);
+}
+
+/// The type of `value`, with what the weights of the layers that read it say about it.
+TensorType typeAsRead(const Value& value);
+
 /// Infers the results of one node of `graph`, and what is inside its subgraphs. An impossible node
 /// throws Error in a root graph. Elsewhere it may never run, so the graph is marked instead.
 void inferNode(Graph& graph, GraphNode& node);

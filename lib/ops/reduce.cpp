@@ -155,7 +155,11 @@ std::optional<Ints> reducedAxes(const OpCall& call) {
   const auto axes = call.has(1) ? constantInts(call, 1) : Ints();
   if (rank < 0 || !axes) return std::nullopt;
   if (axes->empty() && call.attrs.integer("noop_with_empty_axes") == 0) return indexRange(rank);
-  return normalizeAxes(*axes, rank);
+  Ints unique;
+  for (const int64_t axis : *axes) {
+    if (!contains(unique, normalizeAxis(axis, rank))) unique.push_back(normalizeAxis(axis, rank));
+  }
+  return unique;
 }
 
 void addReductions(OpRegistry& registry) {

@@ -122,6 +122,8 @@ std::optional<std::vector<SliceAxis>> sliceAxes(const OpCall& call) {
     fail("starts, ends, axes and steps differ in length");
   std::vector<SliceAxis> slices;
   for (size_t i = 0; i < starts->size(); ++i) {
+    // By the specification this is empty; ONNX Runtime runs backwards to the start.
+    if ((*steps)[i] < 0 && (*ends)[i] >= std::numeric_limits<int32_t>::max()) return std::nullopt;
     slices.push_back(resolveSlice({(*axes)[i], (*starts)[i], (*ends)[i], (*steps)[i]},
                                   call.type(0).dim((*axes)[i])));
   }

@@ -67,7 +67,11 @@ Window Window::read(const Attrs& attrs, Ints kernel, const TensorType& x) {
 std::optional<Window> Window::of(const Node& node) {
   if (!node.attrs().has("kernel_shape") || node.output()->type().rank() < 0) return std::nullopt;
   Window window = read(node.attrs(), node.attrs().ints("kernel_shape"), node.input(0)->type());
-  if (!window.padsKnown) return std::nullopt;
+  for (size_t i = 0; i < window.rank(); ++i) {
+    const Dim size = node.input(0)->type().dim(static_cast<int64_t>(i) + 2);
+    const int64_t padded = size.value() + window.pads[i] + window.pads[window.rank() + i];
+    if (!window.padsKnown || (size.known() && padded < window.extent(i))) return std::nullopt;
+  }
   return window;
 }
 
@@ -78,7 +82,7 @@ Dim Window::positions(size_t axis, const Dim& size, bool roundUp) const {
   const int64_t stride = strides[axis];
   if (!size.known()) return stride == 1 && slack == -1 ? size : Dim();
   const int64_t room = size.value() + slack;
-  if (room <= (roundUp ? -stride : -1)) {
+  if (room <= -stride) {  // Runtimes let the only window hang over by less than a stride.
     fail("a window of {} does not fit into a padded size of {}", extent(axis), room + extent(axis));
   }
   const int64_t steps = (room + (roundUp ? stride - 1 : 0)) / stride;

@@ -20,7 +20,7 @@ struct Window {
   static Window pointwise(size_t rank);
   /// Reads and checks the attributes of a window with this kernel over an image of type `x`.
   static Window read(const Attrs& attrs, Ints kernel, const TensorType& x);
-  /// That of a Conv or a pool, if it is fully known.
+  /// That of a Conv or a pool, if it is fully known and fits into the padded input.
   static std::optional<Window> of(const Node& node);
 
   size_t rank() const { return kernel.size(); }

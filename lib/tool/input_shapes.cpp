@@ -24,17 +24,26 @@ GraphValue& inputNamed(const Graph& graph, const std::string& name) {
        hint.empty() ? "; the inputs are " + join(names, ", ") : hint);
 }
 
-/// Puts the sizes that are known now in place of the declared symbols.
-void sharpen(std::shared_ptr<const Declaration>& declared, const TensorType& known) {
-  if (!declared || !known.shape || contradicts(declared->type, known)) return;
-  Declaration sharper{declared->type, {}, declared->notes};
-  Shape& shape =
-      sharper.type.shape ? *sharper.type.shape : sharper.type.shape.emplace(known.rank());
+/// Declares the sizes that inference knows, and no others. Symbols stay where nothing is known.
+void restate(std::shared_ptr<const Declaration>& declared, const TensorType& known) {
+  if (!declared || !known.shape) return;
+  Declaration fresh{{declared->type.dtype, Shape()}, {}, declared->notes};
   for (int64_t axis = 0; axis < known.rank(); ++axis) {
-    if (known.dim(axis).known()) shape[axis] = known.dim(axis);
+    const Dim old = declared->type.dim(axis);
+    fresh.type.shape->push_back(known.dim(axis).known() ? known.dim(axis)
+                                : old.known()           ? Dim()
+                                                        : old);
   }
-  if (!declared->type.isStatic())
-    declared = std::make_shared<const Declaration>(std::move(sharper));
+  declared = std::make_shared<const Declaration>(std::move(fresh));
+}
+
+void restateResults(Graph& graph) {
+  for (GraphNode& node : graph.nodes()) {
+    for (const Value* result : node.outputs())
+      restate(GraphValue::of(result)->declared, result->type());
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i)
+    restate(graph.outputDeclarations[i], graph.outputs()[i]->type());
 }
 
 }  // namespace
@@ -49,15 +58,12 @@ void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes) {
       fail("input '{}' is {}, which cannot become {}; only dynamic dimensions can be fixed",
            input.name(), input.type().str(), join(shape.dims, "x"));
     }
-    sharpen(input.declared, fixed);
+    restate(input.declared, fixed);
   }
+  // First without the new sizes, so that a stale declaration is gone before it could be trusted.
+  restateResults(graph);
   inferTypes(graph);
-  for (GraphNode& node : graph.nodes()) {
-    for (const Value* result : node.outputs())
-      sharpen(GraphValue::of(result)->declared, result->type());
-  }
-  for (size_t i = 0; i < graph.outputs().size(); ++i)
-    sharpen(graph.outputDeclarations[i], graph.outputs()[i]->type());
+  restateResults(graph);
 }
 
 }  // namespace ceras

@@ -110,7 +110,13 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   });
   progress("writing " + outcome.output);
   if (!outcome.output.empty()) saveModel(model, job.output, job.save);
-  for (OutputFile& file : diagnostics) file.commit();
+  try {
+    for (OutputFile& file : diagnostics) file.commit();
+  } catch (const Error& error) {
+    if (outcome.output.empty()) throw;
+    outcome.warnings.emplace_back(
+        error.what());  // A failure would promise that the model is as it was.
+  }
   return outcome;
 }
 

@@ -67,14 +67,14 @@ OrRefusal<ops::Window> windowOf(const Node& node) {
                  node.name());
 }
 
-OrRefusal<Branch> Branch::on(const Value* source) {
-  const TensorType& type = source->type();
+OrRefusal<Branch> Branch::on(const Value* source, const TensorType& type) {
   const int64_t channels = type.dim(1).value();
   if (type.rank() < 3 || !isFloat(type.dtype) || channels < 1 || channels > kMostChannels) {
     return decline("unknown-channels", "'{}' is {}, which is not a float image of known channels",
                    source->name(), type.str());
   }
   Branch branch;
+  branch.dtype_ = type.dtype;
   branch.geometry_ = {channels, channels, channels, ops::Window::pointwise(type.rank() - 2)};
   return branch;
 }
@@ -90,8 +90,13 @@ std::optional<Refusal> Branch::append(const Node& layer) {
     window.pads = *amounts;
     return appendMap(LinearMap::uniform(geometry_.outputs, window, 1), layer);
   }
-  const auto affine = affineOf(layer);
+  TensorType operand{dtype_, Shape(geometry_.window.rank() + 2)};
+  (*operand.shape)[1] = geometry_.outputs;
+  const auto affine = affineOf(layer, operand);
   if (!affine) return affine.refusal();
+  if (!mainConv_) {
+    if (auto refusal = refuseCancellation(*affine, layer, dtype_)) return refusal;
+  }
   heavy_ = heavy_ || layer.is("BatchNormalization");
   appendAffine(*affine);
   return std::nullopt;
@@ -100,7 +105,7 @@ std::optional<Refusal> Branch::append(const Node& layer) {
 std::optional<Refusal> Branch::appendPool(const Node& pool) {
   const auto window = windowOf(pool);
   if (!window) return window.refusal();
-  if (pool.attrs().integer("ceil_mode") != 0 ||
+  if ((pool.attrs().integer("ceil_mode") != 0 && !ops::allEqual(window->strides, 1)) ||
       (window->padded() && pool.attrs().integer("count_include_pad") == 0))
     return decline("inexact-border", "'{}' averages fewer elements at the borders", pool.name());
   const int64_t taps = product(window->kernel);
@@ -161,7 +166,7 @@ LinearMap Branch::map() const {
 OrRefusal<Patch::Ref> addMergedConv(Patch& patch, const Value* source,
                                     const std::vector<const Branch*>& branches,
                                     const ConvGeometry& geometry, const std::string& name) {
-  const DType dtype = source->type().dtype;
+  const DType dtype = branches[0]->dtype();
   const LinearLayer* model = nullptr;
   std::vector<LinearMap> maps;
   for (const Branch* branch : branches) {

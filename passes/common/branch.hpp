@@ -10,13 +10,14 @@ const Value* branchOperand(const Node& node);
 
 class Branch {
  public:
-  /// The identity on `source`, an image whose channels are known.
-  static OrRefusal<Branch> on(const Value* source);
+  /// The identity on `source`, which has to be an image of that type with known channels.
+  static OrRefusal<Branch> on(const Value* source, const TensorType& type);
 
   /// Appends a layer, unless the result would not be one convolution up to the borders.
   std::optional<Refusal> append(const Node& layer);
   void negate();
 
+  DType dtype() const { return dtype_; }
   const ConvGeometry& geometry() const { return geometry_; }
   /// What the layers cost as they stand, for one position of the result.
   double macs() const { return macs_; }
@@ -39,6 +40,7 @@ class Branch {
   std::optional<Refusal> appendMap(LinearMap map, const Node& layer);
   void appendAffine(const Affine& affine);
 
+  DType dtype_ = DType::Unknown;
   ConvGeometry geometry_;
   std::vector<Step> steps_;
   bool shifted_ = false;

@@ -1,6 +1,7 @@
 #include "common/layers.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "exec/evaluator.hpp"
 #include "ops/activation.hpp"
@@ -32,20 +33,20 @@ OrRefusal<Affine> batchNormAffine(const Node& norm) {
                              norm.attrs().real("epsilon"));
 }
 
-OrRefusal<Affine> arithmeticAffine(const Node& node, const Value* x) {
-  const bool constantFirst = node.input(0) != x;
+OrRefusal<Affine> arithmeticAffine(const Node& node, const TensorType& x) {
+  const bool constantFirst = node.input(0) != affineOperand(node);
   const Value* operand = node.input(constantFirst ? 0 : 1);
   const TensorType& type = operand->type();
-  const int64_t channels = x->type().dim(1).value();
-  const int64_t channelAxis = type.rank() - (x->type().rank() - 1);
-  bool perChannel = type.rank() <= x->type().rank();
+  const int64_t channels = x.dim(1).value();
+  const int64_t channelAxis = type.rank() - (x.rank() - 1);
+  bool perChannel = type.rank() <= x.rank();
   for (int64_t axis = 0; axis < type.rank(); ++axis)
     perChannel = perChannel &&
                  (type.dim(axis).is(1) || (axis == channelAxis && type.dim(axis).is(channels)));
   const Tensor constant = perChannel ? constantOf(operand) : Tensor();
   if (!constant) {
     return decline("not-per-channel", "'{}' is {}, which is not one number for each channel of {}",
-                   operand->name(), type.str(), x->type().str());
+                   operand->name(), type.str(), x.str());
   }
   const Vector numbers =
       ops::broadcastTo(constant.part(0, constant.size()), {channels}).values<double>();
@@ -61,6 +62,17 @@ OrRefusal<Affine> arithmeticAffine(const Node& node, const Value* x) {
   return affine;
 }
 
+/// Whether `node` only reshapes the axes behind the channels.
+bool keepsChannels(const Node& node) {
+  // A computed shape may itself read the layer that is being replaced.
+  if (!node.op() || !node.op()->has(OpDef::View) || !node.input(0) ||
+      (node.input(1) && !node.input(1)->constant()))
+    return false;
+  const TensorType& x = node.input(0)->type();
+  const TensorType& y = node.output()->type();
+  return x.dim(0).sameAs(y.dim(0)) && x.dim(1).sameAs(y.dim(1));
+}
+
 }  // namespace
 
 const Value* affineOperand(const Node& node) {
@@ -71,14 +83,34 @@ const Value* affineOperand(const Node& node) {
 }
 
 OrRefusal<Affine> affineOf(const Node& node) {
-  const Value* x = affineOperand(node);
-  const Dim channels = x->type().dim(1);
-  if (!isFloat(x->type().dtype) || channels.value() < 1 || channels.value() > kMostChannels) {
+  // A BatchNormalization's parameters tell the channels, which show in its result.
+  return affineOf(node,
+                  (node.is("BatchNormalization") ? node.output() : affineOperand(node))->type());
+}
+
+OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand) {
+  const int64_t channels = operand.dim(1).value();
+  if (!isFloat(operand.dtype) || channels < 1 || channels > kMostChannels) {
     return decline("unknown-channels",
                    "'{}' reads {}, which is not a float tensor of known channels", node.name(),
-                   x->type().str());
+                   operand.str());
   }
-  return node.is("BatchNormalization") ? batchNormAffine(node) : arithmeticAffine(node, x);
+  if (!node.is("BatchNormalization")) return arithmeticAffine(node, operand);
+  auto affine = batchNormAffine(node);
+  if (affine && std::ssize(affine->scale) != channels)
+    return decline("unknown-channels", "the parameters of '{}' do not fit {}", node.name(),
+                   operand.str());
+  return affine;
+}
+
+std::optional<Refusal> refuseCancellation(const Affine& affine, const Node& node, DType dtype) {
+  const double limit = dtype == DType::Float64 ? 0x1p20 : dtype == DType::Float32 ? 512 : 8;
+  for (const double shift : affine.shift) {
+    if (std::abs(shift) > limit)
+      return decline("cancellation", "'{}' shifts by {:.4g}, too much to fold forward in {}",
+                     node.name(), shift, nameOf(dtype));
+  }
+  return std::nullopt;
 }
 
 bool LinearLayer::isCandidate(const Node* node) {
@@ -187,16 +219,38 @@ OrRefusal<Patch::Ref> LinearLayer::addCopy(Patch& patch, Patch::Ref x, Attrs att
 }
 
 Rewrite foldIntoProducer(const Node& node) {
-  const Value* x = affineOperand(node);
-  if (!x || !LinearLayer::isCandidate(producerOf(x))) return NoMatch();
-  const auto layer = LinearLayer::feeding(x, node);
+  constexpr size_t kLongestRun = 6;
+  std::vector<const Node*> run;  // From `node` up.
+  const Value* x = nullptr;
+  const auto operandOf = [](const Node& step) {
+    return keepsChannels(step) ? step.input(0) : affineOperand(step);
+  };
+  for (const Node* step = &node; !LinearLayer::isCandidate(step); step = producerOf(x)) {
+    x = step && run.size() < kLongestRun ? operandOf(*step) : nullptr;
+    if (!x) return NoMatch();
+    run.push_back(step);
+  }
+  const auto layer = LinearLayer::feeding(x, *run.back());
   if (!layer) return layer.refusal();
-  const auto affine = affineOf(node);
-  if (!affine) return affine.refusal();
+  Affine all = Affine::identity(layer->channels());
+  for (auto step = run.rbegin(); step != run.rend(); ++step) {
+    if (const auto shared = sharedWithOthers(operandOf(**step), **step)) return *shared;
+    if (keepsChannels(**step)) continue;
+    const auto affine = affineOf(**step);
+    if (!affine) return affine.refusal();
+    all = all.then(*affine);
+  }
+
   Patch patch;
-  const auto folded = layer->addFollowedBy(patch, *affine);
-  if (!folded) return folded.refusal();
-  patch.replace(node.output(), *folded);
+  auto result = layer->addFollowedBy(patch, all);
+  if (!result) return result.refusal();
+  for (auto step = run.rbegin(); step != run.rend(); ++step) {
+    if (!keepsChannels(**step)) continue;
+    Patch::Refs operands = operandsOf(**step);
+    operands[0] = *result;
+    result = patch.add((*step)->type(), operands, (*step)->attrs(), (*step)->name());
+  }
+  patch.replace(node.output(), *result);
   return patch;
 }
 

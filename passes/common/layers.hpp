@@ -14,6 +14,11 @@ inline constexpr int64_t kMostChannels = int64_t{1} << 22U;
 const Value* affineOperand(const Node& node);
 /// What such a node does to each channel, which is axis 1.
 OrRefusal<Affine> affineOf(const Node& node);
+/// The same, where more is known of the operand's type than the graph says.
+OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand);
+/// Set if `affine` removes so large a mean that, folded into the next layer, its rounding would
+/// swamp the signal.
+std::optional<Refusal> refuseCancellation(const Affine& affine, const Node& node, DType dtype);
 
 /// A Conv, ConvTranspose, Gemm or two-dimensional MatMul with constant parameters.
 class LinearLayer {
@@ -51,7 +56,8 @@ class LinearLayer {
   double alpha_ = 1;
 };
 
-/// Folds the affine `node` into the linear layer before it.
+/// Folds the affine `node` into the linear layer before it, with the affine nodes between them.
+/// Views that keep the batch and channel axes, as around a one-dimensional Conv, may lie between.
 Rewrite foldIntoProducer(const Node& node);
 
 Refusal leavesRange(const std::string& layer, DType dtype);

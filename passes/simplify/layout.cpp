@@ -10,7 +10,7 @@
 namespace ceras::passes {
 namespace {
 
-// Reshape
+// Reshape and Expand
 
 /// A node that changes only the shape. That includes a Transpose that moves only axes of size 1.
 bool isReshaping(const Node* node) {
@@ -28,12 +28,10 @@ std::optional<Ints> constantTarget(const Node& node, const TensorType& source) {
   const TensorType& result = node.output()->type();
   if (!result.shape) return std::nullopt;
   Ints target;
-  bool mayBeEmpty = false;
   for (int64_t axis = 0; axis < result.rank(); ++axis) {
     const Dim dim = result.dim(axis);
     if (dim.is(0)) return std::nullopt;
     target.push_back(dim.known() ? dim.value() : dim.sameAs(source.dim(axis)) ? 0 : -1);
-    mayBeEmpty = mayBeEmpty || (target.back() == 0 && dim.name().empty());
   }
   const auto open = std::count(target.begin(), target.end(), -1);
   if (open > 1) return std::nullopt;
@@ -41,7 +39,7 @@ std::optional<Ints> constantTarget(const Node& node, const TensorType& source) {
   const auto asked = node.is("Reshape") ? ops::symbolicInts(callOf(node), 1) : std::nullopt;
   const bool wasOpen =
       asked && std::any_of(asked->begin(), asked->end(), [](const Dim& d) { return d.is(-1); });
-  return open == 1 && mayBeEmpty && !wasOpen ? std::nullopt : std::optional(target);
+  return open == 1 && ops::contains(target, 0) && !wasOpen ? std::nullopt : std::optional(target);
 }
 
 Rewrite composeReshapes(const Node& node) {
@@ -56,60 +54,18 @@ Rewrite composeReshapes(const Node& node) {
   return NoMatch();
 }
 
-// Transpose
-
-/// The operand of an element-wise node whose other operands are single numbers.
-std::optional<size_t> soleDataOperand(const Node* node) {
-  if (!node || !node->op() || !node->op()->has(OpDef::Elementwise)) return std::nullopt;
-  std::optional<size_t> data;
-  for (size_t i = 0; i < node->inputs().size(); ++i) {
-    const Value* input = node->input(i);
-    if (!input || scalarOf(input)) continue;
-    if (data || input->type().rank() != node->output()->type().rank()) return std::nullopt;
-    data = i;
-  }
-  return data;
-}
-
-/// Transpose(f(Transpose(x)))  =>  Transpose(f(x)), for any run f of element-wise nodes.
-Rewrite composeTransposes(const Node& second) {
-  constexpr size_t kLongestRun = 8;
-  std::vector<std::pair<const Node*, size_t>> between;
-  const Value* value = second.input(0);
-  while (between.size() < kLongestRun && value->hasOneUse()) {
-    const auto data = soleDataOperand(value->producer());
-    if (!data) break;
-    between.emplace_back(value->producer(), *data);
-    value = value->producer()->input(*data);
-  }
-  const Node* first = producerOf(value, "Transpose");
-  if (!first || !first->attrs().has("perm")) return NoMatch();
-  Ints perm = second.attrs().ints("perm");
-  for (int64_t& axis : perm) axis = first->attrs().ints("perm")[axis];
-
-  Patch patch;
-  Patch::Ref x = first->input(0);
-  for (auto step = between.rbegin(); step != between.rend(); ++step) {
-    Patch::Refs operands = operandsOf(*step->first);
-    operands[step->second] = x;
-    x = patch.add(step->first->type(), operands, step->first->attrs(), step->first->name());
-  }
-  patch.replace(second.output(), patch.add("Transpose", {x}, {{"perm", perm}}, second.name()));
-  return patch;
-}
-
-Rewrite transposeIntoGemm(const Node& gemm) {
+/// f(Expand(x), y)  =>  f(x, y), where f broadcasts x that far anyway.
+Rewrite dropExpand(const Node& node) {
   for (const size_t side : {0, 1}) {
-    const Node* transpose = producerOf(gemm.input(side), "Transpose");
-    if (!transpose || !transpose->attrs().has("perm") ||
-        transpose->attrs().ints("perm") != Ints{1, 0})
+    const Node* expand = producerOf(node.input(side), "Expand");
+    const TensorType& other = node.input(1 - side)->type();
+    if (!expand || !expand->input(0)->type().shape || !other.shape) continue;
+    if (!sameShape({other.dtype, ops::broadcast(*expand->input(0)->type().shape, *other.shape)},
+                   node.output()->type()))
       continue;
-    const std::string flag = side == 0 ? "transA" : "transB";
-    Attrs attrs = gemm.attrs();
-    attrs.set(flag, int64_t{attrs.integer(flag) == 0 ? 1 : 0});
-    Patch::Refs operands = operandsOf(gemm);
-    operands[side] = transpose->input(0);
-    return rebuild(gemm, "Gemm", operands, attrs);
+    Patch::Refs operands = operandsOf(node);
+    operands[side] = expand->input(0);
+    return rebuild(node, node.type(), operands, node.attrs());
   }
   return NoMatch();
 }
@@ -216,9 +172,9 @@ Rewrite castLikeToCast(const Node& node) {
 
 std::vector<Rule> layoutRules() {
   return {
-      {"transposes", {"Transpose"}, composeTransposes},
+
       {"reshapes", {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}, composeReshapes},
-      {"gemm-transpose", {"Gemm"}, transposeIntoGemm},
+      {"expand", {"Add", "Sub", "Mul", "Div"}, dropExpand},
       {"slices", {"Slice"}, composeSlices},
       {"concats", {"Concat"}, flattenConcat},
       {"casts", {"Cast"}, composeCasts},

@@ -46,6 +46,14 @@ const Value* operandOfRejoinedSplit(const Node& concat) {
   return inOrder && axis(concat) == axis(*split) ? split->input(0) : nullptr;
 }
 
+/// Where with the same condition everywhere.
+const Value* chosenOperand(const Node& where) {
+  const Value* x = isFilledWith(where.input(0), 1)   ? where.input(1)
+                   : isFilledWith(where.input(0), 0) ? where.input(2)
+                                                     : nullptr;
+  return x && sameShape(x->type(), where.output()->type()) ? x : nullptr;
+}
+
 bool returnsFirstOperand(const Node& node) {
   const TensorType& x = node.input(0)->type();
   const TensorType& y = node.output()->type();
@@ -77,6 +85,8 @@ Rewrite removeNoOp(const Node& node) {
   const Value* x = nullptr;
   if (node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div") || node.is("Pow")) {
     x = operandBesideNeutral(node);
+  } else if (node.is("Where")) {
+    x = chosenOperand(node);
   } else if (returnsFirstOperand(node)) {
     x = node.input(0);
   } else if (node.is("Concat")) {
@@ -89,9 +99,10 @@ Rewrite removeNoOp(const Node& node) {
 
 Rule removeNoOps() {
   return {"no-op",
-          {"Identity",    "Dropout", "Cast", "Split", "Transpose", "Slice", "Pad",     "MaxPool",
-           "AveragePool", "Concat",  "Sum",  "Mean",  "Max",       "Min",   "Reshape", "Flatten",
-           "Squeeze",     "Expand",  "Tile", "Add",   "Sub",       "Mul",   "Div",     "Pow"},
+          {"Identity", "Dropout",     "Cast",    "Split",  "Transpose", "Slice", "Pad",
+           "MaxPool",  "AveragePool", "Concat",  "Sum",    "Mean",      "Max",   "Min",
+           "Reshape",  "Flatten",     "Squeeze", "Expand", "Tile",      "Add",   "Sub",
+           "Mul",      "Div",         "Pow",     "Where"},
           removeNoOp};
 }
 

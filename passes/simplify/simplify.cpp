@@ -8,7 +8,7 @@ Pass simplify() {
             .summary = "Fold constants and shapes; remove dead, repeated and no-op nodes",
             .rules = {removeNoOps(), foldConstants()},
             .removesDeadCode = true};
-  for (const std::vector<Rule>& rules : {inliningRules(), layoutRules()})
+  for (const std::vector<Rule>& rules : {inliningRules(), transposeRules(), layoutRules()})
     pass.rules.insert(pass.rules.end(), rules.begin(), rules.end());
   pass.rules.push_back(mergeDuplicates());
   return pass;

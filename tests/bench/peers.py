@@ -4,6 +4,7 @@ Usage: peers.py CERAS_OPT ZOO [--runs N]
 """
 
 import argparse
+import shutil
 import statistics
 import sys
 import tempfile
@@ -72,6 +73,10 @@ def benchmark(program: str, model: Path, runs: int, scratch: Path) -> Result:
             if cost := run_once(command(tool, program, model, output)):
                 costs[tool].append(cost)
     result = Result(model, {tool: median_cost(c) for tool, c in costs.items() if len(c) == runs})
+    for tool in PEERS:  # A peer may go on referring to the source's external data.
+        for data in model.parent.glob(model.name + ".*"):
+            if not (scratch / tool / data.name).exists():
+                shutil.copy(data, scratch / tool)
     right = {t: outputs[t] for t in result.costs if t != "cp" and is_correct(model, outputs[t])}
     result.nodes = {tool: compare.op_counts(path).total() for tool, path in right.items()}
     result.inference_ms = inference_ms(right)

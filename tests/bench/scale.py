@@ -112,9 +112,7 @@ def huge(program: str, folder: Path) -> None:
     error = compare.error(source, result)
     if error > compare.TOLERANCE or compare.op_counts(result)["BatchNormalization"]:
         raise SystemExit(f"the model above 2 GB is wrong or not folded: error {error}")
-    print(
-        f"\n{size_mb(source):.0f} MB with external data: {cost.seconds:.1f} s, {cost.peak_mb:.0f} MB"
-    )
+    print(f"\n{size_mb(source):.0f} MB, external: {cost.seconds:.1f} s, {cost.peak_mb:.0f} MB")
 
 
 def main(program: str) -> None:

@@ -14,14 +14,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace ceras;
   static const Registry registry;
   static const std::string folder = [] {
-    const auto path = std::filesystem::temp_directory_path() / ("ceras-fuzz-" + std::to_string(::getpid()));
+    const auto path =
+        std::filesystem::temp_directory_path() / ("ceras-fuzz-" + std::to_string(::getpid()));
     std::filesystem::create_directory(path);
     return path.string();
   }();
 
   std::vector<std::string> written;
   try {
-    Model model = parseModel(InputFile::fromMemory({data, data + size}), folder + "/in", registry.ops);
+    Model model =
+        parseModel(InputFile::fromMemory({data, data + size}), folder + "/in", registry.ops);
     statisticsOf(model.graph);
     toDot(diagramOf(model.graph));
     PipelineObserver nobody;

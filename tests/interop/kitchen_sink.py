@@ -58,7 +58,7 @@ def kitchen_sink():
         ints=[1, -2],
         floats=[1.0, 0.1],
         strings=["a", "語"],
-        table=numpy_helper.from_array(np.arange(12, dtype=np.float32)),
+        table=numpy_helper.from_array(np.arange(12, dtype=np.float32), "named"),
         tables=[numpy_helper.from_array(np.int32([1]))],
         element=items.type,
         single=body("one"),

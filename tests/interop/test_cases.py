@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 
 from cases import CASES
-from judge import assert_same_function, layers_of, load_json, op_counts, opt
+from judge import assert_same_function, layers_of, load_json, op_counts, opt, session
+from net import Net
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -41,3 +44,18 @@ def test_second_run_changes_nothing(case, tmp_path):
         opt("-O", source, "-o", first, "--weights", "inline")
         opt("-O", first, "-o", second, "--weights", "inline")
         assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize("flags", [[], ["--input-shape", "x=3x4"]])
+def test_stale_declaration_is_not_trusted(flags):
+    """Someone made the batch dynamic by editing only the input."""
+    n = Net("stale")
+    unknown = n.op("Hardmax", n.input("batch", 4))
+    n.output(n.op("Slice", unknown, n.ints(0), n.ints(1), n.ints(0)), n.op("Shape", unknown))
+    model = n.model()
+    model.graph.value_info.append(onnx.helper.make_tensor_value_info(unknown, 1, [1, 4]))
+    onnx.save(model, "in.onnx")
+    opt("-O", "in.onnx", "-o", "out.onnx", *flags)
+    onnx.checker.check_model("out.onnx", full_check=True)
+    first_row, shape = session("out.onnx").run(None, {"x": np.eye(3, 4, dtype=np.float32)})
+    assert (first_row.tolist(), shape.tolist()) == ([[1, 0, 0, 0]], [3, 4])

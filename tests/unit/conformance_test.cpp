@@ -28,7 +28,8 @@ bool closeEnough(const Tensor& got, const Tensor& want) {
   const auto a = got.values<double>();
   const auto b = want.values<double>();
   return std::equal(a.begin(), a.end(), b.begin(), [](double x, double y) {
-    return x == y || (std::isnan(x) && std::isnan(y)) || std::abs(x - y) <= 1e-6 + 1e-3 * std::abs(y);
+    return x == y || (std::isnan(x) && std::isnan(y)) ||
+           std::abs(x - y) <= 1e-6 + 1e-3 * std::abs(y);
   });
 }
 
@@ -43,7 +44,8 @@ bool isClaimed(const Graph& graph) {
 bool runCase(const Model& model, const fs::path& data, bool portable) {
   Bindings inputs;
   for (size_t i = 0; i < model.graph.inputs().size(); ++i)
-    inputs[model.graph.inputs()[i]] = tensorIn(data / fmt::format("input_{}.pb", i), *model.graph.inputs()[i]);
+    inputs[model.graph.inputs()[i]] =
+        tensorIn(data / fmt::format("input_{}.pb", i), *model.graph.inputs()[i]);
   const Evaluation evaluation = evaluate(model.graph.outputs(), inputs, {.portable = portable});
   for (const Gap& gap : evaluation.gaps) {
     INFO(gap.message);
@@ -71,7 +73,8 @@ TEST_CASE("the evaluator passes ONNX's cases for the operators that it claims") 
       prepareModel(model);
     }
     const fs::path data = entry.path() / "test_data_set_0";
-    if (!isClaimed(model.graph) || !runCase(model, data, false) || !runCase(model, data, true)) continue;
+    if (!isClaimed(model.graph) || !runCase(model, data, false) || !runCase(model, data, true))
+      continue;
     ++passed;
     for (const GraphNode& node : model.graph.nodes()) covered.insert(node.type());
   }
@@ -80,7 +83,7 @@ TEST_CASE("the evaluator passes ONNX's cases for the operators that it claims") 
     if (!covered.contains(op.name)) uncovered.push_back(op.name);
   }
   WARN(passed << " cases of the suite are claimed; none of them for: " << join(uncovered, ", "));
-  CHECK(passed >= 500);
+  CHECK(passed >= 576);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ inline const Registry& builtins() {
 }
 
 /// A tensor of Ceras JSON with seeded values around `mean`.
-inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread = 0.5, double mean = 0) {
+inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread = 0.5,
+                                double mean = 0) {
   const auto values = Random(seed).tensor(DType::Float32, shape, spread, mean).values<float>();
   return JsonObject()
       .add("shape", listText(shape))
@@ -33,7 +34,8 @@ inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread 
 
 /// `keys` are those of a Ceras JSON model, apart from "format".
 inline Model modelOf(const std::string& keys) {
-  return parseModel(InputFile::fromMemory(R"({"format": "ceras", )" + keys + "}"), "test.json", builtins().ops);
+  return parseModel(InputFile::fromMemory(R"({"format": "ceras", )" + keys + "}"), "test.json",
+                    builtins().ops);
 }
 
 }  // namespace ceras::test

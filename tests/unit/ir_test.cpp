@@ -7,7 +7,9 @@
 namespace ceras::test {
 namespace {
 
-uint16_t halfBits(DType dtype, double value) { return Tensor::scalar(dtype, value).data<uint16_t>()[0]; }
+uint16_t halfBits(DType dtype, double value) {
+  return Tensor::scalar(dtype, value).data<uint16_t>()[0];
+}
 
 TEST_CASE("16-bit floats round to nearest even, once") {
   CHECK(halfBits(DType::Float16, 1) == 0x3C00);
@@ -26,7 +28,8 @@ TEST_CASE("every 16-bit float survives a trip through double") {
   std::vector<uint16_t> all(65536);
   for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<uint16_t>(i);
   for (const DType dtype : {DType::Float16, DType::BFloat16}) {
-    const Tensor wide = Tensor::copyOf(dtype, {65536}, std::as_bytes(std::span(all))).as(DType::Float64);
+    const Tensor wide =
+        Tensor::copyOf(dtype, {65536}, std::as_bytes(std::span(all))).as(DType::Float64);
     const Tensor back = wide.as(dtype);
     size_t changed = 0;
     for (size_t i = 0; i < all.size(); ++i)

@@ -25,9 +25,10 @@ std::string detector() {
       {{"name": "boxes", "type": "Conv2D", "inputs": ["x", "strong"], "attrs": {{"strides": [2, 2]}}}},
       {{"name": "out", "type": "Concat", "inputs": ["boxes", "scores"], "attrs": {{"axis": 1}}}}],
     "tensors": {{"w": {}, "gamma": {}, "beta": {}, "mean": {}, "var": {}, "faint": {}, "prior": {}, "strong": {}}})",
-      randomTensor({4, 3, 3, 3}, 1), randomTensor({4}, 2, 0.2, 1), randomTensor({4}, 3), randomTensor({4}, 4),
-      randomTensor({4}, 5, 0.2, 1), randomTensor({8, 4, 1, 1}, 6, 1e-3), randomTensor({8}, 7, 0.1, -6),
-      randomTensor({4, 3, 1, 1}, 8, 100));
+                     randomTensor({4, 3, 3, 3}, 1), randomTensor({4}, 2, 0.2, 1),
+                     randomTensor({4}, 3), randomTensor({4}, 4), randomTensor({4}, 5, 0.2, 1),
+                     randomTensor({8, 4, 1, 1}, 6, 1e-3), randomTensor({8}, 7, 0.1, -6),
+                     randomTensor({4, 3, 1, 1}, 8, 100));
 }
 
 /// The message of the failed check; empty if it passed.
@@ -56,7 +57,8 @@ std::string verdictOnFold(const std::function<void(passes::Affine&)>& spoil) {
     passes::Affine affine = *passes::affineOf(norm);
     spoil(affine);
     Patch patch;
-    patch.replace(norm.output(), *passes::LinearLayer::feeding(norm.input(0), norm)->addFollowedBy(patch, affine));
+    patch.replace(norm.output(),
+                  *passes::LinearLayer::feeding(norm.input(0), norm)->addFollowedBy(patch, affine));
     return patch;
   });
 }
@@ -71,44 +73,55 @@ auto withAttribute(const std::string& name, const Attribute& attribute) {
   };
 }
 
-TEST_CASE("a right fold passes") { CHECK(verdictOnFold([](passes::Affine&) {}).empty()); }
+TEST_CASE("a right fold passes") {
+  CHECK(verdictOnFold([](passes::Affine&) {}).empty());
+}
 
 TEST_CASE("a wrong fold fails, naming the pass and the layer") {
-  const auto blamed = ContainsSubstring("pass 'planted' (rule 'wrong') changes the result of layer 'bn'");
+  const auto blamed =
+      ContainsSubstring("pass 'planted' (rule 'wrong') changes the result of layer 'bn'");
   CHECK_THAT(verdictOnFold([](auto& affine) { affine.scale[2] *= 1.001; }), blamed);
   CHECK_THAT(verdictOnFold([](auto& affine) { affine.shift[0] += 0.003; }), blamed);
-  CHECK_THAT(verdictOnFold([](auto& affine) { std::swap(affine.scale[0], affine.scale[1]); }), blamed);
+  CHECK_THAT(verdictOnFold([](auto& affine) { std::swap(affine.scale[0], affine.scale[1]); }),
+             blamed);
   CHECK_THAT(verdictOn("BatchNormalization", withAttribute("bn", {"epsilon", 1e-5F})), blamed);
 }
 
 TEST_CASE("a nonsense activation fails although the output barely feels it") {
-  CHECK_THAT(verdictOn("Swish", [](const Node& node) { return rebuild(node, "Tanh", {node.input(0)}); }),
-             ContainsSubstring("layer 'act'"));
+  CHECK_THAT(
+      verdictOn("Swish", [](const Node& node) { return rebuild(node, "Tanh", {node.input(0)}); }),
+      ContainsSubstring("layer 'act'"));
 }
 
 TEST_CASE("a mistake that only large values reach fails") {
   const std::string relu = R"("inputs": [{"name": "x", "shape": [1, 2, 4, 4]}], "outputs": ["r"],
                               "layers": [{"name": "r", "type": "Relu", "inputs": ["x"]}])";
-  const auto toRelu6 = [](const Node& node) { return rebuild(node, "Clip", {node.input(0)}, {{"min", 0.0F}, {"max", 6.0F}}); };
+  const auto toRelu6 = [](const Node& node) {
+    return rebuild(node, "Clip", {node.input(0)}, {{"min", 0.0F}, {"max", 6.0F}});
+  };
   CHECK_THAT(verdictOn("Relu", toRelu6, relu), ContainsSubstring("layer 'r'"));
 }
 
 TEST_CASE("the smaller image keeps borders and stride parity") {
   // Dropping the bottom padding changes the result only for an odd height, as 41 is.
-  const std::string pool = R"("inputs": [{"name": "x", "shape": [1, 1, 41, 40]}], "outputs": ["p"], "layers": [
+  const std::string pool =
+      R"("inputs": [{"name": "x", "shape": [1, 1, 41, 40]}], "outputs": ["p"], "layers": [
       {"name": "p", "type": "AveragePool", "inputs": ["x"],
        "attrs": {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 0, 1, 0]}}])";
   CHECK_THAT(verdictOn("AveragePool", withAttribute("p", {"count_include_pad", int64_t{1}}), pool),
              ContainsSubstring("changes the result"));
-  CHECK_THAT(verdictOn("Conv", withAttribute("conv", {"pads", Ints{1, 0, 1, 1}})), ContainsSubstring("changes the result"));
+  CHECK_THAT(verdictOn("Conv", withAttribute("conv", {"pads", Ints{1, 0, 1, 1}})),
+             ContainsSubstring("changes the result"));
 }
 
 TEST_CASE("a patch that changes a shape fails even without a verifier") {
   Model model = modelOf(detector());
-  const Pass pass{"planted", "", {{"wrong", {"Conv"}, withAttribute("conv", {"strides", Ints{1, 1}})}}};
+  const Pass pass{
+      "planted", "", {{"wrong", {"Conv"}, withAttribute("conv", {"strides", Ints{1, 1}})}}};
   PipelineObserver nobody;
   std::vector<PassRecord> records;
-  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records), ContainsSubstring("its replacement is float32[1,4,41,40]"));
+  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records),
+                    ContainsSubstring("its replacement is float32[1,4,41,40]"));
   model.graph.compact();
   CHECK(model.graph.nodes().size() == 7);
 }
@@ -120,7 +133,8 @@ TEST_CASE("the whole-model check sees wrong scores beside large boxes, and finds
     if (node.is("Swish")) node.mutableAttrs().set("alpha", 0.5F);  // Behind the verifier's back.
   }
   CHECK_THROWS_WITH(verifier.finish(model),
-                    ContainsSubstring("output 'out' differs") && ContainsSubstring("first layer to differ is 'act'"));
+                    ContainsSubstring("output 'out' differs") &&
+                        ContainsSubstring("first layer to differ is 'act'"));
   CHECK(verifier.result().outputs[0].exact->overall < 1e-6);  // Over the whole tensor it is lost.
 }
 
@@ -140,10 +154,12 @@ TEST_CASE("rules that undo each other are stopped and named") {
     return [=](const Node& node) { return rebuild(node, type, {node.input(0)}); };
   };
   Model model = modelOf(detector());
-  const Pass pass{"loop", "", {{"there", {"Sigmoid"}, rename("Tanh")}, {"back", {"Tanh"}, rename("Sigmoid")}}};
+  const Pass pass{
+      "loop", "", {{"there", {"Sigmoid"}, rename("Tanh")}, {"back", {"Tanh"}, rename("Sigmoid")}}};
   PipelineObserver nobody;
   std::vector<PassRecord> records;
-  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records), ContainsSubstring("still firing: back, there"));
+  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records),
+                    ContainsSubstring("still firing: back, there"));
 }
 
 TEST_CASE("a failed check exits 3, keeps the old model and writes the diagnostics") {
@@ -157,11 +173,16 @@ TEST_CASE("a failed check exits 3, keeps the old model and writes the diagnostic
   writeFile(output, "the old model");
 
   Registry registry;
-  registry.passes.add({"planted", "", {{"wrong", {"Swish"}, [](const Node& node) { return rebuild(node, "Relu", {node.input(0)}); }}}});
-  const std::vector<const char*> argv{"ceras-opt", "--planted", "--verify", "--quiet", input.c_str(), "-o", output.c_str(), "--report", report.c_str()};
+  registry.passes.add({"planted", "", {{"wrong", {"Swish"}, [](const Node& node) {
+                                          return rebuild(node, "Relu", {node.input(0)});
+                                        }}}});
+  const std::vector<const char*> argv{"ceras-opt",    "--planted",   "--verify",
+                                      "--quiet",      input.c_str(), "-o",
+                                      output.c_str(), "--report",    report.c_str()};
   CHECK(optMain(static_cast<int>(argv.size()), argv.data(), registry) == 3);
   CHECK(InputFile::open(output)->text() == "the old model");
-  CHECK(Json::parse(InputFile::open(report)->text()).at("verification").at("status").text() == "failed");
+  CHECK(Json::parse(InputFile::open(report)->text()).at("verification").at("status").text() ==
+        "failed");
   CHECK(fileExists(folder + "/out.dot"));
 }
 

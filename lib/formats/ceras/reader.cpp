@@ -309,10 +309,11 @@ class Reader {
 
   void readTypedValue(const std::string& name, const Json& typed, NodeDraft& node, int depth) {
     typed.allowKeys({"int", "float", "string", "ints", "floats", "strings", "tensor", "graph",
-                     "graphs", "kind", "ref", "extra"});
-    const size_t modifiers = (typed.find("extra") ? 1 : 0) + (typed.find("ref") ? 1 : 0);
+                     "graphs", "kind", "ref", "name", "extra"});
+    size_t modifiers = 0;
+    for (const char* key : {"ref", "name", "extra"}) modifiers += typed.find(key) ? 1 : 0;
     if (typed.object().size() != modifiers + 1) fail("it must have exactly one value");
-    Attribute attribute{name, {}, false, fromBase64(textAt(typed, "extra"))};
+    Attribute attribute{name, {}, false, fromBase64(textAt(typed, "extra")), textAt(typed, "name")};
     const Attrs kinds{{"int", int64_t{}},
                       {"float", float{}},
                       {"string", std::string()},

@@ -83,7 +83,11 @@ void saveWithWeights(const std::string& modelPath, const WeightsFile& weights,
   const std::string interim = interimName(weights.path, hasher.str());
   data.commitAs(interim);
   model.commit();
-  renameFile(interim, weights.path);
+  try {
+    renameFile(interim, weights.path);
+  } catch (const Error&) {
+    return;  // The new model is in place, and readers find its weights under the interim name.
+  }
 }
 
 }  // namespace ceras

@@ -140,6 +140,7 @@ class Writer {
       object.add("strings", plain = jsonList(*texts, jsonText));
     } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
       object.add("tensor", spellTensor(*tensor, owner + "." + attribute.name, false).str());
+      object.addTextIfAny("name", attribute.tensorName);
     } else {
       const auto& opaque = std::get<OpaqueAttribute>(value);
       object.add("kind", std::to_string(opaque.kind)).addTextIfAny("ref", opaque.reference);

@@ -247,9 +247,12 @@ class Reader {
       case AttributeKind::Floats: attribute.value = std::move(stored.floats); break;
       case AttributeKind::Ints: attribute.value = std::move(stored.ints); break;
       case AttributeKind::Strings: attribute.value = std::move(stored.strings); break;
-      case AttributeKind::Tensor:
-        attribute.value = tensors_.read(last(stored.messages)).tensor;
+      case AttributeKind::Tensor: {
+        TensorDraft draft = tensors_.read(last(stored.messages));
+        attribute.value = std::move(draft.tensor);
+        attribute.tensorName = std::move(draft.name);
         break;
+      }
       case AttributeKind::Graph:
       case AttributeKind::Graphs:
         for (const std::string_view graph : stored.messages) {

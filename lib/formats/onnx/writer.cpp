@@ -10,9 +10,14 @@
 namespace ceras::onnx {
 namespace {
 
-/// The oldest IR version that has the model's opset, and constants that are not inputs.
+/// The model's own, or else the oldest that has its opset.
 int64_t irVersionFor(const Model& model) {
-  if (model.irVersion > 0) return model.irVersion;
+  // Before IR 4 an initializer must be an input, but a subgraph's inputs are its operator's.
+  bool nestedWeights = false;
+  forEachGraph(model.graph, [&](const Graph& graph) {
+    nestedWeights |= !graph.isRoot && !graph.weights().empty();
+  });
+  if (model.irVersion > 0) return std::max<int64_t>(model.irVersion, nestedWeights ? 4 : 0);
   int64_t version = 4;
   for (const int64_t firstOpset : {10, 11, 12, 15, 19, 21, 23, 24, 25})
     version += model.opset() >= firstOpset ? 1 : 0;
@@ -147,7 +152,7 @@ class Encoder {
       for (const std::string& item : *texts) message.text(AttributeField::Strings, item);
     } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
       kind = AttributeKind::Tensor;
-      message.message(AttributeField::Tensor, encodeTensor(*tensor, {}, nullptr));
+      message.message(AttributeField::Tensor, encodeTensor(*tensor, attribute.tensorName, nullptr));
     } else {
       kind = std::get<OpaqueAttribute>(value).kind;
       message.textIfAny(AttributeField::Reference, std::get<OpaqueAttribute>(value).reference);
@@ -183,7 +188,8 @@ class Encoder {
   Message encodeAsConstantNode(const Value& weight) {
     return Message()
         .text(NodeField::Output, weight.name())
-        .text(NodeField::Name, weight.name()).text(NodeField::Type, "Constant")
+        .text(NodeField::Name, weight.name())
+        .text(NodeField::Type, "Constant")
         .message(NodeField::Attribute, encodeAttribute({"value", weight.constant()}));
   }
 
@@ -191,8 +197,9 @@ class Encoder {
     Message message;
     std::vector<const GraphValue*> initializers;
     for (const GraphValue* weight : weightsInOrder(graph)) {
-      // Before IR 4 an initializer must be an input, and a subgraph's inputs are its operator's.
-      if (!graph.isRoot && (irVersion_ < 4 || weight->isGraphOutput())) {
+      // Some runtimes want a subgraph's outputs from nodes. A Constant holds integers from opset 9.
+      if (!graph.isRoot && weight->isGraphOutput() &&
+          (model_.opset() >= 9 || isFloat(weight->type().dtype))) {
         message.message(GraphField::Node, encodeAsConstantNode(*weight));
       } else {
         initializers.push_back(weight);

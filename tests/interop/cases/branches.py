@@ -199,3 +199,8 @@ def biased_1x1_then_unpadded_3x3(n: Net) -> None:
 def conv_3x3_then_strided_1x1(n: Net) -> None:
     y = n.conv(n.input(1, 3, 11, 10), (8, 3, 3, 3), bias=True, strides=[2, 1])
     n.output(n.conv(y, (4, 8, 1, 1), bias=True, strides=[2, 3]))
+
+
+@case(flags="--repvgg", layers=["Conv2D"], shapes=[{"x": [2, 4, 5, 6]}])
+def repvgg_channels_known_from_weights(n: Net) -> None:
+    n.output(n.add(*repvgg_branches(n, n.input("n", "c", "h", "w"), 4)))

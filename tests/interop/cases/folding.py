@@ -235,3 +235,12 @@ def bn_then_scale_layer(n: Net) -> None:
 def bn_after_spatial_concat(n: Net) -> None:
     x = n.input(1, 3, 4, 4)
     n.output(n.bn(n.op("Concat", n.conv(x, (4, 3, 1, 1)), n.conv(x, (4, 3, 3, 3)), axis=2), 4))
+
+
+@case(flags="--fuse-bn", layers=["Conv2D", "Squeeze", "Dense"])
+def bn_behind_bias_and_squeeze(n: Net) -> None:
+    """TensorFlow keeps the bias apart, and runs a Conv1D as a Conv2D."""
+    y = n.op("Squeeze", n.conv(n.input(2, 3, 1, 5), (4, 3, 1, 3)), n.ints(2))
+    n.output(n.bn(n.add(y, n.random(4, 1)), 4))
+    y = n.op("MatMul", n.input(3, 7, name="rows"), n.random(7, 5))
+    n.output(n.bn(n.add(y, n.random(5)), 5))

@@ -1,6 +1,7 @@
 """For each guard, a model that it refuses. Nothing may change, and --explain must say why."""
 
 import numpy as np
+from onnx import TensorProto
 
 from cases.suite import case
 from net import Net
@@ -201,3 +202,13 @@ def pad_as_wide_as_the_pool(n: Net) -> None:
 @case(flags="--simplify", refused="size-budget")
 def large_expand(n: Net) -> None:
     n.output(n.add(n.input(1, 1), n.op("Expand", n.random(256), n.ints(258, 256))))
+
+
+@case(flags="--fold-affine", refused="cancellation", dtype=np.float16)
+def large_mean_in_float16(n: Net) -> None:
+    n.output(conv(n, n.op("Sub", image(n), n.const(500)), 1))
+
+
+@case(flags="--simplify", refused="cannot-evaluate")
+def cast_out_of_range(n: Net) -> None:
+    n.output(n.op("Cast", n.const([-1, 300]), to=TensorProto.UINT8))

@@ -238,3 +238,54 @@ def quantize_pairs_stay_whole(n: Net) -> None:
         for value in (x, x, n.random(4))
     )
     n.output(n.add(n.op("Relu", a), b, c))
+
+
+TO_LAST, TO_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
+
+
+@case(layers=["Transpose", "Conv2D+relu", "Conv2D", "Concat", "ReduceMean"])
+def channels_last_model(n: Net) -> None:
+    """Each Conv sits between Transposes, as converters from TensorFlow leave it."""
+
+    def conv(x, *shape):
+        y = n.conv(n.op("Transpose", x, perm=TO_FIRST), shape, pads=[0] * 4)
+        return n.op("Transpose", y, perm=TO_LAST)
+
+    y = conv(n.op("Pad", n.input(1, 6, 5, 3), n.ints(0, 1, 0, 0, 0, 2, 1, 0)), 4, 3, 3, 3)
+    y = n.op("Relu", n.add(n.op("Mul", y, n.random(4)), n.random(1, 4)))
+    y = n.op("Transpose", y, perm=TO_FIRST)
+    a, b = (n.op("Transpose", v, perm=TO_LAST) for v in (y, n.conv(y, (4, 4, 3, 3))))
+    y = n.op("Transpose", n.op("Concat", n.add(a, b), a, axis=-1), perm=TO_FIRST)
+    n.output(n.op("ReduceMean", n.op("Transpose", y, perm=TO_LAST), axes=[1, 2], keepdims=0))
+
+
+@case(layers=["GlobalAveragePool", "Mul"], shapes=BATCHES)
+def squeeze_and_excite(n: Net) -> None:
+    x = n.input("batch", 6, 4, 5)
+    pooled = n.op("Unsqueeze", n.op("ReduceMean", x, axes=[2, 3], keepdims=0), n.ints(2, 3))
+    n.output(n.op("Mul", x, n.op("Expand", pooled, n.op("Shape", x))))
+
+
+@case(shapes=[{"x": [0, 3, 2]}, {"x": [2, 3, 5]}])
+def empty_batch(n: Net) -> None:
+    """Beside a dimension of 0, Reshape cannot work out a -1."""
+    n.output(n.op("Flatten", n.op("Unsqueeze", n.input("n", 3, "t"), n.ints(1))))
+
+
+@case(opset=8)
+def shapes_in_a_subgraph_of_ir3(n: Net) -> None:
+    x = n.input(2, 3)
+    then, otherwise = n.subgraph(), n.subgraph()
+    then.output(then.op("Flatten", then.op("Unsqueeze", x, axes=[0]), axis=0), then.op("Shape", x))
+    otherwise.output(otherwise.op("Flatten", x, axis=0), otherwise.op("Shape", x))
+    positive = n.op("Greater", n.op("ReduceMean", x, keepdims=0), n.const(0))
+    n.output(*n.multi("If", 2, positive, then_branch=then.graph, else_branch=otherwise.graph))
+
+
+@case()
+def what_runtimes_tolerate(n: Net) -> None:
+    """A window larger than the image, an axis listed twice, and a rank with no global pool."""
+    x = n.input(1, 2, 6, 6)
+    n.output(n.op("AveragePool", x, kernel_shape=[7, 7], strides=[7, 7]))
+    n.output(n.op("ReduceMean", x, axes=[3, -1]))
+    n.output(n.op("ReduceMean", n.input(1, 2, 2, 2, 2, 2, name="deep"), axes=[2, 3, 4, 5]))
