@@ -20,6 +20,7 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 
+include(cmake/RuleLibrary.cmake)
 add_subdirectory(lib)
 add_subdirectory(passes)
 add_subdirectory(cmd)

@@ -15,7 +15,7 @@ install(FILES cmake/ceras-config.cmake ${PROJECT_BINARY_DIR}/ceras-config-versio
         DESTINATION ${CERAS_CMAKE_DIR})
 install(DIRECTORY include/ceras TYPE INCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC PATTERN out EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples rules TYPE DOC PATTERN out EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_NAME ceras-opt)

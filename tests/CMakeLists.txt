@@ -19,7 +19,7 @@ if(CERAS_TESTS)
 endif()
 
 if(CERAS_FUZZ)
-  foreach(name model weights)
+  foreach(name model rules weights)
     add_executable(fuzz-${name} fuzz/${name}.cpp)
     target_link_libraries(fuzz-${name} PRIVATE ceras_tool)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)

@@ -40,7 +40,7 @@ class Patch {
   Refs addWithResults(size_t results, std::string type, Refs inputs, Attrs attrs = {},
                       std::string name = {});
   /// Adds a copy of `graph`, given its inputs and then its captures, and returns its outputs.
-  Refs addGraph(const Graph& graph, Refs arguments, std::string prefix);
+  Refs addGraph(std::shared_ptr<const Graph> graph, Refs arguments, std::string prefix);
   /// Readers of `old` will read `replacement`. A graph output keeps its name.
   Patch& replace(const Value* old, Ref replacement);
 
@@ -53,7 +53,7 @@ class Patch {
     Attrs attrs;
     size_t results = 1;
     Tensor constant;
-    const Graph* graph = nullptr;
+    std::shared_ptr<const Graph> graph;
   };
   Refs push(Step step);
 

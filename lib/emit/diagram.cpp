@@ -38,7 +38,15 @@ std::vector<std::string> detailsOf(const GraphNode& node) {
   for (const Subgraph& subgraph : node.subgraphs)
     lines.push_back(fmt::format("{}: {}", subgraph.attribute,
                                 counted(subgraph.graph->nodes().size(), "layer")));
-  if (!node.domain().empty()) lines.push_back(node.domain());
+  if (node.domain() == kCustomDomain) {
+    for (const Attribute& parameter : node.attrs()) {
+      if (const auto* number = std::get_if<float>(&parameter.value))
+        lines.push_back(fmt::format("{} {:.4g}", parameter.name, *number));
+    }
+    if (node.body && !node.body->nodes().empty()) lines = detailsOf(node.body->nodes().front());
+  } else if (!node.domain().empty()) {
+    lines.push_back(node.domain());
+  }
   if (!node.op() || !node.domain().empty()) return lines;
   const Attrs& attrs = node.attrs();
   if (attrs.has("kernel_shape")) lines.push_back(windowLine(attrs));
@@ -92,12 +100,13 @@ Diagram diagramOf(const Graph& graph) {
     if (node.op() && std::none_of(reads.begin(), reads.end(), isDrawn)) continue;
     for (size_t i = 0; i < reads.size(); ++i) connect(reads[i], i >= node.inputs().size());
     for (const Value* result : node.outputs()) boxOf[result] = diagram.boxes.size();
-    diagram.boxes.push_back({node.op() ? Diagram::Box::Layer : Diagram::Box::PassedThrough,
-                             node.name(),
-                             layerType(node),
-                             detailsOf(node),
-                             {node.origins.begin(), node.origins.end()},
-                             !node.origins.empty()});
+    diagram.boxes.push_back(
+        {node.op() || node.body ? Diagram::Box::Layer : Diagram::Box::PassedThrough,
+         node.name(),
+         layerType(node),
+         detailsOf(node),
+         {node.origins.begin(), node.origins.end()},
+         !node.origins.empty()});
   }
   for (const Value* output : graph.outputs()) {
     connect(output, false);
@@ -113,6 +122,25 @@ void markChanges(Diagram& before, const Diagram& after) {
   }
   for (Diagram::Box& box : before.boxes)
     box.changed = !box.type.empty() && !untouched.contains(box.name);
+}
+
+void markUnits(Diagram& diagram, const target::Placement& placement) {
+  std::unordered_map<std::string_view, Diagram::Box*> boxes;
+  for (Diagram::Box& box : diagram.boxes) {
+    if (!box.type.empty()) boxes[box.name] = &box;
+  }
+  for (const target::Placement::Layer& layer : placement.layers) {
+    const auto box = boxes.find(layer.host.empty() ? layer.name : layer.host);
+    if (box == boxes.end()) continue;
+    if (!layer.host.empty()) {
+      box->second->unit += ", activation on " + layer.unit;
+      continue;
+    }
+    const auto unit = std::find(placement.units.begin(), placement.units.end(), layer.unit);
+    box->second->unit = layer.unit;
+    box->second->unitIndex =
+        unit == placement.units.end() ? -1 : static_cast<int>(unit - placement.units.begin());
+  }
 }
 
 }  // namespace ceras

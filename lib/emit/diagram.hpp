@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.hpp"
+#include "target/placement.hpp"
 
 namespace ceras {
 
@@ -20,6 +20,9 @@ struct Diagram {
     /// The source layers that it stands for, if it was rewritten.
     std::vector<std::string> origins;
     bool changed = false;
+    /// With a target: where it runs, and that unit's index, or -1 off the circuit.
+    std::string unit;
+    int unitIndex = -1;
   };
   struct Arrow {
     size_t from;
@@ -37,6 +40,8 @@ struct Diagram {
 Diagram diagramOf(const Graph& graph);
 /// Marks the layers of `before` that `after` has rewritten or removed.
 void markChanges(Diagram& before, const Diagram& after);
+
+void markUnits(Diagram& diagram, const target::Placement& placement);
 
 std::string toDot(const Diagram& diagram);
 

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "emit/diagram.hpp"
 #include "support/text.hpp"
 
@@ -33,6 +35,13 @@ std::string escaped(const std::string& text, size_t limit) {
 constexpr size_t kLabelBytes = 44;
 constexpr size_t kTooltipBytes = 1000;
 
+std::string_view fillOf(const Diagram::Box& box) {
+  constexpr std::array kUnitFills{"#c4e8c2", "#bfdcf5", "#dccbf0", "#bfeae4", "#e8e6b0", "#f3cfe6"};
+  if (box.unitIndex >= 0) return kUnitFills.at(box.unitIndex % kUnitFills.size());
+  if (box.unit.starts_with(target::kCpu)) return "#f8c9c0";
+  return box.changed && box.unit.empty() ? "#ffe2a8" : "";
+}
+
 std::string boxAttributes(const Diagram::Box& box) {
   const std::string name = escaped(box.name, kLabelBytes);
   if (box.kind == Diagram::Box::Input || box.kind == Diagram::Box::Output)
@@ -40,9 +49,11 @@ std::string boxAttributes(const Diagram::Box& box) {
 
   std::string label = fmt::format("<b>{}</b>", escaped(box.type, kLabelBytes));
   for (const std::string& line : box.details) label += "<br/>" + escaped(line, 2 * kLabelBytes);
+  if (!box.unit.empty()) label += fmt::format("<br/><i>{}</i>", escaped(box.unit, 2 * kLabelBytes));
   std::string text =
       fmt::format(R"(label=<{}<br/><font point-size="9" color="#555555">{}</font>>)", label, name);
-  if (box.changed) text += R"(, fillcolor="#ffe2a8", color="#b57600")";
+  if (!fillOf(box).empty()) text += fmt::format(R"(, fillcolor="{}")", fillOf(box));
+  if (box.changed) text += R"(, color="#b57600")";
   if (box.kind == Diagram::Box::PassedThrough) text += R"(, style="rounded,filled,dashed")";
   const std::string tooltip = box.origins.empty() ? box.name : "from " + join(box.origins, ", ");
   return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes));

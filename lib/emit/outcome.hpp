@@ -3,6 +3,7 @@
 
 #include "emit/statistics.hpp"
 #include "exec/verifier.hpp"
+#include "target/placement.hpp"
 
 namespace ceras {
 
@@ -23,6 +24,11 @@ struct Outcome {
   std::vector<Remark> remarks;
   std::vector<Change> changes;
   std::optional<Verification> verification;
+  std::optional<target::Placement> placement;
+  /// How often --fit applied each library rule.
+  std::map<std::string, size_t> fitted;
+  /// The failure is that of --require-target.
+  bool targetMissed = false;
   std::vector<std::string> warnings;
   /// Why the run failed its checks; empty if it did not.
   std::string failure;
@@ -36,6 +42,9 @@ std::string summaryText(const Outcome& outcome);
 std::string warningText(const Outcome& outcome);
 /// Why each candidate was left alone.
 std::string explanationText(const Outcome& outcome);
+/// The parts of the summary and of the report on an outcome that has a placement.
+std::string placementText(const Outcome& outcome);
+std::string placementJson(const Outcome& outcome);
 /// All of it as JSON; docs/cli.md lists the keys.
 std::string reportJson(const Outcome& outcome);
 

@@ -131,6 +131,7 @@ std::string reportJson(const Outcome& outcome) {
              .add("passes", jsonList(outcome.passes, spellPass, true))
              .add("changes", jsonList(outcome.changes, spellChange, true))
              .add("remarks", jsonList(outcome.remarks, spellRemark, true))
+             .add("placement", outcome.placement ? placementJson(outcome) : "null")
              .add("verification",
                   outcome.verification ? spellVerification(*outcome.verification) : "null")
              .str(true) +

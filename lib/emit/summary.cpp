@@ -11,7 +11,7 @@ using Counts = std::map<std::string, size_t>;
 using CheckedRewrites = std::vector<const Verification::CheckedRewrite*>;
 
 std::string row(std::string_view label, std::string_view before, std::string_view after) {
-  return fmt::format("{:<26}{:>16}{:>16}\n", printable(label), before, after);
+  return fmt::format("{:<34}{:>15}{:>15}\n", printable(label), before, after);
 }
 
 /// The most frequent first.
@@ -112,6 +112,7 @@ std::string summaryText(const Outcome& outcome) {
                 pass.rewrites == 0 ? "-" : withCommas(static_cast<double>(pass.rewrites)));
   }
   if (outcome.verification) text += verificationText(*outcome.verification);
+  if (outcome.placement) text += placementText(outcome);
   return text;
 }
 

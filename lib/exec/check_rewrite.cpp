@@ -116,11 +116,17 @@ Tensor withinBounds(const Tensor& x, const Value& value) {
 /// Smaller images with the same borders and the same remainders under the strides, if all nodes
 /// treat every position alike.
 std::optional<std::vector<FreshInput>> shrunk(std::vector<FreshInput> inputs,
-                                              const std::vector<const GraphNode*>& nodes) {
+                                              std::vector<const GraphNode*> nodes) {
   int64_t period = 2;
   int64_t reach = 1;
-  for (const GraphNode* node : nodes) {
+  while (!nodes.empty()) {
+    const GraphNode* node = nodes.back();
+    nodes.pop_back();
     if (isComputable(node->output())) continue;
+    if (node->body) {
+      for (const GraphNode& inner : node->body->nodes()) nodes.push_back(&inner);
+      continue;
+    }
     const OpDef* op = node->op();
     if (!op || !(op->has(OpDef::Local) || op->has(OpDef::Elementwise))) return std::nullopt;
     if (const auto window = ops::Window::of(*node)) {

@@ -93,10 +93,13 @@ void Verifier::beforeCommit(const PendingRewrite& rewrite) {
   changed_ = true;
   approximated_ |= approximate;
   everApproximated_ |= approximate;
-  if (!approximate && !verdict.discrepancy.withinTolerance) {
-    fail<CheckFailed>("pass '{}' (rule '{}') changes the result of {}: {}", rewrite.pass.name,
-                      rewrite.rule.name, rewrite.root.describe(), verdict.discrepancy.describe());
-  }
+  if (!approximate) expectNoDifference(rewrite, verdict);
+}
+
+void expectNoDifference(const PendingRewrite& rewrite, const RewriteVerdict& verdict) {
+  if (verdict.discrepancy.withinTolerance) return;
+  fail<CheckFailed>("{} changes the result of {}: {}", nameOf(rewrite.pass, rewrite.rule),
+                    rewrite.root.describe(), verdict.discrepancy.describe());
 }
 
 void Verifier::advanceTo(const Graph& graph) {

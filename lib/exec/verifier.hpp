@@ -40,6 +40,9 @@ struct Verification {
   size_t samples = 0;
 };
 
+/// Throws CheckFailed, naming the pass and the layer, if the verdict is a difference.
+void expectNoDifference(const PendingRewrite& rewrite, const RewriteVerdict& verdict);
+
 /// Is told what long work is doing.
 using Progress = std::function<void(const std::string&)>;
 

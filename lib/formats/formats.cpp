@@ -38,18 +38,18 @@ void refuseLookalike(std::string_view bytes) {
 }  // namespace
 
 Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
-                 const OpRegistry& ops) {
+                 const OpRegistry& ops, const CustomOperators& custom) {
   return withContext([&] { return path; },
                      [&] {
                        refuseLookalike(file->text());
                        if (looksLikeJson(file->text()))
-                         return readCerasJson(file->text(), path, ops);
-                       return readOnnx(file, path, ops);
+                         return readCerasJson(file->text(), path, ops, custom);
+                       return readOnnx(file, path, ops, custom);
                      });
 }
 
-Model loadModel(const std::string& path, const OpRegistry& ops) {
-  return parseModel(InputFile::open(path), path, ops);
+Model loadModel(const std::string& path, const OpRegistry& ops, const CustomOperators& custom) {
+  return parseModel(InputFile::open(path), path, ops, custom);
 }
 
 std::optional<Format> formatOfPath(const std::string& path) {
@@ -67,7 +67,7 @@ std::string weightsPathOf(const std::string& path) {
 void refuseToOverwriteSource(const Model& model, const std::string& path) {
   for (const std::string& source : model.files) {
     if (sameFile(source, path))
-      fail("writing '{}' would destroy the input '{}'; choose another name", path, model.files[0]);
+      fail("writing '{}' would destroy the input '{}'; choose another name", path, source);
   }
 }
 

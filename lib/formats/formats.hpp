@@ -13,13 +13,15 @@ struct SaveOptions {
   WeightStorage weights = WeightStorage::Automatic;
   /// Waits for the disk before replacing anything. Set when the source is being replaced.
   bool durable = false;
+  /// In ONNX, custom layers become calls of local functions and are not inlined.
+  bool keepFunctions = false;
 };
 
 /// Recognizes the format by content. Errors name the file.
-Model loadModel(const std::string& path, const OpRegistry& ops);
+Model loadModel(const std::string& path, const OpRegistry& ops, const CustomOperators& custom = {});
 /// The same for contents at hand. Weight files are looked for beside `path`.
 Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
-                 const OpRegistry& ops);
+                 const OpRegistry& ops, const CustomOperators& custom = {});
 
 /// By extension.
 std::optional<Format> formatOfPath(const std::string& path);

@@ -123,6 +123,7 @@ class Linker {
     node.overload = std::move(draft.overload);
     node.notes = shareNotes(std::move(draft.notes));
     node.subgraphs = std::move(draft.subgraphs);
+    node.body = std::move(draft.body);
     Graph::connect(node, operands, captured);
     for (size_t i = 0; i < draft.outputs.size(); ++i) {
       node.result(i)->rename(draft.outputs[i]);

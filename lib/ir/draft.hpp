@@ -36,6 +36,8 @@ struct NodeDraft {
   Notes notes;
   /// Set where the file promises a known operator; a mismatch is then an error.
   const OpDef* op = nullptr;
+  /// Of a fused layer.
+  std::unique_ptr<Graph> body;
 
   /// A node with no name goes by its first output.
   const std::string& label() const {

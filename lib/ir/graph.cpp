@@ -19,7 +19,9 @@ void copyFacts(const GraphValue& from, GraphValue& to) {
 
 }  // namespace
 
-bool Node::is(std::string_view type) const { return op_ && type_ == type; }
+bool Node::is(std::string_view type) const {
+  return op_ && type_ == type && domain_ != kCustomDomain;
+}
 
 void GraphValue::setType(TensorType type, Tensor constant) {
   type_ = std::move(type);
@@ -75,6 +77,22 @@ Graph Graph::clone() const {
   return copy;
 }
 
+GraphNode& Graph::addCopyOf(const GraphNode& node, GraphNode* before) {
+  GraphNode& copy = addNode(node.name(), node.type(), node.domain(), node.outputs().size(), before);
+  copy.op_ = node.op_;
+  copy.attrs_ = node.attrs_;
+  copy.overload = node.overload;
+  copy.notes = node.notes;
+  copy.origins = node.origins;
+  copy.rewrittenBy = node.rewrittenBy;
+  if (node.body) copy.body = std::make_unique<Graph>(node.body->clone());
+  for (const Subgraph& subgraph : node.subgraphs) {
+    copy.subgraphs.push_back(
+        {subgraph.attribute, subgraph.listed, std::make_unique<Graph>(subgraph.graph->clone())});
+  }
+  return copy;
+}
+
 Values Graph::splice(const Graph& source, const Values& arguments, GraphNode* before) {
   std::unordered_map<const Value*, const Value*> copies{{nullptr, nullptr}};
   size_t next = 0;
@@ -92,19 +110,7 @@ Values Graph::splice(const Graph& source, const Values& arguments, GraphNode* be
   };
   for (const GraphNode& node : source.nodes_) {
     if (node.erased()) continue;
-    GraphNode& copy =
-        addNode(node.name(), node.type(), node.domain(), node.outputs().size(), before);
-    copy.op_ = node.op_;
-    copy.attrs_ = node.attrs_;
-    copy.overload = node.overload;
-    copy.notes = node.notes;
-    copy.origins = node.origins;
-    copy.rewrittenBy = node.rewrittenBy;
-    if (node.body) copy.body = std::make_unique<Graph>(node.body->clone());
-    for (const Subgraph& subgraph : node.subgraphs) {
-      copy.subgraphs.push_back(
-          {subgraph.attribute, subgraph.listed, std::make_unique<Graph>(subgraph.graph->clone())});
-    }
+    GraphNode& copy = addCopyOf(node, before);
     connect(copy, copiesOf(node.inputs()), copiesOf(node.reads().subspan(node.inputs().size())));
     for (size_t i = 0; i < node.outputs().size(); ++i) {
       copyFacts(*node.result(i), *copy.result(i));

@@ -13,6 +13,10 @@ namespace ceras {
 
 class Graph;
 
+/// The domain of layers that operator files and `fuse` rules define. They may share a name with a
+/// standard operator, and are never taken for it.
+inline constexpr std::string_view kCustomDomain = "ceras";
+
 /// What a file says about an object besides its meaning. Kept so that nothing is lost.
 struct Notes {
   std::string doc;
@@ -78,6 +82,7 @@ class GraphNode : public Node {
   }
 
   void rename(std::string name) { name_ = std::move(name); }
+  void retype(std::string type) { type_ = std::move(type); }
   void bind(const OpDef& op);
   Attrs& mutableAttrs() { return attrs_; }
   GraphValue* result(size_t index = 0) const { return GraphValue::of(output(index)); }
@@ -93,7 +98,7 @@ class GraphNode : public Node {
   std::string describe() const;
 
   std::vector<Subgraph> subgraphs;
-  /// For a call of a function: its body, with this call's attributes filled in.
+  /// For a fused layer or a call of a function: its body, with this call's attributes filled in.
   std::unique_ptr<Graph> body;
   std::string overload;
   std::shared_ptr<const Notes> notes;
@@ -143,6 +148,8 @@ class Graph {
   /// Adds a node before `before`, or at the end. Its results have no names yet.
   GraphNode& addNode(std::string nodeName, std::string type, std::string domain, size_t results,
                      GraphNode* before = nullptr);
+  /// Adds a copy of a node, with no operands yet.
+  GraphNode& addCopyOf(const GraphNode& node, GraphNode* before = nullptr);
   /// Copies the nodes and weights of `source`, whose inputs and then captures become `arguments`.
   /// Returns the copies of its outputs.
   Values splice(const Graph& source, const Values& arguments, GraphNode* before = nullptr);

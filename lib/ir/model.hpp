@@ -4,11 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "ceras/op.hpp"
 #include "ir/graph.hpp"
 
 namespace ceras {
-
-class OpRegistry;
 
 /// A domain and its version. The standard domain is the empty string.
 using Opsets = std::vector<std::pair<std::string, int64_t>>;
@@ -33,6 +32,24 @@ struct Function {
   Graph body;
 };
 
+/// An operator that a file defines by a body.
+struct CustomOperator {
+  OpDef op;
+  /// The body for one call, in operators of that opset.
+  std::function<Graph(const OpCall&, int64_t)> instantiate;
+  /// Its definition, for saving with a model, and those that its body uses.
+  std::string json;
+  std::vector<std::shared_ptr<const CustomOperator>> needs;
+};
+using CustomOperators = std::vector<std::shared_ptr<const CustomOperator>>;
+
+inline const CustomOperator* findCustom(const CustomOperators& operators, std::string_view name) {
+  for (const auto& custom : operators) {
+    if (custom->op.name == name) return custom.get();
+  }
+  return nullptr;
+}
+
 /// Facts from an ONNX header that do not change what the model computes.
 struct Provenance {
   std::string producer;
@@ -53,6 +70,7 @@ struct Model {
   const OpRegistry* ops = nullptr;
   /// The files that it was read from, its own first.
   std::vector<std::string> files;
+  CustomOperators operators;
 
   int64_t opset() const { return versionOf(opsets, ""); }
 
@@ -66,7 +84,7 @@ struct Model {
   }
 
   Model clone() const {
-    return {graph.clone(), opsets, irVersion, functions, provenance, notes, ops, files};
+    return {graph.clone(), opsets, irVersion, functions, provenance, notes, ops, files, operators};
   }
 };
 

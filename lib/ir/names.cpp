@@ -1,3 +1,4 @@
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,16 +11,17 @@ namespace {
 /// Hands out names. The first to ask for a name gets it, so ask in order of precedence.
 class NameScope {
  public:
-  explicit NameScope(const NameScope* outer = nullptr) : outer_(outer) {}
+  NameScope(const NameScope* outer, size_t expected) : outer_(outer) { taken_.reserve(expected); }
 
+  /// `name` must stay where it is for as long as the scope lives.
   bool claim(const std::string& name) {
     return !name.empty() && !(outer_ && outer_->holds(name)) && taken_.insert(name).second;
   }
 
-  std::string claimLike(const std::string& wish) {
+  std::string freeNameLike(const std::string& wish) {
     size_t& suffix = suffixes_[wish];
     std::string name = wish;
-    while (!claim(name)) name = fmt::format("{}_{}", wish, ++suffix);
+    while (holds(name)) name = fmt::format("{}_{}", wish, ++suffix);
     return name;
   }
 
@@ -29,7 +31,8 @@ class NameScope {
   }
 
   const NameScope* outer_;
-  std::unordered_set<std::string> taken_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_set<std::string_view> taken_{&arena_};
   std::unordered_map<std::string, size_t> suffixes_;
 };
 
@@ -40,7 +43,10 @@ void nameAll(const std::vector<T*>& items, NameScope& scope) {
   for (T* item : items) {
     if (!scope.claim(item->name())) losers.push_back(item);
   }
-  for (T* item : losers) item->rename(scope.claimLike(item->name().empty() ? "t" : item->name()));
+  for (T* item : losers) {
+    item->rename(scope.freeNameLike(item->name().empty() ? "t" : item->name()));
+    scope.claim(item->name());
+  }
 }
 
 void nameGraph(Graph& graph, const NameScope* outer) {
@@ -62,8 +68,8 @@ void nameGraph(Graph& graph, const NameScope* outer) {
   for (GraphValue& weight : graph.weights()) {
     if (!weight.isGraphOutput()) values.push_back(&weight);
   }
-  NameScope valueNames(outer);
-  NameScope nodeNames;
+  NameScope valueNames(outer, values.size());
+  NameScope nodeNames(nullptr, nodes.size());
   nameAll(values, valueNames);
   nameAll(nodes, nodeNames);
 

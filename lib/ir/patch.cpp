@@ -28,11 +28,13 @@ Patch::Refs Patch::addWithResults(size_t results, std::string type, Refs inputs,
   return push({std::move(type), std::move(name), std::move(inputs), std::move(attrs), results});
 }
 
-Patch::Refs Patch::addGraph(const Graph& graph, Refs arguments, std::string prefix) {
+Patch::Refs Patch::addGraph(std::shared_ptr<const Graph> graph, Refs arguments,
+                            std::string prefix) {
+  const size_t results = graph->outputs().size();
   return push({.name = std::move(prefix),
                .inputs = std::move(arguments),
-               .results = graph.outputs().size(),
-               .graph = &graph});
+               .results = results,
+               .graph = std::move(graph)});
 }
 
 Patch& Patch::replace(const Value* old, Ref replacement) {

@@ -1,3 +1,4 @@
+#include <memory_resource>
 #include <stdexcept>
 #include <unordered_map>
 
@@ -8,7 +9,7 @@ namespace ceras {
 namespace {
 
 /// Counts the reads of each value that has been defined so far.
-using ReadCounts = std::unordered_map<const Value*, size_t>;
+using ReadCounts = std::pmr::unordered_map<const Value*, size_t>;
 
 void countReads(std::span<const Value* const> reads, const std::string& reader,
                 ReadCounts& counts) {
@@ -33,7 +34,8 @@ void verifyUses(const Graph& graph, const Value& value, size_t reads) {
 }  // namespace
 
 void verifyStructure(const Graph& graph) {
-  ReadCounts counts;
+  std::pmr::monotonic_buffer_resource arena;
+  ReadCounts counts(graph.nodes().size() + graph.weights().size(), &arena);
   for (const Value* input : graph.inputs()) counts[input] = 0;
   for (const Value* capture : graph.captures()) counts[capture] = 0;
   for (const Value& weight : graph.weights()) counts[&weight] = 0;

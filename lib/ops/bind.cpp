@@ -94,6 +94,16 @@ void fillInAttributes(Graph& body, const Attrs& given, const Attrs& defaults) {
   });
 }
 
+/// The numbers that a custom operator takes are floats.
+void adaptAttributes(Attrs& attrs) {
+  for (const Attribute& attribute : Attrs(attrs)) {
+    if (const auto* number = std::get_if<int64_t>(&attribute.value))
+      attrs.set(attribute.name, static_cast<float>(*number));
+    if (const auto* list = std::get_if<Ints>(&attribute.value))
+      attrs.set(attribute.name, Tensor::ofInts(*list).values<float>());
+  }
+}
+
 class Binder {
  public:
   explicit Binder(const Model& model) : model_(model) {}
@@ -109,12 +119,24 @@ class Binder {
 
   void bindNode(Graph& graph, GraphNode& node, int depth) {
     for (const Subgraph& subgraph : node.subgraphs) bind(*subgraph.graph, depth + 1);
+    if (node.body) {
+      if (node.inputs().size() != node.body->inputs().size() ||
+          node.outputs().size() != node.body->outputs().size())
+        fail("its body has other numbers of inputs or outputs");
+      return bind(*node.body, depth + 1);
+    }
     if (!node.op()) {
       if (const Function* function = model_.callee(node))
         return instantiate(*function, node, depth);
       const OpDef* op = model_.ops->find(node.type(), model_.opset());
-      if (!op || op->domain != node.domain() || !mismatch(*op, node, model_.opset()).empty())
+      if (const CustomOperator* custom =
+              node.domain().empty() ? nullptr : findCustom(model_.operators, node.type())) {
+        op = &custom->op;
+        adaptAttributes(node.mutableAttrs());
+      } else if (!op || op->domain != node.domain() ||
+                 !mismatch(*op, node, model_.opset()).empty()) {
         return;
+      }
       node.bind(*op);
     }
     normalizeNode(graph, node, model_.opset());
@@ -165,9 +187,14 @@ std::optional<AttrSpec> findAttribute(const OpDef& op, std::string_view name) {
   for (const AttrSpec& spec : op.attrs) {
     if (spec.name == name) return spec;
   }
-  for (const OperandSpec& spec : op.operands) {
-    if (spec.attributeBefore > 0 && attributeName(spec) == name)
-      return ops::optionalAttr(std::string(name), attributeKind(spec));
+  const auto index = operandForAttribute(op, name);
+  if (!index) return std::nullopt;
+  return ops::optionalAttr(std::string(name), attributeKind(op.operands[*index]));
+}
+
+std::optional<size_t> operandForAttribute(const OpDef& op, std::string_view name) {
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (op.operands[i].attributeBefore > 0 && attributeName(op.operands[i]) == name) return i;
   }
   return std::nullopt;
 }

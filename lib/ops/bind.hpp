@@ -22,6 +22,8 @@ std::string layerType(const Node& node);
 
 /// The attribute `name` of an operator, including those that stand for operands.
 std::optional<AttrSpec> findAttribute(const OpDef& op, std::string_view name);
+/// The index of the operand that the attribute `name` stands for.
+std::optional<size_t> operandForAttribute(const OpDef& op, std::string_view name);
 /// Throws Error for an attribute that `op` lacks, with a suggestion.
 [[noreturn]] void failUnknownAttribute(const OpDef& op, std::string_view name);
 

@@ -321,4 +321,41 @@ void inferTypes(Graph& graph) {
   inferNodes(graph);
 }
 
+Graph withBatchOfOne(const Graph& graph) {
+  Graph single = graph.clone();
+  bool dynamic = false;
+  for (GraphValue* input : single.inputs()) {
+    Declaration declared{input->type()};
+    if (declared.type.rank() < 1 || declared.type.dim(0).known()) continue;
+    declared.type.shape->front() = 1;
+    input->declared = std::make_shared<const Declaration>(declared);
+    dynamic = true;
+  }
+  try {
+    if (dynamic) inferTypes(single);
+  } catch (const Error&) {
+    return graph.clone();  // It does not take a batch of 1.
+  }
+  return single;
+}
+
+std::optional<double> macsOf(const GraphNode& node) {
+  double macs = 0;
+  if (node.body) {
+    for (const GraphNode& inner : node.body->nodes()) {
+      const auto part = macsOf(inner);
+      if (!part) return std::nullopt;
+      macs += *part;
+    }
+  }
+  if (!node.op() || !node.op()->macsPerElement) return macs;
+  const auto isStatic = [](const Value* value) { return !value || value->type().isStatic(); };
+  if (!isStatic(node.output()) ||
+      !std::all_of(node.inputs().begin(), node.inputs().end(), isStatic))
+    return std::nullopt;
+  const TensorType& result = node.output()->type();
+  return node.op()->macsPerElement(callOf(node), {result}) *
+         static_cast<double>(product(result.dims()));
+}
+
 }  // namespace ceras

@@ -34,6 +34,12 @@ TensorType typeAsRead(const Value& value);
 /// throws Error in a root graph. Elsewhere it may never run, so the graph is marked instead.
 void inferNode(Graph& graph, GraphNode& node);
 
+/// A copy in which each input's first dimension, if it is dynamic, is 1. Costs are counted on it.
+Graph withBatchOfOne(const Graph& graph);
+
+/// The multiply-accumulates of a node and its body; absent if a dynamic size hides them.
+std::optional<double> macsOf(const GraphNode& node);
+
 /// Gives the inputs their declared types and infers every node.
 void inferTypes(Graph& graph);
 

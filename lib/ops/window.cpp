@@ -65,7 +65,9 @@ Window Window::read(const Attrs& attrs, Ints kernel, const TensorType& x) {
 }
 
 std::optional<Window> Window::of(const Node& node) {
-  if (!node.attrs().has("kernel_shape") || node.output()->type().rank() < 0) return std::nullopt;
+  if (!node.domain().empty() || !node.attrs().has("kernel_shape") ||
+      node.output()->type().rank() < 0)
+    return std::nullopt;
   Window window = read(node.attrs(), node.attrs().ints("kernel_shape"), node.input(0)->type());
   for (size_t i = 0; i < window.rank(); ++i) {
     const Dim size = node.input(0)->type().dim(static_cast<int64_t>(i) + 2);

@@ -97,6 +97,11 @@ Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
   Values results;
   if (step.graph) {
     results = graph_.splice(*step.graph, operands, &root_);
+    for (const Value* result : results) {
+      if (result && GraphValue::of(result)->kind == GraphValue::Kind::Weight &&
+          std::find(operands.begin(), operands.end(), result) == operands.end())
+        unnamed_.insert(result);
+    }
     const auto end = Graph::positionOf(root_);
     for (auto at = std::prev(end, std::ssize(step.graph->nodes())); at != end; ++at) {
       at->rename(step.name + at->name());

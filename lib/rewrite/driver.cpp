@@ -26,7 +26,7 @@ class RuleSet {
   const std::vector<const Rule*>& rootedAt(const Node& node) {
     auto [entry, isNew] = byOp_.try_emplace(node.op());
     for (size_t i = 0; isNew && i < rules_.size(); ++i) {
-      if (rules_[i].roots.empty() || (node.op() && names(rules_[i], node)))
+      if (rules_[i].roots.empty() || (node.is(node.type()) && names(rules_[i], node)))
         entry->second.push_back(&rules_[i]);
     }
     return entry->second;
@@ -75,6 +75,7 @@ class Driver {
   /// are visited at once, which lets a chain collapse in one sweep.
   void sweep(Graph& graph) {
     if (graph.impossible) return;
+    const size_t before = record_->rewrites;
     RuleSet rules(pass_->rules);
     std::list<GraphNode>& nodes = graph.nodes();
     for (auto at = nodes.begin(); at != nodes.end();) {
@@ -85,7 +86,7 @@ class Driver {
         ++at;
       }
     }
-    graph.compact();
+    if (record_->rewrites != before) graph.compact();
   }
 
   bool visit(Graph& graph, GraphNode& node, RuleSet& rules) {
@@ -128,7 +129,7 @@ class Driver {
   }
 
   std::string culprit(const Rule& rule, const GraphNode& node) const {
-    return fmt::format("pass '{}' (rule '{}') at {}", pass_->name, rule.name, node.describe());
+    return fmt::format("{} at {}", nameOf(*pass_, rule), node.describe());
   }
 
   void remark(const Node& node, Refusal refusal) {
@@ -161,6 +162,12 @@ void verifyAfter(const Pass& pass, const Graph& graph) {
 }
 
 }  // namespace
+
+std::string nameOf(const Pass& pass, const Rule& rule) {
+  return pass.name == "rule " + rule.name
+             ? fmt::format("rule '{}'", rule.name)
+             : fmt::format("pass '{}' (rule '{}')", pass.name, rule.name);
+}
 
 void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
                  std::vector<PassRecord>& records) {

@@ -17,6 +17,9 @@ class CheckFailed : public std::runtime_error {
 /// before it have nothing left to do.
 using Stage = std::vector<const Pass*>;
 
+/// For messages. A user's rule is a pass by itself.
+std::string nameOf(const Pass& pass, const Rule& rule);
+
 /// A rewrite that is staged but not committed.
 struct PendingRewrite {
   const Pass& pass;

@@ -6,17 +6,21 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "rules/rule.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
 
+constexpr const char* kPassGroup = "Passes, run in the order given";
 constexpr const char* kFooter = R"(Examples:
   ceras-opt --fuse-bn --repvgg in.json -o out.json
   ceras-opt -O --hard-swish yolov5n.onnx -o yolov5n.json --verify
 
 Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage,
-            3 a check found a difference or could not be made.)";
+            3 a check found a difference or could not be made,
+            4 --require-target is not met.)";
 
 InputShape parseInputShape(const std::string& argument) {
   const size_t equals = argument.rfind('=');
@@ -45,6 +49,7 @@ class CommandLine {
     app_.set_help_flag("-h,--help", "Print this help");
     addFiles();
     addPasses();
+    addCircuit();
     addChecks();
   }
 
@@ -59,6 +64,7 @@ class CommandLine {
     refuseExtras();
     if (version_) return {"ceras-opt " CERAS_VERSION "\n"};
     if (listPasses_) return {passList()};
+    if (listRules_) return {ruleList()};
     completeJob();
     return std::move(invocation_);
   }
@@ -85,12 +91,44 @@ class CommandLine {
 
   void addPasses() {
     const auto add = [&](const std::string& flag, const std::string& help, Stage stage) {
-      stages_[app_.add_flag(flag, help)
-                  ->disable_flag_override()
-                  ->group("Passes, run in the order given")] = std::move(stage);
+      stages_[app_.add_flag(flag, help)->disable_flag_override()->group(kPassGroup)] =
+          std::move(stage);
     };
     add("-O", "Every exact pass, to a fixed point", exactPasses(passes_));
     for (const Pass& pass : passes_.all()) add("--" + pass.name, describePass(pass), {&pass});
+  }
+
+  void addCircuit() {
+    Job& job = invocation_.job;
+    rulesOption_ =
+        app_.add_option("--rules", ruleFiles_, "Apply a rule file, or a library rule by name")
+            ->type_name("FILE")
+            ->allow_extra_args(false)
+            ->group(kPassGroup);
+    app_.option_defaults()->group("Fitting a circuit");
+    app_.add_flag("--list-rules", listRules_, "List the rule library");
+    app_.add_option("--ops", job.operatorFiles, "Load operator definitions")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    app_.add_flag("--keep-functions", job.save.keepFunctions,
+                  "Write custom operators as ONNX functions, not inline");
+    CLI::Option* target =
+        addFile("--target", job.target, "Place each layer on this circuit or on the CPU");
+    app_.add_flag("--require-target", job.requireTarget, "Fail if a layer is left on the CPU")
+        ->needs(target);
+    CLI::Option* fit =
+        app_.add_flag("--fit", job.fit, "Apply the library rules that move work onto the circuit")
+            ->needs(target);
+    app_.add_flag("--allow-approximate", job.allowApproximate,
+                  "Let --fit use approximate rules too")
+        ->needs(fit);
+  }
+
+  static std::string ruleList() {
+    std::string text;
+    for (const rules::LibraryEntry& entry : rules::library())
+      text += fmt::format("{:<22}{}\n", entry.name, Json::parse(entry.json).at("doc").text());
+    return text;
   }
 
   void addChecks() {
@@ -146,9 +184,11 @@ class CommandLine {
       job.save.weights = weights_ == "inline" ? WeightStorage::Inline : WeightStorage::External;
     job.verify = job.verify || !job.samples.empty();
     for (const std::string& shape : shapes_) job.inputShapes.push_back(parseInputShape(shape));
+    size_t nextRules = 0;
     for (const CLI::Option* option : app_.parse_order()) {
       if (const auto stage = stages_.find(option); stage != stages_.end())
-        job.stages.push_back(stage->second);
+        job.steps.push_back({stage->second});
+      if (option == rulesOption_) job.steps.push_back({{}, ruleFiles_.at(nextRules++)});
     }
   }
 
@@ -159,7 +199,10 @@ class CommandLine {
   std::vector<std::string> shapes_;
   std::string weights_;
   bool version_ = false;
+  const CLI::Option* rulesOption_ = nullptr;
+  std::vector<std::string> ruleFiles_;
   bool listPasses_ = false;
+  bool listRules_ = false;
   bool noDot_ = false;
 };
 

@@ -1,24 +1,16 @@
 #include "tool/job.hpp"
 
+#include <algorithm>
 #include <list>
 
 #include "emit/diagram.hpp"
-#include "formats/npy.hpp"
+#include "rules/operators.hpp"
 #include "support/text.hpp"
+#include "target/fit.hpp"
+#include "tool/pipeline.hpp"
 
 namespace ceras {
 namespace {
-
-class ProgressObserver : public PipelineObserver {
- public:
-  explicit ProgressObserver(const Progress& progress) : progress_(progress) {}
-  void beforeCommit(const PendingRewrite& rewrite) override {
-    progress_(rewrite.pass.name + ": " + rewrite.root.name());
-  }
-
- private:
-  const Progress& progress_;
-};
 
 /// Throws Error if two of the files to write are one, or if a diagnostic would replace an input.
 void checkDestinations(const Job& job, const Model& model) {
@@ -38,55 +30,49 @@ void checkDestinations(const Job& job, const Model& model) {
   }
 }
 
-std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
-  if (path.empty()) return {};
-  const auto file = InputFile::open(path);
-  return withContext([&] { return path; }, [&] { return samplesFrom(graph, readArrays(file)); });
-}
-
-void rewriteAndCheck(const Job& job, Model& model, const Progress& progress, Outcome& outcome) {
-  std::optional<Verifier> verifier;
-  if (job.verify) verifier.emplace(model, loadSamples(job.samples, model.graph), progress);
-  ProgressObserver plain(progress);
-  try {
-    withContext([&] { return job.input; },
-                [&] {
-                  runPipeline(model, job.stages,
-                              verifier ? static_cast<PipelineObserver&>(*verifier) : plain,
-                              outcome.passes);
-                  if (verifier) verifier->finish(model);
-                });
-  } catch (const CheckFailed& failure) {
-    outcome.failure = failure.what();
-    forEachGraph(model.graph, [](Graph& graph) { graph.compact(); });
-  }
-  if (!verifier) return;
-  outcome.verification = verifier->result();
-  if (!outcome.failure.empty()) {
-    outcome.verification->status = Verification::Status::Failed;
-  } else if (outcome.verification->status == Verification::Status::Incomplete) {
-    outcome.failure = "not every rewrite could be checked";
-  }
+void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
+                   Outcome& outcome) {
+  outcome.placement = target::place(model, target);
+  target::addHints(*outcome.placement, model, target);
+  const size_t left = outcome.placement->countOn(target::kCpu);
+  outcome.targetMissed = job.requireTarget && left > 0;
+  if (!outcome.targetMissed) return;
+  const auto& layers = outcome.placement->layers;
+  const auto first = std::find_if(layers.begin(), layers.end(),
+                                  [](const auto& layer) { return layer.unit == target::kCpu; });
+  outcome.failure = fmt::format("--require-target: {} left on the CPU, first '{}': {}",
+                                counted(left, "layer"), first->name, first->reason);
 }
 
 }  // namespace
 
 Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) {
-  Model model = loadModel(job.input, ops);
+  CustomOperators custom;
+  for (const std::string& path : job.operatorFiles) rules::loadOperators(path, ops, custom);
+  Model model = loadModel(job.input, ops, custom);
+  // No output may replace these either.
+  model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
+  for (const Step& step : job.steps) {
+    if (!step.rules.empty()) model.files.push_back(step.rules);
+  }
+  if (!job.target.empty()) model.files.push_back(job.target);
   checkDestinations(job, model);
   if (!job.inputShapes.empty()) {
     withContext([&] { return job.input + ": --input-shape"; },
                 [&] { fixInputShapes(model.graph, job.inputShapes); });
   }
   Outcome outcome{.input = job.input, .before = statisticsOf(model.graph)};
-  if (!job.stages.empty() && (model.opset() < kFirstOpset || model.opset() > kLastOpset)) {
+  if (!job.steps.empty() && (model.opset() < kFirstOpset || model.opset() > kLastOpset)) {
     outcome.warnings.push_back(
         fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
                     model.opset(), kFirstOpset, kLastOpset));
   }
   Diagram before = job.dotBefore.empty() ? Diagram() : diagramOf(model.graph);
 
-  rewriteAndCheck(job, model, progress, outcome);
+  std::optional<target::Target> target;
+  if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
+  runSteps(job, model, target ? &*target : nullptr, progress, outcome);
+  if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
   outcome.after = statisticsOf(model.graph);
   outcome.remarks = standingRemarks(model, outcome.passes);
   if (outcome.failure.empty()) outcome.output = job.output;
@@ -99,9 +85,9 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
     diagnostics.emplace_back(path).write(contents());
     diagnostics.back().finish();
   };
-  const Diagram after =
-      job.dot.empty() && job.dotBefore.empty() ? Diagram() : diagramOf(model.graph);
+  Diagram after = job.dot.empty() && job.dotBefore.empty() ? Diagram() : diagramOf(model.graph);
   markChanges(before, after);
+  if (outcome.placement) markUnits(after, *outcome.placement);
   prepare(job.dot, [&] { return toDot(after); });
   prepare(job.dotBefore, [&] { return toDot(before); });
   prepare(job.report, [&] {

@@ -13,13 +13,24 @@ struct InputShape {
   Ints dims;
 };
 
+/// Built-in passes, or else a rule file or the name of a library rule.
+struct Step {
+  Stage passes;
+  std::string rules;
+};
+
 /// An empty path asks for no file.
 struct Job {
   std::string input;
   std::string output;
   SaveOptions save;
   std::vector<InputShape> inputShapes;
-  std::vector<Stage> stages;
+  std::vector<std::string> operatorFiles;
+  std::vector<Step> steps;
+  std::string target;
+  bool requireTarget = false;
+  bool fit = false;
+  bool allowApproximate = false;
   bool verify = false;
   std::string samples;
   std::string dot;

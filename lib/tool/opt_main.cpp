@@ -11,12 +11,12 @@
 namespace ceras {
 namespace {
 
-enum ExitCode { kDone = 0, kBadInput = 1, kBadUsage = 2, kCheckFailed = 3 };
+enum ExitCode { kDone = 0, kBadInput = 1, kBadUsage = 2, kCheckFailed = 3, kTargetMissed = 4 };
 
 void say(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 int complain(ExitCode code, std::string_view message) {
-  say(fmt::format("ceras-opt: error: {}\n", printable(message)));
+  say(fmt::format("ceras-opt: error: {}\n", printable(message, true)));
   return code;
 }
 
@@ -70,9 +70,9 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
   if (invocation.explain) say(explanationText(outcome));
   say(warningText(outcome));
   if (outcome.failure.empty()) return kDone;
-  return complain(kCheckFailed,
+  return complain(outcome.targetMissed ? kTargetMissed : kCheckFailed,
                   fmt::format("{}: {}{}", outcome.input, outcome.failure,
-                              invocation.job.output.empty() ? "" : "; no model was written"));
+                              invocation.job.output.empty() ? "" : "\nNo model was written."));
 }
 
 }  // namespace

@@ -68,9 +68,10 @@ class DuplicateFinder {
     // An Identity that is left stands between a graph output and another name.
     if (!node.op() || node.op()->has(OpDef::Pinned) || node.is("Identity")) return NoMatch();
     const size_t hash = hashOfNode(node);
-    for (auto [entry, end] = seen_.equal_range(hash); entry != end; ++entry) {
+    for (auto [entry, end] = seen_.equal_range(hash); entry != end;) {
       const GraphNode& first = GraphNode::of(*entry->second);
       if (&first == &node) return NoMatch();
+      entry = first.erased() ? seen_.erase(entry) : std::next(entry);
       if (first.erased() || !computesTheSame(first, node)) continue;
       Patch patch;
       for (size_t i = 0; i < node.outputs().size(); ++i)

@@ -11,14 +11,15 @@ Rewrite inlineGraph(const Node& node, const Graph& graph, Patch::Refs arguments)
   if (graph.impossible) return decline("invalid-body", "its body cannot run on these inputs");
   if (node.outputs().empty()) return NoMatch();
   Patch patch;
-  const Patch::Refs results = patch.addGraph(graph, std::move(arguments), node.name() + "/");
+  const Patch::Refs results = patch.addGraph(std::make_shared<const Graph>(graph.clone()),
+                                             std::move(arguments), node.name() + "/");
   for (size_t i = 0; i < node.outputs().size(); ++i) patch.replace(node.output(i), results[i]);
   return patch;
 }
 
 Rewrite inlineCall(const Node& node) {
   const Graph* body = GraphNode::of(node).body.get();
-  if (!body) return NoMatch();
+  if (!body || node.domain() == kCustomDomain) return NoMatch();  // The user asked for that layer.
   Patch::Refs arguments = operandsOf(node);
   arguments.resize(body->inputs().size());
   return inlineGraph(node, *body, arguments);

@@ -29,6 +29,13 @@ def median_cost(costs: Sequence[Cost]) -> Cost:
     return Cost(statistics.median(c.seconds for c in costs), max(c.peak_mb for c in costs))
 
 
+def cost_of(command: Sequence[object], runs: int = 3) -> Cost:
+    costs = [run_once(command) for _ in range(runs)]
+    if None in costs:
+        raise SystemExit(f"failed: {command}")
+    return median_cost([cost for cost in costs if cost])
+
+
 def size_mb(model: Path) -> float:
     """With its external data."""
     return sum(file.stat().st_size for file in model.parent.glob(model.name + "*")) / 1e6

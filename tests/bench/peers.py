@@ -14,7 +14,7 @@ from pathlib import Path
 
 import onnx
 
-from measure import Cost, median_cost, print_table, run_once, size_mb
+from measure import Cost, cost_of, median_cost, print_table, run_once, size_mb
 
 sys.path.append(str(Path(__file__).parents[1] / "zoo"))
 import compare
@@ -92,7 +92,7 @@ def report(results: list[Result]) -> None:
         return result.costs[tool].seconds / result.costs[OURS].seconds
 
     others = [*PEERS, "cp"]
-    rows: list[list[object]] = [
+    rows = [
         [r.model.stem, f"{1e3 * r.costs[OURS].seconds:.0f}"]
         + [
             f"{ratio(r, t):.2g}" if t == "cp" else f"{ratio(r, t):.1f}" if t in r.costs else "fails"
@@ -152,6 +152,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         models = sorted(args.zoo.glob("*.onnx"))
         report([benchmark(args.program, model, args.runs, Path(scratch)) for model in models])
+        rules = ["--rules", Path(__file__).with_name("ten_rules.json")]
+        job = [args.program, "-O", *rules, args.zoo / "yolov5n.onnx", "-o", f"{scratch}/out.json"]
+        print(f"\nyolov5n with -O and ten checked rules: {cost_of(job, args.runs).seconds:.2f} s")
 
 
 if __name__ == "__main__":

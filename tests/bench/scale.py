@@ -13,7 +13,7 @@ import onnx
 from onnx import helper
 from onnx.external_data_helper import set_external_data
 
-from measure import Cost, median_cost, print_table, run_once, size_mb
+from measure import cost_of, print_table, size_mb
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("interop", "zoo")]
 import compare
@@ -60,13 +60,6 @@ GRAPHS = {
     ),
     "Conv branches on one value": fan_out(conv),
 }
-
-
-def cost_of(command: list[object], runs: int = 3) -> Cost:
-    costs = [run_once(command) for _ in range(runs)]
-    if None in costs:
-        raise SystemExit(f"failed: {command}")
-    return median_cost([cost for cost in costs if cost])
 
 
 def growth(program: str, folder: Path) -> None:

@@ -10,11 +10,21 @@ from safetensors.numpy import save_file
 
 from cases import CASES
 
+RULES = [
+    "Relu(Add(c:Conv(x, w, b?), skip))\nc.kernel_shape == [1, 1] and not const(skip)\n",
+    "Mul(y, 6)\ny.shape[-1] % 2 in [0] or y.dtype != 'bool'\n-(y / 1e-1 - y * 4)",
+    "c:Conv(x, w, strides=s)\nlen(s) >= 2\nConv(x, Pad(w, pads=[0,0,1,1,0,0,1,1]), ...c, pads=s)",
+    "p:MaxPool(Mul(Relu(x), k))\nk.value > 0\nClip(MaxPool(x, ...p), min=0) * Reshape(k, [1])",
+]
+
 
 def main(program: str, folder: Path) -> None:
-    models, weights = folder / "model", folder / "weights"
-    for corpus in (models, weights):
+    models, rules, weights = folder / "model", folder / "rules", folder / "weights"
+    for corpus in (models, rules, weights):
         corpus.mkdir(parents=True, exist_ok=True)
+    for index, rule in enumerate(RULES):
+        (rules / str(index)).write_text(rule)
+    shutil.copy(Path(__file__).parents[1] / "formats/v1/custom-layers.json", models)
     for case in CASES:
         source = case.write(models)
         as_json = source.with_suffix(".json")

@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from judge import PROGRAM, opt
+from judge import PROGRAM, SANITIZED, opt
 from net import Net
 
 FAULTS = [
@@ -30,6 +30,8 @@ def contents(path):
 @pytest.mark.parametrize("weights", ["inline", "external"])
 @pytest.mark.parametrize("name", ["model.json", "model.onnx"])
 def test_replacing_the_input(name, weights, fault):
+    if SANITIZED and fault.startswith("write"):
+        pytest.skip("UBSan probes memory with writes of its own")
     n = Net("pair")
     n.output(n.conv_bn(n.input(1, 8, 4, 4), (8, 8, 3, 3)))
     onnx.save(n.model(), "source.onnx")

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from judge import opt, session
+from judge import SANITIZED, opt, session
 
 SUITE = Path(os.environ.get("ONNX_TESTDATA", "/usr/share/libonnx-testdata/data"))
 MODELS = sorted(SUITE.glob("*/*/model.onnx"))
@@ -66,7 +66,9 @@ def test_suite_is_installed():
     assert len(MODELS) > 1000
 
 
-@pytest.mark.parametrize("source", MODELS, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "source", MODELS[:: 4 if SANITIZED else 1], ids=lambda path: path.parent.name
+)
 def test_model(source):
     opt("-O", source, "-o", "out.onnx", "--no-dot")
     opt("out.onnx", "-o", "out.json", "--no-dot")

@@ -1,6 +1,7 @@
 """Trained models of other people, downloaded and never committed. scripts/check-full runs this."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import timm
 import torch
 from huggingface_hub import hf_hub_download
+from PIL import Image, ImageDraw
 
 import compare
 from judge import opt
@@ -58,6 +60,13 @@ def test_minilm(tmp_path):
     check(source, [tokens(1, 9), tokens(3, 17)], tmp_path)
 
 
+def printed_page(shape, rng):
+    """On noise the text detector answers 0 everywhere, which would compare nothing."""
+    page = Image.new("L", (shape[3], shape[2]), 255)
+    ImageDraw.Draw(page).text((2, rng.integers(4, 20)), str(rng.integers(10**11)), font_size=18)
+    return {"x": np.broadcast_to(np.float32(page) / 127.5 - 1, shape).copy()}
+
+
 @pytest.mark.parametrize(
     ("name", "shapes"),
     [
@@ -67,4 +76,4 @@ def test_minilm(tmp_path):
     ],
 )
 def test_paddle_ocr(name, shapes, tmp_path):
-    check(OCR / f"{name}.onnx", images("x", *shapes), tmp_path)
+    check(OCR / f"{name}.onnx", [partial(printed_page, shape) for shape in shapes], tmp_path)

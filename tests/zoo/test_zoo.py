@@ -10,6 +10,7 @@ import pytest
 import compare
 from judge import layers_of, opt
 from make_zoo import ZOO
+from test_targets import follow_tutorial
 
 FOLDER = Path(os.environ["CERAS_ZOO"])
 CONVS = {"repvgg_a0": 22, "mobileone_s0": 43}
@@ -42,3 +43,9 @@ def test_yolo_with_hard_swish(tmp_path):
     opt("-O", "--hard-swish", FOLDER / "yolov5n.onnx", "-o", tmp_path / "out.json", "--verify")
     layers = Counter(layers_of(tmp_path / "out.json"))
     assert (layers["Conv2D+hard_swish"], layers["Sigmoid"], layers["Mul"]) == (68, 1, 1)
+
+
+def test_tutorial_on_yolov5n(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("yolov5n.onnx").symlink_to(FOLDER / "yolov5n.onnx")
+    assert "try stem-space-to-depth" in follow_tutorial(first_step=1)

@@ -7,6 +7,7 @@
 #include "ir/draft.hpp"
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
+#include "rules/operators.hpp"
 
 namespace ceras::json {
 namespace {
@@ -38,23 +39,6 @@ Opsets readOpsets(const Json& object, int64_t fallback) {
   return opsets;
 }
 
-/// Calls `read` on each item of the list at `key`. Errors name the item.
-template <class Read>
-void forEachItem(const Json& object, std::string_view key, std::string_view noun,
-                 const Read& read) {
-  const Json::Array* items = nullptr;
-  ifPresent(object, key, [&](const Json& list) { items = &list.array(); });
-  for (size_t i = 0; items && i < items->size(); ++i) {
-    const Json& item = (*items)[i];
-    const auto label = [&] {
-      const Json* name = item.isObject() ? item.find("name") : nullptr;
-      return name && name->isString() ? fmt::format("{} '{}'", noun, name->text())
-                                      : fmt::format("{} {}", noun, i + 1);
-    };
-    withContext(label, [&] { read(item); });
-  }
-}
-
 std::vector<ValueDraft> readValues(const Json& graph, std::string_view key, std::string_view noun) {
   std::vector<ValueDraft> values;
   forEachItem(graph, key, noun, [&](const Json& item) {
@@ -80,15 +64,16 @@ AttrValue readPlainValue(const Json& value, const AttrValue& kind) {
 
 class Reader {
  public:
-  Reader(const std::string& path, const OpRegistry& ops) {
+  Reader(const std::string& path, const OpRegistry& ops, const CustomOperators& custom) {
     model_.ops = &ops;
+    model_.operators = custom;
     model_.files = {path};
   }
 
   Model read(const Json& root) {
     checkFormat(root);
     root.allowKeys(withGraphKeys({"$schema", "format", "version", "opset", "opsets", "header",
-                                  "weights", "weights_hash", "functions"}));
+                                  "weights", "weights_hash", "functions", "operators"}));
     for (const char* key : {"inputs", "outputs", "layers"}) root.at(key);
     model_.opsets = readOpsets(root, kDefaultOpset);
     ifPresent(root, "header", [&](const Json& header) { readHeader(header); });
@@ -97,6 +82,7 @@ class Reader {
           openWeights(model_.files[0], textAt(root, "weights"), textAt(root, "weights_hash"));
       model_.files.push_back(weights_.path);
     }
+    rules::readOperators(root, *model_.ops, model_.operators);
     inFunction_ = true;
     forEachItem(root, "functions", "function", [&](const Json& item) { readFunction(item); });
     inFunction_ = false;
@@ -217,7 +203,7 @@ class Reader {
 
   NodeDraft readLayer(const Json& layer, int depth) {
     layer.allowKeys(
-        withNoteKeys({"name", "type", "domain", "overload", "inputs", "outputs", "attrs"}));
+        withNoteKeys({"name", "type", "domain", "overload", "inputs", "outputs", "attrs", "body"}));
     NodeDraft node{.name = textAt(layer, "name"),
                    .type = layer.at("type").text(),
                    .domain = readDomain(layer),
@@ -229,7 +215,15 @@ class Reader {
     const Json::Object none;
     const Json::Object* attrs = &none;
     ifPresent(layer, "attrs", [&](const Json& value) { attrs = &value.object(); });
-    if (layer.find("domain")) {
+    if (layer.find("body")) {
+      if (!attrs->empty() || inFunction_)
+        fail("a layer with a body has no attributes, and is not in a function");
+      node.domain = kCustomDomain;
+      ifPresent(layer, "body", [&](const Json& body) {
+        body.allowKeys(withGraphKeys({}));
+        node.body = std::make_unique<Graph>(linkGraph(readGraph(body, depth + 1), false));
+      });
+    } else if (layer.find("domain")) {
       for (const Json::Member& member : *attrs) readTypedAttribute(member, node, depth);
     } else {
       if (inFunction_) fail("a layer of a function needs a 'domain' and typed attributes");
@@ -239,7 +233,8 @@ class Reader {
   }
 
   void readKnownLayer(const Json::Object& attrs, NodeDraft& node, int depth) {
-    const std::string type = lowered(node.type);
+    const CustomOperator* custom = findCustom(model_.operators, node.type);
+    const std::string type = custom ? "" : lowered(node.type);
     if (type == "activation" || type == "dense") {
       ops::Activation activation;
       for (const auto& [key, value] : attrs) {
@@ -263,7 +258,7 @@ class Reader {
       return;
     }
     if (type == "conv2d") planar_.insert(node.label());
-    node.op = &findOp(type == "conv2d" ? "Conv" : node.type);
+    node.op = custom ? &custom->op : &findOp(type == "conv2d" ? "Conv" : node.type);
     node.type = node.op->name;
     for (const Json::Member& member : attrs) readKnownAttribute(member, node, depth);
   }
@@ -291,9 +286,13 @@ class Reader {
       fail("{} needs an opset from {} to {}, and the model's is {}", op.name, op.since, op.until,
            model_.opset());
     }
+    for (const auto& custom : model_.operators) names.push_back(custom->op.name);
     const std::string hint = suggestion(type, names);
-    fail("unknown type '{}'{}", type,
-         hint.empty() ? R"(; to pass it through, give its "domain", such as "ai.onnx")" : hint);
+    fail(
+        "unknown type '{}'{}", type,
+        hint.empty()
+            ? R"(; define it with --ops, or to pass it through, give its "domain", such as "ai.onnx")"
+            : hint);
   }
 
   void readTypedAttribute(const Json::Member& member, NodeDraft& node, int depth) {
@@ -361,8 +360,9 @@ class Reader {
 
 namespace ceras {
 
-Model readCerasJson(std::string_view bytes, const std::string& path, const OpRegistry& ops) {
-  return json::Reader(path, ops).read(Json::parse(bytes));
+Model readCerasJson(std::string_view bytes, const std::string& path, const OpRegistry& ops,
+                    const CustomOperators& custom) {
+  return json::Reader(path, ops, custom).read(Json::parse(bytes));
 }
 
 }  // namespace ceras

@@ -3,17 +3,9 @@
 
 #include "ir/graph.hpp"
 #include "ops/activation.hpp"
-#include "support/json.hpp"
-#include "support/text.hpp"
+#include "support/json_keys.hpp"
 
 namespace ceras::json {
-
-/// Calls `read` on the value of `key` if there is one, and names the key in errors.
-template <class Read>
-void ifPresent(const Json& object, std::string_view key, const Read& read) {
-  if (const Json* value = object.find(key))
-    withContext([&] { return fmt::format("'{}'", key); }, [&] { read(*value); });
-}
 
 /// Empty if the key is absent.
 std::string textAt(const Json& object, std::string_view key);

@@ -45,15 +45,19 @@ std::string spellOutput(const Graph& graph, size_t index) {
 
 class Writer {
  public:
-  explicit Writer(bool external) : external_(external) {}
+  Writer(const Model& model, bool external) : model_(model), external_(external) {}
 
   /// Everything after the keys that name the weights file.
-  void addBody(JsonObject& object, const Model& model) {
-    addGraph(object, model.graph);
-    if (model.functions.empty()) return;
+  void addBody(JsonObject& object) {
+    addGraph(object, model_.graph);
+    if (!used_.empty())
+      object.add("operators",
+                 jsonList(
+                     used_, [](const CustomOperator* custom) { return custom->json; }, true));
+    if (model_.functions.empty()) return;
     object.add("functions",
                jsonList(
-                   model.functions, [&](const auto& f) { return spellFunction(*f); }, true));
+                   model_.functions, [&](const auto& f) { return spellFunction(*f); }, true));
   }
 
   NamedTensors takeStored() { return std::move(stored_); }
@@ -166,9 +170,29 @@ class Writer {
     }
   }
 
+  void noteUse(const CustomOperator& custom) {
+    if (std::find(used_.begin(), used_.end(), &custom) != used_.end()) return;
+    for (const auto& needed : custom.needs) noteUse(*needed);
+    used_.push_back(&custom);
+  }
+
+  std::string spellBody(const Graph& original) {
+    Graph body = original.clone();
+    spellOperands(body, model_.opset());
+    makeNamesUnique(body);
+    JsonObject object;
+    addGraph(object, body);
+    return object.str(true);
+  }
+
   std::string spellLayer(const GraphNode& node) {
-    const bool known = node.op() && node.domain().empty();
-    const std::string type = layerType(node);
+    const bool fusedLayer = node.body && node.domain() == kCustomDomain && !model_.callee(node);
+    // A custom operator hides a standard one of its name, which then needs its domain.
+    const CustomOperator* custom = node.op() ? findCustom(model_.operators, node.type()) : nullptr;
+    const bool known =
+        fusedLayer || (custom ? node.op() == &custom->op : node.op() && node.domain().empty());
+    if (custom && known) noteUse(*custom);
+    const std::string type = known ? layerType(node) : node.type();
     JsonObject layer;
     layer.addText("name", node.name()).addText("type", type);
     if (!known) layer.addText("domain", node.domain().empty() ? kStandardDomain : node.domain());
@@ -176,7 +200,7 @@ class Writer {
     if (node.outputs().size() != 1 || node.output()->name() != node.name())
       layer.add("outputs", spellNames(node.outputs()));
 
-    Attrs own = known && type == "Dense" ? Attrs() : node.attrs();
+    Attrs own = type == "Dense" && node.is("Gemm") ? Attrs() : node.attrs();
     const bool fused = ops::hasFusedActivation(node);
     if (fused) ops::setFusedActivation(own, {});
     JsonObject attrs;
@@ -187,10 +211,13 @@ class Writer {
     if (fused) attrs.add("activation", spellActivation(ops::fusedActivation(node)));
     addSubgraphs(attrs, node);
     if (!attrs.empty()) layer.add("attrs", attrs.str());
+    if (fusedLayer) layer.add("body", spellBody(*node.body));
     addNotes(layer, node.notes.get());
     return layer.str();
   }
 
+  const Model& model_;
+  std::vector<const CustomOperator*> used_;  // Each after those that it needs.
   bool external_;
   NamedTensors stored_;
   size_t collisions_ = 0;
@@ -222,9 +249,9 @@ void writeCerasJson(const Model& model, const std::string& path,
   const bool external = options.weights == WeightStorage::Automatic
                             ? storedBytes(spelled.graph) > json::kLargestInlineModel
                             : options.weights == WeightStorage::External;
-  json::Writer writer(external);
+  json::Writer writer(spelled, external);
   JsonObject body;
-  writer.addBody(body, spelled);
+  writer.addBody(body);
   const WeightsFile weights{external ? weightsPath() : "", writer.takeStored()};
 
   const auto text = [&](const std::string& hash) {

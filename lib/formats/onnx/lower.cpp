@@ -1,6 +1,7 @@
 // Standard ONNX has no fused activations, and older opsets lack some operators and spellings.
 #include <algorithm>
 
+#include "formats/onnx/custom.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
@@ -10,14 +11,21 @@
 namespace ceras {
 namespace {
 
-std::optional<Patch> standardForm(const Node& node, int64_t opset) {
+std::optional<Patch> standardForm(const Model& model, const GraphNode& node, bool keepFunctions) {
   const OpDef* op = node.op();
   if (ops::hasFusedActivation(node)) return ops::unfuseActivation(node);
-  if (op && op->expand && (opset < op->since || !op->domain.empty())) return op->expand(node);
-  return std::nullopt;
+  if (op && op->expand && (model.opset() < op->since || !op->domain.empty()))
+    return op->expand(node);
+  auto body = keepFunctions ? nullptr : onnx::customBody(model, node);
+  if (!body) return std::nullopt;
+  Patch patch;
+  const Patch::Refs results = patch.addGraph(
+      std::move(body), {node.inputs().begin(), node.inputs().end()}, node.name() + "/");
+  for (size_t i = 0; i < node.outputs().size(); ++i) patch.replace(node.output(i), results[i]);
+  return patch;
 }
 
-void expandNodes(const Model& model, Graph& graph) {
+void expandNodes(const Model& model, Graph& graph, bool keepFunctions) {
   std::vector<GraphNode*> pending;
   for (GraphNode& node : graph.nodes()) pending.push_back(&node);
   while (!pending.empty()) {
@@ -26,12 +34,12 @@ void expandNodes(const Model& model, Graph& graph) {
     if (node.erased()) continue;
     withContext([&] { return node.describe() + " cannot be written as ONNX"; },
                 [&] {
-                  std::optional<Patch> patch = standardForm(node, model.opset());
+                  std::optional<Patch> patch = standardForm(model, node, keepFunctions);
                   if (!patch) return;
                   StagedPatch staged(model, graph, node, std::move(*patch));
                   staged.commit({});
                   for (GraphNode* added : staged.nodes()) {
-                    if (added->op() != node.op()) pending.push_back(added);
+                    if (added->op() != node.op() || added->body) pending.push_back(added);
                   }
                 });
   }
@@ -64,19 +72,28 @@ void fillInOperands(Graph& graph, GraphNode& node, int64_t opset) {
   }
 }
 
+void lowerGraph(Model& model, Graph& graph, bool keepFunctions) {
+  expandNodes(model, graph, keepFunctions);
+  for (GraphNode& node : graph.nodes()) {
+    if (const auto custom = onnx::customBody(model, node)) {
+      Graph body = custom->clone();
+      lowerGraph(model, body, false);
+      onnx::makeFunctionCall(model, node, std::move(body));
+    }
+    if (node.is(node.type())) fillInOperands(graph, node, model.opset());
+    if (!node.domain().empty() && versionOf(model.opsets, node.domain()) == 0)
+      model.opsets.emplace_back(node.domain(), 1);
+  }
+  spellOperands(graph, model.opset());
+}
+
 }  // namespace
 
-Model lowerToOnnx(const Model& model) {
+Model lowerToOnnx(const Model& model, bool keepFunctions) {
   Model lowered = model.clone();
-  forEachGraph(lowered.graph, [&](Graph& graph) {
-    expandNodes(lowered, graph);
-    for (GraphNode& node : graph.nodes()) {
-      if (node.op()) fillInOperands(graph, node, model.opset());
-      if (!node.domain().empty() && versionOf(lowered.opsets, node.domain()) == 0)
-        lowered.opsets.emplace_back(node.domain(), 1);
-    }
-    spellOperands(graph, model.opset());
-  });
+  std::erase_if(lowered.functions,
+                [](const auto& function) { return function->domain == kCustomDomain; });
+  forEachGraph(lowered.graph, [&](Graph& graph) { lowerGraph(lowered, graph, keepFunctions); });
   makeNamesUnique(lowered.graph);
   return lowered;
 }

@@ -313,10 +313,11 @@ bool startsLikeModel(std::string_view bytes) {
 namespace ceras {
 
 Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& path,
-               const OpRegistry& ops) {
+               const OpRegistry& ops, const CustomOperators& custom) {
   if (!onnx::startsLikeModel(file->text())) fail("this is neither ONNX nor Ceras JSON");
   Model model = onnx::Reader(file, path).readModel(file->text());
   model.ops = &ops;
+  model.operators = custom;
   prepareModel(model);
   return model;
 }

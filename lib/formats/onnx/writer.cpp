@@ -295,7 +295,7 @@ namespace ceras {
 
 void writeOnnx(const Model& model, const std::string& path,
                const std::function<std::string()>& weightsPath, const SaveOptions& options) {
-  const Model lowered = lowerToOnnx(model);
+  const Model lowered = lowerToOnnx(model, options.keepFunctions);
   const bool external = options.weights == WeightStorage::Automatic
                             ? onnx::needsExternalData(lowered)
                             : options.weights == WeightStorage::External;

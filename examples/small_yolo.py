@@ -1,0 +1,66 @@
+"""Write a seeded model with YOLOv5's layers, for following the tutorial without PyTorch.
+
+Usage: small_yolo.py OUTPUT.json
+It has the 6x6 stem, a residual block, the 5x5 pools and a head. It needs only Python.
+"""
+
+import json
+import math
+import random
+import sys
+from pathlib import Path
+
+layers: list[dict[str, object]] = []
+tensors: dict[str, object] = {}
+
+
+def layer(name: str, kind: str, *inputs: str, **attrs: object) -> str:
+    layers.append({"name": name, "type": kind, "inputs": inputs, "attrs": attrs})
+    return name
+
+
+def tensor(name: str, shape: list[int], low: float, high: float) -> str:
+    tensors[name] = {
+        "shape": shape,
+        "data": [random.uniform(low, high) for _ in range(math.prod(shape))],
+    }
+    return name
+
+
+def block(name: str, x: str, inputs: int, outputs: int, k: int, stride: int = 1) -> str:
+    """Conv, BatchNormalization and Swish."""
+    bound = 2 / (k * math.sqrt(inputs))
+    weight = tensor(f"{name}.weight", [outputs, inputs, k, k], -bound, bound)
+    y = layer(f"{name}/conv", "Conv2D", x, weight, strides=[stride] * 2, pads=[(k - 1) // 2] * 4)
+    parameters = [
+        tensor(f"{name}.{p}", [outputs], 0.3, 1) for p in ("gamma", "beta", "mean", "var")
+    ]
+    y = layer(f"{name}/bn", "BatchNormalization", y, *parameters)
+    return layer(f"{name}/act", "Mul", y, layer(f"{name}/gate", "Sigmoid", y))
+
+
+def main(path: str) -> None:
+    random.seed(0)
+    y = block("/model.1", block("/model.0", "images", 3, 8, 6, stride=2), 8, 16, 3, stride=2)
+    residual = block("/model.2/cv2", block("/model.2/cv1", y, 16, 16, 1), 16, 16, 3)
+    pools = [layer("/model.2/add", "Add", y, residual)]
+    for i in range(3):
+        pools.append(
+            layer(f"/model.3/m{i}", "MaxPool", pools[-1], kernel_shape=[5, 5], pads=[2] * 4)
+        )
+    y = block("/model.3/cv", layer("/model.3/cat", "Concat", *pools, axis=1), 64, 16, 1)
+    y = layer("/head/conv", "Conv2D", y, tensor("head.weight", [6, 16, 1, 1], -0.5, 0.5))
+    y = layer("scores", "Sigmoid", layer("/head/flat", "Reshape", y, shape=[1, 6, -1]))
+    inputs = [{"name": "images", "shape": [1, 3, 64, 64]}]
+    model = {
+        "format": "ceras",
+        "inputs": inputs,
+        "outputs": [y],
+        "layers": layers,
+        "tensors": tensors,
+    }
+    Path(path).write_text(json.dumps(model))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

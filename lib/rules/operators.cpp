@@ -1,0 +1,158 @@
+#include "rules/operators.hpp"
+
+#include "exec/evaluator.hpp"
+#include "ops/common.hpp"
+#include "rules/interpreter.hpp"
+#include "rules/json_source.hpp"
+#include "support/files.hpp"
+
+namespace ceras::rules {
+namespace {
+
+/// A body means the same in every model, so it is always read in this opset.
+constexpr int64_t kBodyOpset = kLastOpset;
+
+struct Body {
+  std::vector<std::string> inputs;
+  std::vector<Expr> statements;
+  Vocabulary vocabulary;
+
+  /// With inputs typed as the call's operands.
+  Graph instantiate(const OpCall& call, int64_t opset) const {
+    Graph graph;
+    Scope scope;
+    for (const Attribute& attribute : call.attrs)
+      scope[attribute.name] = Datum::ofAttribute(attribute.value);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      GraphValue* input = graph.addInput(inputs[i]);
+      input->setType(call.type(i), isInteger(call.type(i).dtype) ? call.value(i) : Tensor());
+      scope[inputs[i]] = Datum::ofValue(input);
+    }
+    const Vocabulary spoken{vocabulary.builtins, vocabulary.custom, opset};
+    Interpreter interpreter(spoken, std::move(scope), &graph);
+    for (const Value* input : graph.inputs()) interpreter.own(input);
+    interpreter.build(statements);
+    makeNamesUnique(graph);
+    return graph;
+  }
+};
+
+bool calls(const Expr& expr, const std::string& type) {
+  return (expr.kind == Expr::Call && expr.text == type) ||
+         std::any_of(expr.items.begin(), expr.items.end(),
+                     [&](const Expr& item) { return calls(item, type); });
+}
+
+AttrValue readParameter(const Json& json) {
+  if (json.isString()) return json.text();
+  const auto narrowed = [](const Json& number) {
+    return Tensor::scalar(DType::Float32, number.real()).values<float>()[0];
+  };
+  if (!json.isArray()) return narrowed(json);
+  std::vector<float> list;
+  for (const Json& item : json.array()) list.push_back(narrowed(item));
+  return list;
+}
+
+std::string spellParameter(const AttrValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return jsonText(*text);
+  if (const auto* number = std::get_if<float>(&value)) return jsonNumber(*number);
+  return jsonList(std::get<std::vector<float>>(value),
+                  [](float number) { return jsonNumber(number); });
+}
+
+void defineByBody(CustomOperator& custom, const std::shared_ptr<const Body>& body) {
+  custom.instantiate = [body](const OpCall& call, int64_t opset) {
+    return body->instantiate(call, opset);
+  };
+  custom.op.infer = [body](const OpCall& call) -> Types {
+    return {body->instantiate(call, kBodyOpset).outputs()[0]->type()};
+  };
+  custom.op.run = [body](const OpCall& call, const Types&) {
+    const Graph graph = body->instantiate(call, kBodyOpset);
+    Bindings bindings;
+    for (size_t i = 0; i < graph.inputs().size(); ++i) bindings[graph.inputs()[i]] = call.value(i);
+    Evaluation evaluation =
+        evaluate(graph.outputs(), std::move(bindings), {.portable = call.portable});
+    if (!evaluation.gaps.empty()) fail<Unsupported>("{}", evaluation.gaps[0].message);
+    return evaluation.results;
+  };
+  custom.op.macsPerElement = [body](const OpCall& call, const Types& results) {
+    const Graph graph = body->instantiate(call, kBodyOpset);
+    double macs = 0;
+    for (const GraphNode& node : graph.nodes()) macs += macsOf(node).value_or(0);
+    return macs / static_cast<double>(std::max<int64_t>(product(results[0].dims()), 1));
+  };
+}
+
+std::shared_ptr<const CustomOperator> readOperator(const Json& json, const Vocabulary& vocabulary) {
+  json.allowKeys({"name", "doc", "inputs", "params", "body", "wgsl", "dispatch"});
+  auto custom = std::make_shared<CustomOperator>();
+  OpDef& op = custom->op;
+  op.name = readTypeName(json.at("name"));
+  op.domain = kCustomDomain;
+  auto body = std::make_shared<Body>(Body{readLines(json.at("inputs")), {}, vocabulary});
+  if (body->inputs.empty()) fail("it needs an input");
+  for (const std::string& input : body->inputs) op.operands.push_back(ops::operand(input));
+  std::vector<std::string> names = body->inputs;
+  JsonObject parameters;
+  ifPresent(json, "params", [&](const Json& params) {
+    for (const auto& [name, value] : params.object()) {
+      if (name.starts_with("activation")) fail("the name '{}' is reserved", name);
+      op.attrs.push_back({name, readParameter(value)});
+      parameters.add(name, spellParameter(op.attrs.back().value));
+      names.push_back(name);
+    }
+  });
+  if (std::set(names.begin(), names.end()).size() != names.size())
+    fail("two of its inputs or params share a name");
+  inKey("body", [&] {
+    body->statements = readStatements(json.at("body"));
+    for (const Expr& statement : body->statements) validate(statement, vocabulary, names);
+  });
+  defineByBody(*custom, body);
+
+  JsonObject spelled;
+  spelled.addText("name", op.name).add("inputs", jsonList(body->inputs, jsonText));
+  if (!parameters.empty()) spelled.add("params", parameters.str());
+  spelled.add("body", jsonList(readLines(json.at("body")), jsonText));
+  for (const char* key : {"wgsl", "dispatch"})
+    ifPresent(json, key, [&](const Json& text) { spelled.addText(key, text.text()); });
+  custom->json = spelled.str();
+  for (const auto& earlier : vocabulary.custom) {
+    const auto usesIt = [&](const Expr& statement) { return calls(statement, earlier->op.name); };
+    if (std::any_of(body->statements.begin(), body->statements.end(), usesIt))
+      custom->needs.push_back(earlier);
+  }
+  return custom;
+}
+
+}  // namespace
+
+void readOperators(const Json& json, const OpRegistry& builtins, CustomOperators& known) {
+  CustomOperators earlier;  // A body may use those before it in the same list.
+  forEachItem(json, "operators", "operator", [&](const Json& item) {
+    constexpr size_t kMostOperators = 256;
+    if (earlier.size() == kMostOperators) fail("a file holds at most {} operators", kMostOperators);
+    earlier.push_back(readOperator(item, {&builtins, earlier, kBodyOpset}));
+    const auto twin = std::find_if(known.begin(), known.end(), [&](const auto& other) {
+      return other->op.name == earlier.back()->op.name;
+    });
+    if (twin == known.end()) return known.push_back(earlier.back());
+    if ((*twin)->json != earlier.back()->json) fail("it is defined twice, in different ways");
+    earlier.back() = *twin;
+  });
+}
+
+void loadOperators(const std::string& path, const OpRegistry& builtins, CustomOperators& known) {
+  const auto file = InputFile::open(path);
+  withContext([&] { return path; },
+              [&] {
+                const Json root = Json::parse(file->text());
+                checkFileKeys(root, {"operators"});
+                root.at("operators");
+                readOperators(root, builtins, known);
+              });
+}
+
+}  // namespace ceras::rules

@@ -1,0 +1,214 @@
+#include <algorithm>
+
+#include <fnmatch.h>
+
+#include "ops/infer.hpp"
+#include "rewrite/driver.hpp"
+#include "rules/rule.hpp"
+#include "support/text.hpp"
+
+namespace ceras::rules {
+namespace {
+
+bool isIn(const Match& match, const Node* node) {
+  return std::find(match.nodes.begin(), match.nodes.end(), node) != match.nodes.end();
+}
+
+/// Each matched layer once, in the graph's order.
+std::vector<const GraphNode*> layersOf(const Match& match) {
+  std::vector<const GraphNode*> layers;
+  const std::function<void(const Node*)> visit = [&](const Node* node) {
+    if (!isIn(match, node) || std::find(layers.begin(), layers.end(), node) != layers.end()) return;
+    for (const Value* input : node->inputs()) visit(input ? input->producer() : nullptr);
+    layers.push_back(&GraphNode::of(*node));
+  };
+  visit(match.nodes[0]);
+  return layers;
+}
+
+/// The matched layers as a graph. `operands` gets the values that they read from outside.
+std::unique_ptr<Graph> outline(const Match& match, Values& operands) {
+  auto body = std::make_unique<Graph>();
+  std::map<const Value*, const Value*> inner{{nullptr, nullptr}};
+  const auto nameOf = [&](const Value* value, const std::string& fallback) {
+    for (const auto& [name, datum] : match.scope) {
+      if (datum.value == value) return name;
+    }
+    return fallback;
+  };
+  for (const GraphNode* layer : layersOf(match)) {
+    Values inputs;
+    for (const Value* input : layer->inputs()) {
+      if (!inner.contains(input)) {
+        // Bounds and axes that the pattern does not name are attributes to its author.
+        const bool isAttribute = input->constant() && nameOf(input, {}).empty();
+        inner[input] = isAttribute ? body->addWeight("constant", input->constant())
+                                   : body->addInput(nameOf(input, "input"));
+        if (!isAttribute) operands.push_back(input);
+      }
+      inputs.push_back(inner[input]);
+    }
+    GraphNode& copy = body->addCopyOf(*layer);
+    copy.origins.clear();
+    copy.rename(nameOf(layer->output(), lowered(layer->type())));
+    Graph::connect(copy, inputs);
+    for (size_t i = 0; i < layer->outputs().size(); ++i) {
+      copy.result(i)->rename(copy.name());
+      inner[layer->output(i)] = copy.output(i);
+    }
+  }
+  body->setOutputs({inner[match.nodes[0]->output()]});
+  makeNamesUnique(*body);
+  return body;
+}
+
+class RuleRunner {
+ public:
+  RuleRunner(const UserRule& rule, const Model& model, RuleLog& log,
+             const std::set<std::string>* only)
+      : rule_(rule), vocabulary_(vocabularyOf(model)), log_(log), only_(only) {}
+
+  Rewrite operator()(const Node& root) const {
+    if (only_ && !only_->contains(root.name())) return NoMatch();
+    Rewrite result = NoMatch();
+    Miss miss;
+    const auto accept = [&](const Match& match) {
+      auto refusal = objection(match);
+      if (refusal) {
+        miss = {kWholeMatch + (refusal->code == "condition" ? 0 : 1), refusal->reason};
+        result = std::move(*refusal);
+        return false;
+      }
+      result = apply(match);
+      return true;
+    };
+    const bool matched =
+        withContext([&] { return rule_.origin; },
+                    [&] { return rule_.pattern.match(root, vocabulary_, accept, miss); });
+    if (!matched && miss.progress > log_.nearest.progress) {
+      log_.nearest = miss;
+      log_.nearestLayer = root.name();
+    }
+    return result;
+  }
+
+ private:
+  static constexpr int kWholeMatch = 1'000'000;
+
+  std::optional<Refusal> objection(const Match& match) const {
+    Interpreter interpreter(vocabulary_, match.scope);
+    for (const Expr& condition : rule_.conditions) {
+      std::string detail;
+      try {
+        const Datum verdict = interpreter.evaluate(condition);
+        if (verdict.kind == Datum::Tensor || verdict.number != 0) continue;
+        if (condition.kind == Expr::Infix && condition.items.size() == 2 &&
+            condition.text != "and" && condition.text != "or")
+          detail =
+              fmt::format(": {} {} {} is false", interpreter.evaluate(condition.items[0]).str(),
+                          condition.text, interpreter.evaluate(condition.items[1]).str());
+      } catch (const Unsupported& unknown) {
+        detail = fmt::format(": {}", unknown.what());
+      }
+      return Refusal{"condition", fmt::format("'{}' does not hold{}", *condition.source, detail)};
+    }
+    for (const Node* node : match.nodes) {
+      for (const std::string& glob : rule_.exceptions) {
+        if (glob == node->name() || ::fnmatch(glob.c_str(), node->name().c_str(), 0) == 0)
+          return Refusal{"excepted", fmt::format("'{}' is excepted by '{}'", node->name(), glob)};
+      }
+      if (const auto leak = node == match.nodes[0] ? std::nullopt : leakOf(match, *node))
+        return leak;
+    }
+    return std::nullopt;
+  }
+
+  static std::optional<Refusal> leakOf(const Match& match, const Node& node) {
+    for (const Value* result : node.outputs()) {
+      for (const Use& use : result->uses()) {
+        if (isIn(match, use.node)) continue;
+        return Refusal{"shared-result",
+                       fmt::format("the result of '{}' is also {}", node.name(),
+                                   use.node ? fmt::format("read by '{}'", use.node->name())
+                                            : "a graph output")};
+      }
+    }
+    return std::nullopt;
+  }
+
+  Rewrite apply(const Match& match) const {
+    const auto isOwn = [&](const Node* node) {
+      return GraphNode::of(*node).rewrittenBy == passName(rule_);
+    };
+    if (std::all_of(match.nodes.begin(), match.nodes.end(), isOwn))
+      fail(
+          "it matches its own result, so it would never end; add a condition that its result does "
+          "not meet");
+    const Node& root = *match.nodes[0];
+    auto graph = std::make_shared<Graph>();
+    Values arguments;
+    try {
+      arguments =
+          rule_.fusedType.empty() ? buildReplacement(match, *graph) : buildFused(match, *graph);
+    } catch (const Unsupported& unknown) {
+      return Refusal{"cannot-build", unknown.what()};
+    } catch (const Error& error) {
+      fail<CheckFailed>("{} is wrong for {}: {}", rule_.origin, GraphNode::of(root).describe(),
+                        error.what());
+    }
+    log_.sites.emplace_back();
+    for (const Node* node : match.nodes) log_.sites.back().push_back(node->name());
+    Patch patch;
+    patch.replace(root.output(),
+                  patch.addGraph(std::move(graph), {arguments.begin(), arguments.end()}, {})[0]);
+    return patch;
+  }
+
+  /// A new layer takes the name of a matched one of its type, or else one derived from the root's.
+  Values buildReplacement(const Match& match, Graph& graph) const {
+    Interpreter interpreter(vocabulary_, match.scope, &graph);
+    interpreter.build(rule_.replacement);
+    std::vector<const GraphNode*> unclaimed = layersOf(match);
+    const std::string& root = match.nodes[0]->name();
+    for (GraphNode& node : graph.nodes()) {
+      auto twin = std::find_if(unclaimed.begin(), unclaimed.end(),
+                               [&](const Node* old) { return old->type() == node.type(); });
+      if (twin == unclaimed.end() && &node == &graph.nodes().back())
+        twin = std::find(unclaimed.begin(), unclaimed.end(), match.nodes[0]);
+      node.rename(twin == unclaimed.end() ? root + "/" + node.type() : (*twin)->name());
+      node.result()->rename(node.name() + "_output");
+      if (twin != unclaimed.end()) unclaimed.erase(twin);
+    }
+    return interpreter.captured();
+  }
+
+  /// The layer is named after the first one that it holds.
+  Values buildFused(const Match& match, Graph& graph) const {
+    Values operands;
+    GraphNode& call =
+        graph.addNode(layersOf(match)[0]->name(), rule_.fusedType, std::string(kCustomDomain), 1);
+    call.body = outline(match, operands);
+    Values inputs;
+    for (const Value* operand : operands) inputs.push_back(graph.addInput(operand->name()));
+    Graph::connect(call, inputs);
+    graph.setOutputs({call.output()});
+    return operands;
+  }
+
+  const UserRule& rule_;
+  Vocabulary vocabulary_;
+  RuleLog& log_;
+  const std::set<std::string>* only_;
+};
+
+}  // namespace
+
+Pass passOf(const UserRule& rule, const Model& model, RuleLog& log,
+            const std::set<std::string>* only) {
+  return {.name = passName(rule),
+          .rules = {{.name = rule.name,
+                     .rewrite = RuleRunner(rule, model, log, only),
+                     .approximate = rule.approximate}}};
+}
+
+}  // namespace ceras::rules

@@ -1,0 +1,12 @@
+// Runs a job's passes, rule files and --fit, with the checks that each calls for.
+#pragma once
+
+#include "tool/job.hpp"
+
+namespace ceras {
+
+/// A failed check is recorded in `outcome`. Throws Error for bad input.
+void runSteps(const Job& job, Model& model, const target::Target* target, const Progress& progress,
+              Outcome& outcome);
+
+}  // namespace ceras

@@ -1,0 +1,52 @@
+// The rule language: the input's lines are a pattern, a condition and a replacement.
+#include <sstream>
+
+#include "ceras/tool.hpp"
+#include "formats/formats.hpp"
+#include "rewrite/driver.hpp"
+#include "rules/rule.hpp"
+#include "support/json.hpp"
+
+namespace {
+
+constexpr const char* kModel =
+    R"({"format": "ceras", "inputs": [{"name": "x", "shape": ["n", 1, 4, 4]}],
+  "outputs": ["pool"], "tensors": {"w": {"shape": [1, 1, 1, 1], "data": [2]}, "six": {"data": 6}},
+  "layers": [{"name": "conv", "type": "Conv", "inputs": ["x", "w"]},
+    {"name": "add", "type": "Add", "inputs": ["conv", "x"]},
+    {"name": "relu", "type": "Relu", "inputs": ["add"]},
+    {"name": "mul", "type": "Mul", "inputs": ["relu", "six"]},
+    {"name": "pool", "type": "MaxPool", "inputs": ["mul"], "attrs": {"kernel_shape": [2, 2]}}]})";
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace ceras;
+  static const Registry registry;
+  static const Model source = parseModel(InputFile::fromMemory(kModel), "model.json", registry.ops);
+
+  JsonObject rule;
+  rule.addText("name", "fuzzed");
+  std::istringstream lines(std::string(data, data + size));
+  std::string line;
+  for (const char* key : {"match", "where", "replace"}) {
+    std::getline(lines, line);
+    if (!line.empty()) rule.addText(key, line);
+  }
+  if (line.empty()) rule.addText("fuse", "Fused");
+  try {
+    Model model = source.clone();
+    const auto file = rules::parseRules(JsonObject().add("rules", jsonList({rule.str()})).str(),
+                                        "fuzzed.json", model);
+    rules::RuleLog log;
+    const Pass pass = rules::passOf(file.rules.at(0), model, log);
+    PipelineObserver nobody;
+    std::vector<PassRecord> records;
+    runPipeline(model, {{&pass}}, nobody, records);
+  } catch (const Error&) {
+    return 0;  // A refusal is fine, and so is a rule that is found wrong.
+  } catch (const CheckFailed&) {
+    return 0;
+  }
+  return 0;
+}
