@@ -117,8 +117,8 @@ class Tensor {
   static Tensor copyOf(DType dtype, Ints shape, std::span<const std::byte> bytes);
   static Tensor ofStrings(Ints shape, const std::vector<std::string>& strings);
   template <class T>
-  static Tensor of(Ints shape, const std::vector<T>& values) {
-    return copyOf(kDTypeOf<T>, std::move(shape), std::as_bytes(std::span(values)));
+  static Tensor of(const Ints& shape, const std::vector<T>& values) {
+    return copyOf(kDTypeOf<T>, shape, std::as_bytes(std::span(values)));
   }
   /// An int64 vector.
   static Tensor ofInts(const Ints& values) { return of({std::ssize(values)}, values); }

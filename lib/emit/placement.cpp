@@ -11,7 +11,7 @@ using target::Placement;
 
 std::string cpuLine(const Placement::Layer& layer, double totalMacs) {
   std::string line = fmt::format("{}: CPU, {}", layer.name, layer.reason);
-  if (layer.macs > 0) line += fmt::format("; {:.2g}% of MACs", 100 * layer.macs / totalMacs);
+  if (layer.macs > 0) line += fmt::format("; {:.1f}% of MACs", 100 * layer.macs / totalMacs);
   if (!layer.hint.empty())
     line += fmt::format("; try {}{}", layer.hint, layer.hintIsApproximate ? " (approximate)" : "");
   return "  " + printable(line) + "\n";

@@ -76,6 +76,7 @@ std::vector<Sample> samplesFrom(const Graph& graph, const std::map<std::string, 
     if (required == 1 && arrays.size() == 1) array = arrays.begin();
     if (array == arrays.end()) {
       std::vector<std::string> names;
+      names.reserve(arrays.size());
       for (const auto& entry : arrays) names.push_back(entry.first);
       fail("there is no array named after input '{}'; it has: {}", inputs[i]->name(),
            join(names, ", "));

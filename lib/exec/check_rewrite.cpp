@@ -129,10 +129,12 @@ std::optional<std::vector<FreshInput>> shrunk(std::vector<FreshInput> inputs,
     }
     const OpDef* op = node->op();
     if (!op || !(op->has(OpDef::Local) || op->has(OpDef::Elementwise))) return std::nullopt;
-    if (const auto window = ops::Window::of(*node)) {
-      for (size_t axis = 0; axis < window->rank(); ++axis) {
-        period = std::min<int64_t>(std::lcm(period, window->strides[axis]), 1 << 20);
-        reach = std::max(reach, window->extent(axis));
+    if (op->domain.empty() && node->attrs().has("kernel_shape")) {
+      const auto window = ops::Window::read(node->attrs(), node->attrs().ints("kernel_shape"),
+                                            node->input(0)->type());
+      for (size_t axis = 0; axis < window.rank(); ++axis) {
+        period = std::min<int64_t>(std::lcm(period, window.strides[axis]), 1 << 20);
+        reach = std::max(reach, window.extent(axis));
       }
     }
   }
@@ -146,6 +148,19 @@ std::optional<std::vector<FreshInput>> shrunk(std::vector<FreshInput> inputs,
     }
   }
   return smaller ? std::optional(inputs) : std::nullopt;
+}
+
+/// Adds 1 to each spatial axis whose size is not static. False if there is none.
+bool growDynamicAxes(std::vector<FreshInput>& inputs) {
+  bool grown = false;
+  for (FreshInput& input : inputs) {
+    for (int64_t axis = 2; axis < std::ssize(input.shape) && !input.fixed; ++axis) {
+      if (input.value->type().dim(axis).known()) continue;
+      ++input.shape[axis];
+      grown = true;
+    }
+  }
+  return grown;
 }
 
 class RewriteCheck {
@@ -170,36 +185,50 @@ class RewriteCheck {
     }
   }
 
-  // Only a pass is taken from the small image, and only a difference that float64 confirms.
+  // Borders depend on the remainder under the strides, so a dynamic image is tried at several
+  // sizes. One that the old layers do not take proves nothing.
   RewriteVerdict run() const {
-    const auto passed = [&](const RewriteVerdict& verdict) {
-      return verdict.gap.empty() && (approximate_ || verdict.discrepancy.withinTolerance);
-    };
-    if (const auto small = shrunk(inputs_, nodes_)) {
-      if (RewriteVerdict verdict = onInputs(*small, false); passed(verdict)) return verdict;
+    constexpr int kOtherSizes = 3;
+    RewriteVerdict verdict = atSize(inputs_);
+    std::vector<FreshInput> inputs = inputs_;
+    for (int i = 0; i < kOtherSizes && !approximate_ && passed(verdict) && growDynamicAxes(inputs);
+         ++i) {
+      if (RewriteVerdict other = atSize(inputs); !other.discrepancy.withinTolerance) return other;
     }
-    RewriteVerdict verdict = onInputs(inputs_, false);
-    return passed(verdict) || !verdict.gap.empty() ? verdict : onInputs(inputs_, true);
+    return verdict;
   }
 
  private:
+  bool passed(const RewriteVerdict& verdict) const {
+    return verdict.gap.empty() && (approximate_ || verdict.discrepancy.withinTolerance);
+  }
+
+  // Only a pass is taken from the small image, and only a difference that float64 confirms.
+  RewriteVerdict atSize(const std::vector<FreshInput>& inputs) const {
+    if (const auto small = shrunk(inputs, nodes_)) {
+      if (RewriteVerdict verdict = onInputs(*small, false); passed(verdict)) return verdict;
+    }
+    RewriteVerdict verdict = onInputs(inputs, false);
+    return passed(verdict) || !verdict.gap.empty() ? verdict : onInputs(inputs, true);
+  }
+
   RewriteVerdict onInputs(const std::vector<FreshInput>& inputs, bool wide) const {
-    RewriteVerdict usual = onDistribution(inputs, wide, 1, 0);
-    if (usual.discrepancy.vacuous) usual = onDistribution(inputs, wide, 0.25, 1);
+    RewriteVerdict usual = onDistribution(inputs, wide, {1, 1}, 0);
+    if (usual.discrepancy.vacuous) usual = onDistribution(inputs, wide, {0.25, 0.25}, 1);
     if (usual.discrepancy.vacuous) usual.gap = "its results are not finite on the test inputs";
     if (approximate_ || inputs.empty() || !usual.gap.empty() || !usual.discrepancy.withinTolerance)
       return usual;
-    // Wide enough to pass the bends of ReLU6 and Hard-Swish.
-    RewriteVerdict large = onDistribution(inputs, wide, 6, 0);
+    // Wide enough to pass the bends of ReLU6 and Hard-Swish, and then a Clip's far bounds.
+    RewriteVerdict large = onDistribution(inputs, wide, {6, 100}, 0);
     return large.discrepancy.withinTolerance ? usual : large;
   }
 
-  RewriteVerdict onDistribution(const std::vector<FreshInput>& inputs, bool wide, double spread,
-                                double mean) const {
-    Random random(static_cast<uint64_t>(spread * 100));
+  RewriteVerdict onDistribution(const std::vector<FreshInput>& inputs, bool wide,
+                                const std::array<double, 2>& spreads, double mean) const {
+    Random random(static_cast<uint64_t>(spreads[0] * 100));
     std::vector<Tensors> want(old_.size());
     std::vector<Tensors> got(old_.size());
-    for (int sample = 0; sample < 2; ++sample) {
+    for (const double spread : spreads) {
       Bindings bindings;
       for (const FreshInput& input : inputs) {
         if (!input.fixed && !isNumeric(input.dtype))

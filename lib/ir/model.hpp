@@ -40,6 +40,8 @@ struct CustomOperator {
   /// Its definition, for saving with a model, and those that its body uses.
   std::string json;
   std::vector<std::shared_ptr<const CustomOperator>> needs;
+  /// How many bodies one call expands to, its own included.
+  size_t bodies = 1;
 };
 using CustomOperators = std::vector<std::shared_ptr<const CustomOperator>>;
 

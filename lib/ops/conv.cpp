@@ -32,7 +32,7 @@ Dim outputChannels(const OpCall& call, bool transpose) {
   const Dim grouped = dimProduct(Shape{weight.dim(1), group});
   unify(call.type(0).dim(1), transpose ? weight.dim(0) : grouped,
         "the channels of the input and of the weight");
-  const Dim channels = transpose ? grouped : weight.dim(0);
+  Dim channels = transpose ? grouped : weight.dim(0);
   expectRank(call, 2, 1, "the bias");
   if (!call.has(2)) return channels;
   return unify(channels, call.type(2).dim(0), "the channels of the weight and of the bias");

@@ -126,7 +126,7 @@ Datum Interpreter::arithmetic(const std::string& op, const Datum& a, const Datum
                                    : "Mod";
     const OpDef* definition = vocabulary_.builtins->find(type, vocabulary_.opset);
     if (!definition) fail("opset {} has no {}", vocabulary_.opset, type);
-    return addNode(*definition, {a, b}, {});
+    return addNode(*definition, {a, b}, op == "%" ? Attrs{{"fmod", int64_t{1}}} : Attrs());
   }
   if (a.kind == Datum::List || b.kind == Datum::List) {
     if (a.kind == b.kind && a.items.size() != b.items.size())
@@ -220,6 +220,11 @@ Datum Interpreter::addNode(const OpDef& op, const std::vector<Datum>& operands, 
   const auto isConstant = [](const Value* input) { return !input || input->constant(); };
   if (!std::all_of(node.inputs().begin(), node.inputs().end(), isConstant) || op.has(OpDef::Pinned))
     return Datum::ofValue(node.output());
+  constexpr int64_t kMostGrowth = int64_t{1} << 26U;
+  if (!op.has(OpDef::View) &&
+      product(node.output()->type().dims()) >
+          kMostGrowth + (node.input(0) ? 9 * node.input(0)->constant().size() : 0))
+    fail("this constant would be {}, which is too large", node.output()->type().str());
   OpCall folded = callOf(node);
   folded.portable = true;
   return Datum::ofValue(

@@ -12,6 +12,19 @@ namespace {
 /// A body means the same in every model, so it is always read in this opset.
 constexpr int64_t kBodyOpset = kLastOpset;
 
+/// Keeps the meaning that a layer has in kBodyOpset, where an older opset defines it otherwise.
+void keepMeaning(GraphNode& node, const OpRegistry& builtins) {
+  if (!node.domain().empty() || node.op() == builtins.find(node.type(), kBodyOpset)) return;
+  if (node.is("Softmax") || node.is("LogSoftmax")) {  // The two definitions agree on the last axis.
+    const int64_t last = node.input(0)->type().rank() - 1;
+    const Attribute& axis = *node.attrs().find("axis");
+    if (last >= 0 &&
+        (axis.implied || axis.value == AttrValue(last) || axis.value == AttrValue(int64_t{-1})))
+      return node.mutableAttrs().set("axis", last);
+  }
+  fail("its {} means something else in the model's opset; it needs opset 13 or later", node.type());
+}
+
 struct Body {
   std::vector<std::string> inputs;
   std::vector<Expr> statements;
@@ -32,15 +45,16 @@ struct Body {
     Interpreter interpreter(spoken, std::move(scope), &graph);
     for (const Value* input : graph.inputs()) interpreter.own(input);
     interpreter.build(statements);
+    for (GraphNode& node : graph.nodes()) keepMeaning(node, *vocabulary.builtins);
     makeNamesUnique(graph);
     return graph;
   }
 };
 
-bool calls(const Expr& expr, const std::string& type) {
-  return (expr.kind == Expr::Call && expr.text == type) ||
-         std::any_of(expr.items.begin(), expr.items.end(),
-                     [&](const Expr& item) { return calls(item, type); });
+size_t countCalls(const Expr& expr, const std::string& type) {
+  size_t count = expr.kind == Expr::Call && expr.text == type ? 1 : 0;
+  for (const Expr& item : expr.items) count += countCalls(item, type);
+  return count;
 }
 
 AttrValue readParameter(const Json& json) {
@@ -120,10 +134,14 @@ std::shared_ptr<const CustomOperator> readOperator(const Json& json, const Vocab
     ifPresent(json, key, [&](const Json& text) { spelled.addText(key, text.text()); });
   custom->json = spelled.str();
   for (const auto& earlier : vocabulary.custom) {
-    const auto usesIt = [&](const Expr& statement) { return calls(statement, earlier->op.name); };
-    if (std::any_of(body->statements.begin(), body->statements.end(), usesIt))
-      custom->needs.push_back(earlier);
+    size_t calls = 0;
+    for (const Expr& statement : body->statements) calls += countCalls(statement, earlier->op.name);
+    if (calls > 0) custom->needs.push_back(earlier);
+    custom->bodies += calls * earlier->bodies;
   }
+  constexpr size_t kMostBodies = 200;
+  if (custom->bodies > kMostBodies)
+    fail("it expands to more than {} calls of other custom operators", kMostBodies);
   return custom;
 }
 

@@ -117,8 +117,7 @@ class RuleRunner {
         if (glob == node->name() || ::fnmatch(glob.c_str(), node->name().c_str(), 0) == 0)
           return Refusal{"excepted", fmt::format("'{}' is excepted by '{}'", node->name(), glob)};
       }
-      if (const auto leak = node == match.nodes[0] ? std::nullopt : leakOf(match, *node))
-        return leak;
+      if (auto leak = node == match.nodes[0] ? std::nullopt : leakOf(match, *node)) return leak;
     }
     return std::nullopt;
   }
@@ -168,6 +167,10 @@ class RuleRunner {
   Values buildReplacement(const Match& match, Graph& graph) const {
     Interpreter interpreter(vocabulary_, match.scope, &graph);
     interpreter.build(rule_.replacement);
+    const Values& read = interpreter.captured();
+    if (std::find(read.begin(), read.end(), match.nodes[0]->output()) != read.end())
+      rule_.replacement.back().failHere(
+          "the replacement reads the result that it replaces; build that layer anew");
     std::vector<const GraphNode*> unclaimed = layersOf(match);
     const std::string& root = match.nodes[0]->name();
     for (GraphNode& node : graph.nodes()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 #include "support/text.hpp"
 
@@ -101,12 +102,15 @@ class Parser {
       negation.items.push_back(infix(level));
       return negation;
     }
+    bool compared = false;
     for (Expr left = infix(level + 1);;) {
       Expr both = here(Expr::Infix);
       const auto& tokens = levels()[level];
       const auto token =
           std::find_if(tokens.begin(), tokens.end(), [&](std::string_view t) { return take(t); });
       if (token == tokens.end()) return left;
+      if (level == kComparisons && std::exchange(compared, true))
+        both.failHere("comparisons do not chain; join them with 'and'");
       both.text = *token;
       both.items.push_back(std::move(left));
       both.items.push_back(infix(level + 1));

@@ -8,22 +8,32 @@
 namespace ceras::target {
 namespace {
 
-/// MACs, then layers.
-using CpuWork = std::pair<double, int>;
+struct Work {
+  double cpuMacs = 0;
+  int cpuLayers = 0;
+  int otherLayers = 0;
+
+  /// Merging layers that all stay on the CPU moves nothing.
+  bool improvesOn(const Work& old) const {
+    if (cpuMacs != old.cpuMacs) return cpuMacs < old.cpuMacs;
+    return cpuLayers < old.cpuLayers && (cpuLayers == 0 || otherLayers > old.otherLayers);
+  }
+};
 
 /// The work of each site. A new layer belongs to the site that it came from.
-std::vector<CpuWork> workBySite(const Placement& placement,
-                                const std::vector<std::vector<std::string>>& sites) {
+std::vector<Work> workBySite(const Placement& placement,
+                             const std::vector<std::vector<std::string>>& sites) {
   std::unordered_map<std::string, size_t> siteOf;
   for (size_t i = 0; i < sites.size(); ++i) {
     for (const std::string& name : sites[i]) siteOf[name] = i;
   }
-  std::vector<CpuWork> work(sites.size());
+  std::vector<Work> work(sites.size());
   for (const Placement::Layer& layer : placement.layers) {
     const auto site = siteOf.find(layer.origins.empty() ? layer.name : *layer.origins.begin());
-    if (site == siteOf.end() || layer.unit != kCpu) continue;
-    work[site->second].first += layer.macs;
-    ++work[site->second].second;
+    if (site == siteOf.end()) continue;
+    Work& own = work[site->second];
+    own.cpuMacs += layer.unit == kCpu ? layer.macs : 0;
+    ++(layer.unit == kCpu ? own.cpuLayers : own.otherLayers);
   }
   return work;
 }
@@ -45,10 +55,10 @@ Gains gainsOf(const rules::UserRule& rule, const Model& model, const Target& tar
 
   Gains gains;
   if (log.sites.empty()) return gains;
-  const std::vector<CpuWork> old = workBySite(before, log.sites);
-  const std::vector<CpuWork> fresh = workBySite(place(trial, target), log.sites);
+  const std::vector<Work> old = workBySite(before, log.sites);
+  const std::vector<Work> fresh = workBySite(place(trial, target), log.sites);
   for (size_t i = 0; i < log.sites.size(); ++i) {
-    if (!(fresh[i] < old[i])) continue;
+    if (!fresh[i].improvesOn(old[i])) continue;
     gains.roots.insert(log.sites[i][0]);
     gains.layers.insert(log.sites[i].begin(), log.sites[i].end());
   }

@@ -6,7 +6,7 @@
 
 namespace ceras::target {
 
-/// Where a rule pays: fewer MACs on the CPU, or as many and fewer layers.
+/// Where a rule pays: fewer MACs on the CPU, or as many and a layer moved off it.
 struct Gains {
   /// The layers at which to apply it.
   std::set<std::string> roots;

@@ -63,7 +63,10 @@ class Placer {
         *placement_.circuitMs += layer.macs / unit->second->macsPerCycle / target_.clockMhz / 1e3;
     } else if (layer.reason.empty()) {  // Its data stays where it is.
       layer.unit = kFree;
-      if (node.input(0) && onCircuit_.contains(node.input(0)->producer())) onCircuit_.insert(&node);
+      const auto data = std::find_if(node.inputs().begin(), node.inputs().end(),
+                                     [&](const Value* v) { return data_.contains(v); });
+      if (data != node.inputs().end() && onCircuit_.contains((*data)->producer()))
+        onCircuit_.insert(&node);
     }
     placement_.layers.push_back(std::move(layer));
   }
@@ -81,7 +84,12 @@ class Placer {
     for (const Unit& unit : target_.units) {
       const bool whole = isAnyOf(node, unit.ops);
       if (!whole && !isAnyOf(*inner[0], unit.ops)) continue;
-      std::string reason = unit.objection(*inner[0]);
+      std::string reason;
+      for (const Node* part : inner) {
+        if (reason.empty() && part->type() == inner[0]->type()) reason = unit.objection(*part);
+      }
+      if (reason.empty() && !whole && !isChain(inner))
+        reason = "the layers inside it are not one chain";
       const auto chain =
           longestChain(unit, node, whole ? Layers() : Layers(inner.begin() + 1, inner.end()));
       if (reason.empty() && !chain)
@@ -116,6 +124,13 @@ class Placer {
         best = followers;
     }
     return best;
+  }
+
+  static bool isChain(const Layers& layers) {
+    const auto breaks = [](const Node* layer, const Node* next) {
+      return soleReader(*layer) != next;
+    };
+    return std::adjacent_find(layers.begin(), layers.end(), breaks) == layers.end();
   }
 
   static const Node* soleReader(const Node& node) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/window.hpp"
@@ -147,11 +148,14 @@ std::string Unit::objection(const Node& layer) const {
 }
 
 bool hasType(const Node& layer, const std::string& type) {
-  return layer.type() == type || layerType(layer) == type;
+  if (type == "Add" && layer.is("Sum")) return layer.inputs().size() == 2;
+  const auto activation = type == "Relu6" ? ops::activationOf(layer) : std::nullopt;
+  return activation ? ops::describe(*activation) == "relu6"
+                    : layer.type() == type || layerType(layer) == type;
 }
 
 Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings) {
-  std::vector<std::string> known{"Conv2D", "Dense"};
+  std::vector<std::string> known{"Conv2D", "Dense", "Relu6"};
   for (const OpDef& op : model.ops->all()) known.push_back(op.name);
   for (const auto& custom : model.operators) known.push_back(custom->op.name);
   for (const GraphNode& node : model.graph.nodes()) {

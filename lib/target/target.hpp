@@ -42,7 +42,7 @@ struct Target {
 
 Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings);
 
-/// Whether a target's `type`, which may be Conv2D or Dense, names this layer.
+/// Whether a target's `type`, which may be Conv2D, Dense or Relu6, names this layer.
 bool hasType(const Node& layer, const std::string& type);
 
 }  // namespace ceras::target

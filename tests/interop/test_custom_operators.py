@@ -113,3 +113,14 @@ def test_mistakes():
     )
     Path("in.json").write_text(MODEL.read_text().replace("[3, 1, 1]", "[3]"))
     assert "layer 'norm' (ChannelNorm)" in opt("--ops", OPERATORS, "in.json", code=1)
+
+
+def test_body_keeps_its_meaning_in_an_old_opset():
+    """Before opset 13, Softmax spans all axes from `axis` on."""
+    model = load_json(MODEL) | {"opset": 11, "tensors": {}}
+    model["layers"] = [{"name": "gelu", "type": "Soft", "inputs": ["x"]}]
+    for body, code in ("Softmax(x)", 0), ("Softmax(x, axis=1)", 1):
+        model["operators"] = [{"name": "Soft", "inputs": ["x"], "body": body}]
+        Path("in.json").write_text(json.dumps(model))
+        opt("in.json", "-o", "out.onnx", code=code)
+    assert_close(result_of("out.onnx"), np.exp(X) / np.exp(X).sum(-1, keepdims=True))

@@ -46,7 +46,7 @@ def test_fuse_in_either_order_with_and_without_bias(opset):
     y = n.input("batch", 4, 6, 5)
     y = n.op("Relu", n.add(conv(n, y, bias=True), y))
     y = n.op("Relu", n.add(y, conv(n, y, dilations=[2, 2])))
-    y = n.op("Relu", n.add(y, conv(n, y, bias=True)))
+    y = n.op("Relu", n.add(conv(n, y, bias=True), y))
     save(n, n.op("Relu", n.add(conv(n, y, 1), y)))
     assert apply(RESIDUAL | {"expect": 3}) == ""
     assert_result(["ConvAddRelu"] * 3 + ["Conv2D", "Add", "Relu"], [{"x": [2, 4, 6, 5]}])
@@ -174,6 +174,7 @@ def test_rule_that_matches_its_own_result(replacement):
         ("match", "Relu(x, y)", "y", "at most 1 operand"),
         ("replace", "Relu(xx)", "xx", "'xx' is not defined"),
         ("where", "x.shap == [2]", "shap", "did you mean 'shape'"),
+        ("where", "1 > x.rank < 3", "<", "do not chain"),
         ("where", "x.dtype == 'float32", "'", "never closed"),
     ],
 )
@@ -258,3 +259,20 @@ def test_library_is_listed_and_documented():
     assert [name for name in names if f"`{name}`" not in (ROOT / "docs/rules.md").read_text()] == []
     example = ROOT / "examples/passes/fuse-bn.json"
     assert "did you mean 'gemm-as-conv'" in opt("--rules", "gem-as-conv", example, code=1)
+
+
+@pytest.mark.parametrize(
+    ("match", "replacement"),
+    [
+        ("c:Conv(x, w, pads=[1, 1, 1, 1])", "Conv(x, w, ...c, pads=[1, 1, 0, 0])"),
+        ("Clip(x)", "Relu(x)"),
+        ("c:Clip(x)", "Relu(c)"),
+    ],
+)
+def test_rule_that_is_right_only_for_some_inputs(match, replacement):
+    """For images of even size, for values below 50, or never."""
+    n = Net("dynamic")
+    y = conv(n, n.input(1, 4, "h", "w"), strides=[2, 2])
+    save(n, n.op("Clip", y, n.const(0), n.const(50)))
+    for flags in ([], ["--verify"]):
+        assert "rule 'r0'" in apply({"match": match, "replace": replacement}, before=flags, code=3)

@@ -144,3 +144,21 @@ def test_tutorial():
     quoted = re.findall(r"^/model.*", (ROOT / "docs/tutorial.md").read_text(), re.M)
     assert len(quoted) == 2
     assert [line for line in quoted if line not in printed] == []
+
+
+def test_fit_passes_over_rules_that_move_nothing():
+    """Hard-Swish would make one CPU layer of two, but only ReLU is on this circuit."""
+    n = Net("spelled")
+    y = conv(n, n.input(1, 4, 8, 8))
+    n.output(n.op("Mul", y, n.op("Sigmoid", y)))
+    assert place(n, RELU_3X3, "--fit", "--allow-approximate")["fitted"] == {"swish-to-relu": 1}
+
+
+def test_fused_layer_must_be_a_chain():
+    n = Net("sideways")
+    x = n.input(1, 4, 8, 8)
+    n.output(n.add(conv(n, x), n.op("HardSwish", x)))
+    rule = {"name": "r", "match": "Add(Conv(x, w), HardSwish(y))", "fuse": "Both"}
+    Path("rules.json").write_text(json.dumps({"rules": [rule]}))
+    (layer,) = place(n, ULTRA96, "--rules", "rules.json")["layers"]
+    assert (layer["unit"], layer["reason"]) == ("cpu", "the layers inside it are not one chain")
