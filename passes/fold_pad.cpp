@@ -41,6 +41,10 @@ Rewrite absorbPad(const Node& node) {
         window->pads[i] >= window->kernel[i % window->rank()])
       return decline("inexact-border", "one of its windows could lie wholly in the padding");
   }
+  for (size_t i = 0; node.is("AveragePool") && i < window->rank(); ++i) {
+    if (window->pads[i] != window->pads[window->rank() + i])
+      return decline("inexact-border", "ONNX Runtime averages uneven padding differently");
+  }
   window->store(attrs);
   Patch::Refs operands = operandsOf(node);
   operands[0] = pad->input(0);

@@ -212,3 +212,9 @@ def large_mean_in_float16(n: Net) -> None:
 @case(flags="--simplify", refused="cannot-evaluate")
 def cast_out_of_range(n: Net) -> None:
     n.output(n.op("Cast", n.const([-1, 300]), to=TensorProto.UINT8))
+
+
+@case(flags="--fold-pad", refused="inexact-border")
+def uneven_pad_before_average_pool(n: Net) -> None:
+    y = n.op("Pad", image(n), n.ints(0, 0, 1, 0, 0, 0, 2, 0))
+    n.output(n.op("AveragePool", y, kernel_shape=[3, 3]))
