@@ -1,3 +1,5 @@
-add_executable(ceras-opt ceras-opt/main.cpp)
-target_link_libraries(ceras-opt PRIVATE ceras_tool)
-install(TARGETS ceras-opt)
+foreach(program ceras-opt ceras-run)
+  add_executable(${program} ${program}/main.cpp)
+  target_link_libraries(${program} PRIVATE ceras_tool)
+  install(TARGETS ${program})
+endforeach()

@@ -1,34 +1,45 @@
 ceras_layer(support PRIVATE nlohmann_json::nlohmann_json SOURCES
-  support/files.cpp support/json.cpp support/json_parse.cpp support/text.cpp)
+  support/files.cpp support/folder.cpp support/hash.cpp support/json.cpp support/json_parse.cpp
+  support/text.cpp support/zip.cpp)
+target_include_directories(ceras_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+target_link_libraries(ceras_support PRIVATE ${XXHASH_LIBRARY} ${ZIP_LIBRARY})
 target_link_libraries(ceras_support PUBLIC fmt::fmt)
 target_compile_features(ceras_support PUBLIC cxx_std_20)
 
 ceras_layer(kernels SOURCES
-  kernels/activation.cpp kernels/gather.cpp kernels/gemm.cpp kernels/window.cpp)
-set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17)
+  kernels/context.cpp kernels/convert.cpp kernels/doubles.cpp kernels/elementwise.cpp
+  kernels/floats.cpp kernels/layers.cpp kernels/movement.cpp kernels/reduce.cpp)
+set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17 UNITY_BUILD OFF)
 target_compile_options(ceras_kernels PRIVATE ${CERAS_HOT_OPTIONS})
+target_link_libraries(ceras_kernels PUBLIC Threads::Threads)
+set_source_files_properties(kernels/floats.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
-ceras_layer(ir USES support SOURCES
-  ir/attrs.cpp ir/contents.cpp ir/convert.cpp ir/draft.cpp ir/graph.cpp ir/names.cpp ir/patch.cpp
-  ir/tensor.cpp ir/types.cpp ir/verify.cpp)
+ceras_layer(ir USES support kernels SOURCES
+  ir/attrs.cpp ir/contents.cpp ir/draft.cpp ir/graph.cpp ir/names.cpp ir/patch.cpp ir/tensor.cpp
+  ir/types.cpp ir/verify.cpp)
 
-ceras_layer(ops USES ir kernels SOURCES
+ceras_layer(plan USES ir SOURCES
+  plan/arena.cpp plan/array.cpp plan/builder.cpp plan/plan.cpp plan/products.cpp)
+
+ceras_layer(ops USES plan SOURCES
   ops/activation.cpp ops/binary.cpp ops/bind.cpp ops/common.cpp ops/constants.cpp ops/conv.cpp
-  ops/infer.cpp ops/matmul.cpp ops/movement.cpp ops/normalization.cpp ops/pool.cpp
+  ops/infer.cpp ops/lowering.cpp ops/matmul.cpp ops/movement.cpp ops/normalization.cpp ops/pool.cpp
   ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/slice.cpp
   ops/unary.cpp ops/window.cpp)
 
 ceras_layer(rewrite USES ops SOURCES rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp)
 
 ceras_layer(exec USES rewrite SOURCES
-  exec/check_model.cpp exec/check_rewrite.cpp exec/compare.cpp exec/evaluator.cpp exec/random.cpp
-  exec/verifier.cpp)
+  exec/check_model.cpp exec/check_rewrite.cpp exec/circuit_recorder.cpp exec/compare.cpp
+  exec/cpu_session.cpp exec/evaluator.cpp exec/interpreted_session.cpp exec/planner.cpp
+  exec/random.cpp exec/verifier.cpp)
 
 ceras_layer(rules USES exec SOURCES
   rules/datum.cpp rules/interpreter.cpp rules/matcher.cpp rules/operators.cpp rules/rule_file.cpp
   rules/rule_pass.cpp rules/syntax.cpp rules/validate.cpp ${PROJECT_BINARY_DIR}/rule_library.cpp)
 
-ceras_layer(target USES rules SOURCES target/fit.cpp target/placement.cpp target/target.cpp)
+ceras_layer(target USES rules SOURCES
+  target/assign.cpp target/fit.cpp target/placement.cpp target/target.cpp)
 
 ceras_layer(formats USES rules SOURCES
   formats/formats.cpp formats/npy.cpp formats/safetensors.cpp
@@ -36,16 +47,19 @@ ceras_layer(formats USES rules SOURCES
   formats/ceras/writer.cpp
   formats/onnx/custom.cpp formats/onnx/lower.cpp formats/onnx/reader.cpp formats/onnx/tensor_reader.cpp
   formats/onnx/wire.cpp formats/onnx/writer.cpp)
-target_include_directories(ceras_formats SYSTEM PRIVATE
-  ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
-target_link_libraries(ceras_formats PRIVATE ${XXHASH_LIBRARY} ${ZIP_LIBRARY})
+target_include_directories(ceras_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 ceras_layer(emit USES target SOURCES
-  emit/diagram.cpp emit/dot.cpp emit/placement.cpp emit/report.cpp emit/statistics.cpp emit/summary.cpp)
+  emit/diagram.cpp emit/dot.cpp emit/placement.cpp emit/report.cpp emit/statistics.cpp emit/summary.cpp
+  emit/cpp/calls.cpp emit/cpp/layers.cpp emit/cpp/project.cpp emit/cpp/spelling.cpp)
+file(GLOB KERNEL_FILES CONFIGURE_DEPENDS kernels/*.?pp)
+file(GLOB PROJECT_FILES CONFIGURE_DEPENDS emit/cpp/files/*)
+ceras_embed(ceras_emit kernelFiles ${KERNEL_FILES})
+ceras_embed(ceras_emit projectFiles ${PROJECT_FILES})
 
 ceras_layer(tool USES emit formats passes PRIVATE CLI11::CLI11 SOURCES
-  tool/command_line.cpp tool/input_shapes.cpp tool/job.cpp tool/opt_main.cpp tool/pipeline.cpp)
+  tool/command_line.cpp tool/input_shapes.cpp tool/job.cpp tool/opt_main.cpp tool/pipeline.cpp
+  tool/program.cpp
+  tool/run/dump.cpp tool/run/inputs.cpp tool/run/measurement.cpp tool/run/run_job.cpp
+  tool/run/run_main.cpp)
 target_compile_definitions(ceras_tool PRIVATE CERAS_VERSION="${PROJECT_VERSION}")
-
-set_source_files_properties(ir/convert.cpp ops/binary.cpp
-  PROPERTIES COMPILE_OPTIONS "${CERAS_HOT_OPTIONS}")

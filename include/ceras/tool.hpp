@@ -1,4 +1,4 @@
-// The whole of ceras-opt as a function, for programs that add operators or passes of their own.
+// The programs as functions, for those who add operators or passes of their own.
 #pragma once
 
 #include "ceras/error.hpp"
@@ -15,5 +15,8 @@ struct Registry {
 /// Parses ceras-opt's command line, with one flag for each registered pass, and runs it.
 /// Returns the exit code.
 int optMain(int argc, const char* const* argv, const Registry& registry);
+
+/// The same for ceras-run.
+int runMain(int argc, const char* const* argv, const Registry& registry);
 
 }  // namespace ceras

@@ -30,7 +30,7 @@ Tensors splitArray(const Tensor& array, const Value& input) {
 
 Tensor reversed(const Tensor& x) {
   if (!x) return x;
-  return ops::gathered(x, {ops::offsets(x.size(), -1, x.size() - 1)}, x.shape());
+  return ops::strided(x, x.size() - 1, x.size(), -1).reshaped(x.shape());
 }
 
 /// A few hundred elements of every value, by name and then by sample.
@@ -42,7 +42,7 @@ std::map<std::string, Tensors> fingerprints(const Graph& graph,
              if (!isNumeric(x.dtype())) return;
              const int64_t count = std::min(kElements, x.size());
              const int64_t step = count > 0 ? x.size() / count : 0;
-             prints[value.name()].push_back(ops::gathered(x, {ops::offsets(count, step)}, {count}));
+             prints[value.name()].push_back(ops::strided(x, 0, count, step));
            }});
   return prints;
 }

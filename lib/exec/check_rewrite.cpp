@@ -9,6 +9,7 @@
 #include "ir/dtype.hpp"
 #include "ops/activation.hpp"
 #include "ops/window.hpp"
+#include "plan/builder.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -108,9 +109,9 @@ FreshInput describeInput(const Value* value, const Sightings& sightings) {
 Tensor withinBounds(const Tensor& x, const Value& value) {
   const auto [low, high] = ops::boundsOf(value);
   if (std::isinf(low) && std::isinf(high)) return x;
-  std::vector<double> elements = x.values<double>();
-  kernels::activate({ops::Activation::Clip, low, high}, elements.data(), elements.data(), x.size());
-  return Tensor::of(x.shape(), elements).as(x.dtype());
+  plan::Builder build;
+  const plan::Array wide = plan::Array::of(x.as(DType::Float64));
+  return build.tensor(build.activate(wide, {ops::Activation::Clip, low, high})).as(x.dtype());
 }
 
 /// Smaller images with the same borders and the same remainders under the strides, if all nodes

@@ -5,14 +5,28 @@
 #include <charconv>
 #include <cstring>
 
-#include <zip.h>
-
 #include "ops/common.hpp"
+#include "support/zip.hpp"
 
 namespace ceras {
 namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+constexpr std::array<std::pair<std::string_view, DType>, 12> kNpyTypes = {{
+    {"f2", DType::Float16},
+    {"f4", DType::Float32},
+    {"f8", DType::Float64},
+    {"i1", DType::Int8},
+    {"i2", DType::Int16},
+    {"i4", DType::Int32},
+    {"i8", DType::Int64},
+    {"u1", DType::UInt8},
+    {"u2", DType::UInt16},
+    {"u4", DType::UInt32},
+    {"u8", DType::UInt64},
+    {"b1", DType::Bool},
+}};
 
 /// What follows `'key':` in the header, which is a Python dictionary.
 std::string_view headerValue(std::string_view header, std::string_view key) {
@@ -24,21 +38,7 @@ std::string_view headerValue(std::string_view header, std::string_view key) {
 }
 
 DType npyType(std::string_view description) {
-  constexpr std::array<std::pair<std::string_view, DType>, 12> kTypes = {{
-      {"f2", DType::Float16},
-      {"f4", DType::Float32},
-      {"f8", DType::Float64},
-      {"i1", DType::Int8},
-      {"i2", DType::Int16},
-      {"i4", DType::Int32},
-      {"i8", DType::Int64},
-      {"u1", DType::UInt8},
-      {"u2", DType::UInt16},
-      {"u4", DType::UInt32},
-      {"u8", DType::UInt64},
-      {"b1", DType::Bool},
-  }};
-  for (const auto& [code, dtype] : kTypes) {
+  for (const auto& [code, dtype] : kNpyTypes) {
     if (description.size() == 4 && description.ends_with(code) && description[1] != '>')
       return dtype;
   }
@@ -77,41 +77,39 @@ Tensor readNpy(const std::shared_ptr<const InputFile>& file) {
                                      : x;
 }
 
-std::string unzip(zip_t* archive, zip_int64_t index) {
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(zip_fopen_index(archive, index, 0),
-                                                                zip_fclose);
-  if (!entry) fail("{}", zip_strerror(archive));
-  std::string contents;
-  std::array<char, 65536> chunk{};
-  while (const zip_int64_t count = zip_fread(entry.get(), chunk.data(), chunk.size())) {
-    if (count < 0) fail("{}", zip_file_strerror(entry.get()));
-    contents.append(chunk.data(), count);
-  }
-  return contents;
-}
-
 }  // namespace
 
 NamedTensors readArrays(const std::shared_ptr<const InputFile>& file) {
-  const std::string_view all = file->text();
-  if (!all.starts_with("PK")) return {{"", readNpy(file)}};
-  zip_source_t* source = zip_source_buffer_create(all.data(), all.size(), 0, nullptr);
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-      zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) {
-    zip_source_free(source);
-    fail("the archive is truncated or damaged");
-  }
+  if (!file->text().starts_with("PK")) return {{"", readNpy(file)}};
+  const ZipReader archive(file->text());
   NamedTensors arrays;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    const char* stored = zip_get_name(archive.get(), i, 0);
-    std::string name = stored ? stored : "";
-    if (name.ends_with(".npy")) name.resize(name.size() - 4);
-    arrays[name] =
-        withContext([&] { return fmt::format("array '{}'", name); },
-                    [&] { return readNpy(InputFile::fromMemory(unzip(archive.get(), i))); });
+  for (const std::string& entry : archive.names()) {
+    const std::string name = entry.substr(0, entry.size() - (entry.ends_with(".npy") ? 4 : 0));
+    arrays[name] = withContext([&] { return fmt::format("array '{}'", name); },
+                               [&] { return readNpy(InputFile::fromMemory(archive.read(entry))); });
   }
   return arrays;
+}
+
+std::string npyBytes(const Tensor& array) {
+  if (array.dtype() == DType::BFloat16) return npyBytes(array.as(DType::Float32));
+  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(),
+                                  [&](const auto& entry) { return entry.second == array.dtype(); });
+  if (type == kNpyTypes.end()) fail("a .npy file cannot hold {}", nameOf(array.dtype()));
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   bitsOf(array.dtype()) == 8 ? '|' : '<', type->first,
+                                   join(array.shape(), ", "), array.rank() == 1 ? "," : "");
+  header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
+  std::string bytes(kNpyMagic);
+  for (const size_t byte : {size_t{1}, size_t{0}, header.size() % 256, header.size() / 256})
+    bytes += static_cast<char>(byte);
+  return bytes.append(header).append(asText(array.bytes()));
+}
+
+std::string npzBytes(const NamedTensors& arrays) {
+  std::vector<std::pair<std::string, std::string>> entries;
+  for (const auto& [name, array] : arrays) entries.emplace_back(name + ".npy", npyBytes(array));
+  return zipped(entries);
 }
 
 }  // namespace ceras

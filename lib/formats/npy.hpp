@@ -8,4 +8,8 @@ namespace ceras {
 /// ever unpickled.
 NamedTensors readArrays(const std::shared_ptr<const InputFile>& file);
 
+/// NumPy has no bfloat16, so that becomes float32.
+std::string npyBytes(const Tensor& array);
+std::string npzBytes(const NamedTensors& arrays);
+
 }  // namespace ceras

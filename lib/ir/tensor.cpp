@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "ir/dtype.hpp"
+#include "kernels/kernels.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -78,6 +79,13 @@ std::vector<std::string> Tensor::strings() const {
     rest.remove_prefix(sizeof length + result.back().size());
   }
   return result;
+}
+
+void convertElements(DType from, const void* source, DType to, void* destination, int64_t count) {
+  if (!isNumeric(from) || !isNumeric(to))
+    fail<Unsupported>("there is no conversion from {} to {}", nameOf(from), nameOf(to));
+  kernels::convert({static_cast<kernels::Type>(from), static_cast<kernels::Type>(to), count},
+                   source, destination);
 }
 
 Tensor Tensor::scalar(DType dtype, double value) { return of<double>({}, {value}).as(dtype); }

@@ -1,14 +1,47 @@
-// Numeric kernels on row-major arrays, in C++17 and on the standard library alone.
-// The templates exist for float and double. Only float picks its code by CPU; double gives the
-// same bytes everywhere, so constant folding uses it.
+// Numeric kernels, in C++17 and on the standard library alone.
+//
+// Each kernel is a struct that describes the work and a function of the same name that does it.
+// Images are channels-last. No kernel allocates. Arithmetic is on float32, float64 and, where it
+// makes sense, int64. Only float32 picks its code by CPU; float64 gives the same bytes everywhere.
+// Results do not depend on the number of threads.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+
+#include "context.hpp"
 
 namespace ceras::kernels {
+
+/// Numbered as in ONNX.
+enum class Type : int32_t {
+  Float32 = 1,
+  UInt8 = 2,
+  Int8 = 3,
+  UInt16 = 4,
+  Int16 = 5,
+  Int32 = 6,
+  Int64 = 7,
+  Bool = 9,
+  Float16 = 10,
+  Float64 = 11,
+  UInt32 = 12,
+  UInt64 = 13,
+  BFloat16 = 16,
+};
+
+// Element by element. `y` may be an input that is laid out as it is.
+
+/// As ONNX's Cast. Out of range, a float saturates and an integer wraps.
+struct Convert {
+  Type from;
+  Type to;
+  int64_t count;
+};
+/// Neither array need be aligned.
+void convert(const Convert& work, const void* x, void* y);
+void convert(Context& context, const Convert& work, const void* x, void* y);
 
 struct Activation {
   enum Kind {
@@ -29,32 +62,109 @@ struct Activation {
     Softplus,
     Softsign,
     Mish,
+    Exp,
   };
   Kind kind = None;
   float alpha = 0;
   float beta = 0;
 };
 
-/// `x` and `y` may be the same array.
-template <class T>
-void activate(const Activation& activation, const T* x, T* y, int64_t count);
+struct Activate {
+  Type type;
+  int64_t count;
+  Activation activation;
+};
+void activate(Context& context, const Activate& work, const void* x, void* y);
 
-/// A matrix with any strides, so that a transpose costs nothing.
-template <class T>
-struct MatrixView {
-  const T* data;
-  int64_t rowStride;
-  int64_t columnStride;
+struct Unary {
+  // clang-format off
+  enum Function {
+    Abs, Neg, Sign, Not,  // These also take int64.
+    Floor, Ceil, Round, Sqrt, Reciprocal, Log, Erf,
+    Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh,
+  };
+  // clang-format on
+  Type type;
+  int64_t count;
+  Function function;
+};
+void unary(Context& context, const Unary& work, const void* x, void* y);
+
+/// Nested loops, the last one innermost. An array has one stride for each, in elements.
+inline constexpr int kMaxLoops = 12;
+using Strides = std::array<int64_t, kMaxLoops>;
+struct Loops {
+  int count;
+  std::array<int64_t, kMaxLoops> sizes;
 };
 
-/// c[m, n] += a[m, k] * b[k, n], where the rows of c are `cStride` apart.
-void gemm(int64_t m, int64_t n, int64_t k, MatrixView<float> a, MatrixView<float> b, float* c,
-          int64_t cStride);
-void gemm(int64_t m, int64_t n, int64_t k, MatrixView<double> a, MatrixView<double> b, double* c,
-          int64_t cStride);
+/// `y` is written in the order of the loops. A comparison gives 0 or 1 in the operands' type.
+/// Throws std::domain_error for an integer division by zero.
+struct Binary {
+  // clang-format off
+  enum Operation {
+    Add, Sub, Mul, Div, Max, Min, Pow,
+    PRelu,  // b is the slope.
+    Rem,    // With the sign of a.
+    Mod,    // With the sign of b.
+    Equal, NotEqual, Less, LessOrEqual,
+  };
+  // clang-format on
+  Type type;
+  Operation operation;
+  Loops loops;
+  Strides a;
+  Strides b;
+};
+void binary(Context& context, const Binary& work, const void* a, const void* b, void* y);
 
-/// How a window slides along one axis. Output position o reads the input at
-/// o * stride - padBegin + tap * dilation.
+// Moving elements of any type.
+
+/// y = condition ? a : b, written in the order of the loops. A condition is one byte.
+struct Choose {
+  int64_t elementSize;
+  Loops loops;
+  Strides condition;
+  Strides a;
+  Strides b;
+};
+void choose(Context& context, const Choose& work, const void* condition, const void* a,
+            const void* b, void* y);
+
+/// Transposes, slices, repeats and joins. A transpose is fastest with its two contiguous axes last.
+struct Copy {
+  int64_t elementSize;
+  Loops loops;
+  Strides from;
+  Strides to;
+};
+void copy(Context& context, const Copy& work, const void* x, void* y);
+
+/// y[outer, count, inner] = x[outer, indices[count], inner]. An int64 index may count from the
+/// end. Throws std::domain_error for one outside `size`.
+struct Take {
+  int64_t elementSize;
+  int64_t outer;
+  int64_t size;
+  int64_t count;
+  int64_t inner;
+};
+void take(Context& context, const Take& work, const void* x, const void* indices, void* y);
+
+/// Reduces x[outer, length, inner] to y[outer, inner]. The searches give int64 positions.
+struct Reduce {
+  enum Operation { Sum, Mean, Product, Max, Min, FirstMax, LastMax, FirstMin, LastMin };
+  Type type;
+  Operation operation;
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+void reduce(Context& context, const Reduce& work, const void* x, void* y);
+
+// Sliding windows and matrix products.
+
+/// Output position o reads the input at o * stride - padBegin + tap * dilation.
 struct Axis {
   int64_t in = 1;
   int64_t out = 1;
@@ -64,36 +174,76 @@ struct Axis {
   int64_t padBegin = 0;
   int64_t padEnd = 0;
 };
-
-/// Depth, height and width; fewer axes are padded at the front.
+/// Depth, height and width. Unused axes are at the front.
 using Axes = std::array<Axis, 3>;
 
-struct ConvShape {
-  int64_t batch;
-  int64_t inChannels;
-  int64_t outChannels;
+inline int64_t volume(const Axes& axes, int64_t Axis::*size) {
+  return axes[0].*size * axes[1].*size * axes[2].*size;
+}
+
+/// Packed weights are panels of this many output channels, on every CPU.
+inline constexpr int64_t kPanel = 16;
+
+/// Packs weight[group, output, tap, input], which has these strides, and bias[group, output],
+/// which may be null, as y[group, panel, 1 + tap * input, kPanel]. A panel's first row is its bias.
+struct Pack {
+  Type type;
   int64_t groups;
+  int64_t outputs;
+  int64_t taps;
+  int64_t inputs;
+  std::array<int64_t, 4> strides;
+};
+void pack(Context& context, const Pack& work, const void* weight, const void* bias, void* y);
+
+/// y[batch, positions, group, output] = activation(x[batch, positions, group, input] * packed).
+/// A matrix product is a convolution with one tap, its rows the positions.
+struct Conv {
+  enum Method {
+    Direct,
+    /// The group is the outermost axis of x and y, as in a stack of matrices.
+    Stacked,
+    /// For 3x3 windows with stride 1, one group and kPanel inputs or more. The taps of the packed
+    /// weights are the 4x4 or 6x6 transform that gives tiles of 2x2 or 4x4 results.
+    Winograd2,
+    Winograd4,
+  };
+  Type type;
+  Method method;
+  int64_t batch;
+  int64_t groups;
+  int64_t inputs;
+  int64_t outputs;
+  Axes axes;
+  Activation activation;
+};
+void conv(Context& context, const Conv& work, const void* x, const void* packed, void* y);
+/// What it needs of Context::reserve.
+size_t scratchBytes(const Conv& work);
+
+/// A window that keeps channels apart. A depthwise convolution has weight[tap, channel] and may
+/// have a bias; a pool has neither.
+struct Slide {
+  enum Operation { Depthwise, Max, Average, AverageWithPadding };
+  Type type;
+  Operation operation;
+  int64_t batch;
+  int64_t channels;
+  Axes axes;
+  Activation activation;
+};
+void slide(Context& context, const Slide& work, const void* x, const void* weight, const void* bias,
+           void* y);
+
+/// The second half of a transposed convolution: adds x[batch, out, group, tap, channel] up into
+/// y[batch, in, group, channel], where each tap's window puts it. `bias` may be null.
+struct Overlap {
+  Type type;
+  int64_t batch;
+  int64_t groups;
+  int64_t channels;
   Axes axes;
 };
-
-/// `bias` may be null.
-template <class T>
-void conv(const ConvShape& shape, const T* x, const T* weight, const T* bias, T* y);
-/// `shape.axes` describe the convolution that this is the transpose of, so `in` is y's size.
-template <class T>
-void convTranspose(const ConvShape& shape, const T* x, const T* weight, const T* bias, T* y);
-
-enum class Pooling { Max, Average, AverageWithPadding };
-template <class T>
-void pool(Pooling pooling, int64_t planes, const Axes& axes, const T* x, T* y);
-
-/// For each axis of a result, the offset in the source of each position; kFill for none.
-using OffsetTables = std::vector<std::vector<int64_t>>;
-inline constexpr int64_t kFill = -1;
-
-/// y[i, j, ...] = x[tables[0][i] + tables[1][j] + ...], or `*fill` where an offset is kFill.
-/// Transpose, Slice, Pad, Tile, Expand and Gather differ only in their tables.
-void gather(const OffsetTables& tables, size_t elementSize, const void* x, const void* fill,
-            void* y);
+void overlap(Context& context, const Overlap& work, const void* x, const void* bias, void* y);
 
 }  // namespace ceras::kernels

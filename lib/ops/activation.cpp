@@ -88,23 +88,20 @@ Patch spellOut(const Node& node) {
   return patch;
 }
 
-template <class T>
-Tensor clipped(const OpCall& call, T low, T high) {
-  if (call.has(1)) low = call.value(1).values<T>().at(0);
-  if (call.has(2)) high = call.value(2).values<T>().at(0);
-  const Tensor x = load<T>(call, 0);
-  Tensor y = Tensor::allocate(kDTypeOf<T>, x.shape());
-  std::transform(x.data<T>(), x.data<T>() + x.size(), y.mutableData<T>(),
-                 [=](T v) { return std::min(std::max(v, low), high); });
-  return y;
-}
-
-Tensors runClip(const OpCall& call, const Types& out) {
-  using Limits = std::numeric_limits<int64_t>;
-  if (fitsInt64(out[0].dtype))
-    return {clipped<int64_t>(call, Limits::min(), Limits::max()).as(out[0].dtype)};
-  return {computeFloats(call, out[0].dtype,
-                        [&]<class T>(T) { return clipped<T>(call, -kInfinity, kInfinity); })};
+Arrays lowerClip(const Site& site) {
+  const DType dtype = site.build.exactType(site.results[0].dtype);
+  Array y = site.operand(0, dtype);
+  Activation clip{Activation::Clip, -kInfinity, kInfinity};
+  const Array low = site.operand(1, dtype);
+  const Array high = site.operand(2, dtype);
+  if (dtype == DType::Float32 && low.isConstant() && high.isConstant()) {
+    if (low) clip.alpha = site.build.tensor(low).values<float>().at(0);
+    if (high) clip.beta = site.build.tensor(high).values<float>().at(0);
+    return site.finish(site.build.activate(y, clip));
+  }
+  if (low) y = site.build.binary(kernels::Binary::Max, y, site.build.reshape(low, {}));
+  if (high) y = site.build.binary(kernels::Binary::Min, y, site.build.reshape(high, {}));
+  return site.finish(y);
 }
 
 OpDef defineActivation(const ActivationInfo& info) {
@@ -124,15 +121,9 @@ OpDef defineActivation(const ActivationInfo& info) {
     };
   }
   if (info.since > kFirstOpset && info.kind != Activation::Celu) op.expand = spellOut;
-  op.run = [&info](const OpCall& call, const Types& out) -> Tensors {
-    return {computeFloats(call, out[0].dtype, [&]<class T>(T) {
-      const Tensor x = load<T>(call, 0);
-      Tensor y = Tensor::allocate(kDTypeOf<T>, x.shape());
-      kernels::activate(activationFrom(info, call.attrs), x.data<T>(), y.mutableData<T>(),
-                        x.size());
-      return y;
-    })};
-  };
+  op.run = Lowered{[&info](const Site& site) {
+    return site.finish(site.build.activate(site.floats(0), activationFrom(info, site.call.attrs)));
+  }};
   return op;
 }
 
@@ -260,7 +251,7 @@ void addActivations(OpRegistry& registry) {
                     onceAttribute(11, optionalOperand("max", OperandSpec::Scalar))},
        .traits = OpDef::Elementwise,
        .infer = likeFirstOperand,
-       .run = runClip});
+       .run = Lowered{lowerClip}});
 }
 
 }  // namespace ceras::ops

@@ -123,12 +123,6 @@ std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index) {
   return std::vector<Dim>(count);
 }
 
-Ints stridesOf(const Ints& shape) {
-  Ints strides(shape.size(), 1);
-  for (size_t i = shape.size(); i-- > 1;) strides[i - 1] = strides[i] * shape[i];
-  return strides;
-}
-
 int64_t productOf(const Ints& shape, int64_t first, int64_t last) {
   return product(std::span(shape).subspan(first, last - first));
 }
@@ -139,41 +133,17 @@ Ints offsets(int64_t count, int64_t step, int64_t first) {
   return table;
 }
 
-kernels::OffsetTables identityTables(const Ints& shape) {
-  const Ints strides = stridesOf(shape);
-  kernels::OffsetTables tables;
-  for (size_t i = 0; i < shape.size(); ++i) tables.push_back(offsets(shape[i], strides[i]));
-  return tables;
-}
-
-Tensor gathered(const Tensor& x, const kernels::OffsetTables& tables, const Ints& shape,
-                const Tensor& fill) {
-  if (bitsOf(x.dtype()) < 8) fail<Unsupported>("there is no kernel for {}", nameOf(x.dtype()));
-  Tensor y = Tensor::allocate(x.dtype(), shape);
-  kernels::gather(tables, bitsOf(x.dtype()) / 8, x.bytes().data(), fill.bytes().data(),
-                  y.mutableData<std::byte>());
-  return y;
+Tensor strided(const Tensor& x, int64_t first, int64_t count, int64_t step) {
+  return plan::Builder().tensor(Array::of(x.reshaped({x.size()})).sliced(0, first, count, step));
 }
 
 Tensor transposed(const Tensor& x, const Ints& permutation) {
   if (std::is_sorted(permutation.begin(), permutation.end())) return x;
-  const kernels::OffsetTables source = identityTables(x.shape());
-  kernels::OffsetTables tables;
-  Ints shape;
-  for (const int64_t axis : permutation) {
-    tables.push_back(source[axis]);
-    shape.push_back(x.shape()[axis]);
-  }
-  return gathered(x, tables, shape);
+  return plan::Builder().tensor(Array::of(x).transposed(permutation));
 }
 
 Tensor broadcastTo(const Tensor& x, const Ints& shape) {
-  if (x.shape() == shape) return x;
-  Ints padded = x.shape();
-  padded.insert(padded.begin(), shape.size() - padded.size(), 1);
-  kernels::OffsetTables tables = identityTables(padded);
-  for (size_t i = 0; i < shape.size(); ++i) tables[i].resize(shape[i], 0);
-  return gathered(x, tables, shape);
+  return x.shape() == shape ? x : plan::Builder().tensor(Array::of(x).expanded(shape));
 }
 
 }  // namespace ceras::ops

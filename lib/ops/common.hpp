@@ -3,7 +3,7 @@
 
 #include "ceras/op.hpp"
 #include "ir/dtype.hpp"
-#include "kernels/kernels.hpp"
+#include "ops/lowering.hpp"
 #include "support/checked.hpp"
 #include "support/text.hpp"
 
@@ -53,35 +53,13 @@ std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index);
 
 // Kernels
 
-Ints stridesOf(const Ints& shape);
 int64_t productOf(const Ints& shape, int64_t first, int64_t last);
 /// `count` offsets from `first` on, `step` apart.
 Ints offsets(int64_t count, int64_t step, int64_t first = 0);
-/// The tables for kernels::gather that copy a tensor of this shape as it is.
-kernels::OffsetTables identityTables(const Ints& shape);
-/// kernels::gather on tensors. The result has `shape`, which may group the tables' axes.
-Tensor gathered(const Tensor& x, const kernels::OffsetTables& tables, const Ints& shape,
-                const Tensor& fill = {});
+/// `count` elements of the flattened `x`, from `first` on and `step` apart.
+Tensor strided(const Tensor& x, int64_t first, int64_t count, int64_t step);
 Tensor transposed(const Tensor& x, const Ints& permutation);
 Tensor broadcastTo(const Tensor& x, const Ints& shape);
-
-/// Calls `kernel` with a float or a double, the type in which to compute on floating-point
-/// `dtype`, and rounds its result to `dtype`.
-template <class Kernel>
-Tensor computeFloats(const OpCall& call, DType dtype, const Kernel& kernel) {
-  if (!isFloat(dtype)) fail<Unsupported>("there is no kernel for {}", nameOf(dtype));
-  const bool single = dtype == DType::Float32 && !call.portable;
-  return (single ? kernel(float{}) : kernel(double{})).as(dtype);
-}
-
-/// Whether int64_t holds every value of the type.
-inline bool fitsInt64(DType dtype) { return castIsLossless(dtype, DType::Int64); }
-
-/// The operand as aligned elements of type T; a null tensor if it is omitted.
-template <class T>
-Tensor load(const OpCall& call, size_t index) {
-  return call.has(index) ? call.value(index).as(kDTypeOf<T>) : Tensor();
-}
 
 // One for each file of definitions.
 void addActivations(OpRegistry& registry);

@@ -89,12 +89,14 @@ void expectInRange(const Tensor& x, const Tensor& y) {
     fail<Unsupported>("a value is outside the range of {}", nameOf(y.dtype()));
 }
 
-Tensors runCast(const OpCall& call, const Types& out) {
-  const Tensor& x = call.value(0);
-  if (out[0].dtype == DType::BFloat16 && !castIsLossless(x.dtype(), out[0].dtype))
+Arrays lowerCast(const Site& site) {
+  const DType from = site.operands[0].dtype();
+  const DType to = site.results[0].dtype;
+  if (to == DType::BFloat16 && !castIsLossless(from, to))
     fail<Unsupported>("runtimes disagree on whether a cast to bfloat16 rounds or truncates");
-  const Tensor y = x.as(out[0].dtype);
-  if (call.portable && isFloat(x.dtype()) && isInteger(y.dtype())) expectInRange(x, y);
+  const Array y = site.operand(0, to);
+  if (site.call.portable && isFloat(from) && isInteger(to))
+    expectInRange(site.call.value(0), site.build.tensor(y));
   return {y};
 }
 
@@ -110,7 +112,7 @@ OpDef defineCast(bool like) {
              const bool index = to == DType::Int64 || to == DType::Int32;
              return {{to, call.type(0).shape, index ? call.type(0).contents : std::nullopt}};
            },
-           .run = runCast};
+           .run = Lowered{lowerCast}};
   if (like) {
     op.operands.push_back(operand("like", OperandSpec::TypeOnly));
   } else {

@@ -80,25 +80,16 @@ Types inferConv(const OpCall& call, bool transpose) {
   return {{dtype, slidShape(call.attrs, *kernel, call.type(0), channels)}};
 }
 
-Tensors runConv(const OpCall& call, const Types& out, bool transpose) {
-  const Ints& in = call.value(0).shape();
-  const Ints shape = out[0].dims();
+Arrays lowerConv(const Site& site, bool transpose) {
+  const OpCall& call = site.call;
+  const Array x = site.floats(0);
   const Ints kernel = *kernelOf(call);
-  const kernels::ConvShape geometry{
-      in[0], in[1], shape[1], call.attrs.integer("group"),
-      transpose ? transposedWindow(call, kernel).first.axes(shape, in)
-                : Window::read(call.attrs, kernel, call.type(0)).axes(in, shape)};
-  return {computeFloats(call, out[0].dtype, [&]<class T>(T) {
-    const Tensor x = load<T>(call, 0);
-    const Tensor weight = load<T>(call, 1);
-    const Tensor bias = load<T>(call, 2);
-    Tensor y = Tensor::allocate(kDTypeOf<T>, shape);
-    (transpose ? kernels::convTranspose<T> : kernels::conv<T>)(geometry, x.data<T>(),
-                                                               weight.data<T>(), bias.data<T>(),
-                                                               y.mutableData<T>());
-    kernels::activate(fusedActivation(call.attrs), y.data<T>(), y.mutableData<T>(), y.size());
-    return y;
-  })};
+  const plan::Builder::Filter filter{
+      site.floats(1), site.floats(2), call.attrs.integer("group"),
+      transpose ? transposedWindow(call, kernel).first.axes(site.shape(), x.shape)
+                : Window::read(call.attrs, kernel, call.type(0)).axes(x.shape, site.shape()),
+      fusedActivation(call.attrs)};
+  return site.finish(transpose ? site.build.convTranspose(x, filter) : site.build.conv(x, filter));
 }
 
 double convMacs(const OpCall& call, const Types& out, bool transpose) {
@@ -116,20 +107,19 @@ OpDef defineConv(bool transpose) {
     attrs.push_back(optionalAttr("output_padding", Ints()));
     attrs.push_back(optionalAttr("output_shape", Ints()));
   }
-  return {
-      .name = transpose ? "ConvTranspose" : "Conv",
-      .operands = {operand("x"), operand("weight", OperandSpec::Same),
-                   optionalOperand("bias", OperandSpec::Same)},
-      .attrs = withFusedActivation(withWindow(std::move(attrs))),
-      .traits = OpDef::Local,
-      .complete =
-          [](const OpCall& call, Attrs& completed) {
-            if (const auto kernel = kernelOf(call)) implyWindow(completed, *kernel);
-          },
-      .infer = [=](const OpCall& call) { return inferConv(call, transpose); },
-      .run = [=](const OpCall& call, const Types& out) { return runConv(call, out, transpose); },
-      .macsPerElement = [=](const OpCall& call,
-                            const Types& out) { return convMacs(call, out, transpose); }};
+  return {.name = transpose ? "ConvTranspose" : "Conv",
+          .operands = {operand("x"), operand("weight", OperandSpec::Same),
+                       optionalOperand("bias", OperandSpec::Same)},
+          .attrs = withFusedActivation(withWindow(std::move(attrs))),
+          .traits = OpDef::Local,
+          .complete =
+              [](const OpCall& call, Attrs& completed) {
+                if (const auto kernel = kernelOf(call)) implyWindow(completed, *kernel);
+              },
+          .infer = [=](const OpCall& call) { return inferConv(call, transpose); },
+          .run = Lowered{[=](const Site& site) { return lowerConv(site, transpose); }},
+          .macsPerElement = [=](const OpCall& call,
+                                const Types& out) { return convMacs(call, out, transpose); }};
 }
 
 }  // namespace

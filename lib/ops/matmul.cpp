@@ -32,31 +32,26 @@ Types inferGemm(const OpCall& call) {
   return {y};
 }
 
-template <class T>
-kernels::MatrixView<T> viewOf(const Tensor& matrix, bool transpose) {
-  const int64_t columns = matrix.shape()[1];
-  return {matrix.data<T>(), transpose ? 1 : columns, transpose ? columns : 1};
-}
-
-Tensors runGemm(const OpCall& call, const Types& out) {
-  const Ints shape = out[0].dims();
-  return {computeFloats(call, out[0].dtype, [&]<class T>(T) {
-    const Tensor a = load<T>(call, 0);
-    const Tensor b = load<T>(call, 1);
-    const Tensor c = call.has(2) ? broadcastTo(load<T>(call, 2), shape) : Tensor();
-    Tensor result = Tensor::allocate(kDTypeOf<T>, shape);
-    T* y = result.mutableData<T>();
-    std::fill_n(y, result.size(), T{0});
-    kernels::gemm(shape[0], shape[1], a.shape()[1 - flagOf(call, "transA")],
-                  viewOf<T>(a, flagOf(call, "transA") != 0),
-                  viewOf<T>(b, flagOf(call, "transB") != 0), y, shape[1]);
-    const T alpha = call.attrs.real("alpha");
-    const T beta = call.attrs.real("beta");
-    for (int64_t i = 0; i < result.size(); ++i)
-      y[i] = alpha * y[i] + (c ? beta * c.data<T>()[i] : 0);
-    kernels::activate(fusedActivation(call.attrs), y, y, result.size());
-    return result;
-  })};
+Arrays lowerGemm(const Site& site) {
+  plan::Builder& build = site.build;
+  const auto factor = [&](size_t index, std::string_view flag) {
+    return flagOf(site.call, flag) != 0 ? site.floats(index).transposed({1, 0})
+                                        : site.floats(index);
+  };
+  const auto scaled = [&](const Array& x, std::string_view name) {
+    const float scale = site.call.attrs.real(name);
+    return !x || scale == 1
+               ? x
+               : build.binary(kernels::Binary::Mul, x, Array::scalar(x.dtype(), scale));
+  };
+  const Array a = factor(0, "transA");
+  const Array b = factor(1, "transB");
+  const Array c = scaled(site.floats(2), "beta");
+  const Activation activation = fusedActivation(site.call.attrs);
+  if (site.call.attrs.real("alpha") == 1 && (c.rank() < 2 || c.shape[0] == 1))
+    return site.finish(build.matmul(a, b, c, activation));
+  const Array y = scaled(build.matmul(a, b), "alpha");
+  return site.finish(build.activate(c ? build.binary(kernels::Binary::Add, y, c) : y, activation));
 }
 
 /// An operand of MatMul as a stack of matrices. A vector is a row on the left, else a column.
@@ -67,12 +62,6 @@ struct MatrixStack {
     rows = batch[batch.size() - 2];
     columns = batch.back();
     batch.resize(batch.size() - 2);
-  }
-
-  /// For each matrix of the result, the index of the one here that it reads.
-  Ints indices(const Ints& resultBatch) const {
-    const Ints own = TensorType{DType::Int64, batch}.dims();
-    return broadcastTo(Tensor::of(own, indexRange(product(own))), resultBatch).values<int64_t>();
   }
 
   Shape batch;
@@ -91,27 +80,12 @@ Types inferMatMul(const OpCall& call) {
   return {{productType(call), shape}};
 }
 
-Tensors runMatMul(const OpCall& call, const Types& out) {
-  const MatrixStack left(*call.type(0).shape, true);
-  const MatrixStack right(*call.type(1).shape, false);
-  const Ints batch = TensorType{DType::Int64, broadcast(left.batch, right.batch)}.dims();
-  const Ints leftIndices = left.indices(batch);
-  const Ints rightIndices = right.indices(batch);
-  const int64_t m = left.rows.value();
-  const int64_t k = left.columns.value();
-  const int64_t n = right.columns.value();
-  return {computeFloats(call, out[0].dtype, [&]<class T>(T) {
-    const Tensor a = load<T>(call, 0);
-    const Tensor b = load<T>(call, 1);
-    Tensor y = Tensor::allocate(kDTypeOf<T>, out[0].dims());
-    std::fill_n(y.mutableData<T>(), y.size(), T{0});
-    for (size_t i = 0; i < leftIndices.size(); ++i) {
-      kernels::gemm(m, n, k, {a.data<T>() + leftIndices[i] * m * k, k, 1},
-                    {b.data<T>() + rightIndices[i] * k * n, n, 1}, y.mutableData<T>() + i * m * n,
-                    n);
-    }
-    return y;
-  })};
+Arrays lowerMatMul(const Site& site) {
+  Array a = site.floats(0);
+  Array b = site.floats(1);
+  if (a.rank() == 1) a = site.build.reshape(a, {1, a.size()});
+  if (b.rank() == 1) b = site.build.reshape(b, {b.size(), 1});
+  return site.finish(site.build.matmul(a, b));
 }
 
 }  // namespace
@@ -123,14 +97,14 @@ void addMatrixProducts(OpRegistry& registry) {
                 .attrs = withFusedActivation({floatAttr("alpha", 1), floatAttr("beta", 1),
                                               intAttr("transA", 0), intAttr("transB", 0)}),
                 .infer = inferGemm,
-                .run = runGemm,
+                .run = Lowered{lowerGemm},
                 .macsPerElement = [](const OpCall& call, const Types&) {
                   return static_cast<double>(call.type(1).dim(flagOf(call, "transB")).value());
                 }});
   registry.add({.name = "MatMul",
                 .operands = {operand("a"), operand("b", OperandSpec::Same)},
                 .infer = inferMatMul,
-                .run = runMatMul,
+                .run = Lowered{lowerMatMul},
                 .macsPerElement = [](const OpCall& call, const Types&) {
                   return static_cast<double>(call.type(0).dims().back());
                 }});

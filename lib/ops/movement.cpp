@@ -62,18 +62,15 @@ Types inferConcat(const OpCall& call) {
   return {y};
 }
 
-Tensors runConcat(const OpCall& call, const Types& out) {
-  Tensor y = Tensor::allocate(out[0].dtype, out[0].dims());
-  const int64_t rows = productOf(y.shape(), 0, axisOf(call, y.rank()));
-  auto* next = y.mutableData<std::byte>();
-  for (int64_t row = 0; row < rows; ++row) {
-    for (const Operand& part : call.operands) {
-      const int64_t length = part.value.size() / rows;
-      const Tensor piece = part.value.part(row * length, length);
-      next = std::copy(piece.bytes().begin(), piece.bytes().end(), next);
-    }
+Arrays lowerConcat(const Site& site) {
+  const int64_t axis = axisOf(site.call, site.results[0].rank());
+  std::vector<plan::Builder::Piece> pieces;
+  Ints at(site.results[0].rank(), 0);
+  for (const Array& part : site.operands) {
+    pieces.push_back({part, at});
+    at[axis] += part.shape[axis];
   }
-  return {y};
+  return {site.build.assemble(site.shape(), pieces)};
 }
 
 Types inferSplit(const OpCall& call) {
@@ -98,16 +95,13 @@ Types inferSplit(const OpCall& call) {
   return parts;
 }
 
-Tensors runSplit(const OpCall& call, const Types& out) {
-  const Tensor& x = call.value(0);
-  const int64_t axis = axisOf(call, x.rank());
-  const int64_t stride = stridesOf(x.shape())[axis];
-  kernels::OffsetTables tables = identityTables(x.shape());
-  Tensors parts;
+Arrays lowerSplit(const Site& site) {
+  const Array& x = site.operands[0];
+  const int64_t axis = axisOf(site.call, x.rank());
+  Arrays parts;
   int64_t first = 0;
-  for (const TensorType& part : out) {
-    tables[axis] = offsets(part.dim(axis).value(), stride, first * stride);
-    parts.push_back(gathered(x, tables, part.dims()));
+  for (const TensorType& part : site.results) {
+    parts.push_back(x.sliced(axis, first, part.dim(axis).value()));
     first += part.dim(axis).value();
   }
   return parts;
@@ -122,18 +116,16 @@ Types inferGather(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Tensors runGather(const OpCall& call, const Types& out) {
-  const Tensor& x = call.value(0);
-  const int64_t axis = axisOf(call, x.rank());
-  const int64_t size = x.shape()[axis];
-  const int64_t stride = stridesOf(x.shape())[axis];
-  kernels::OffsetTables tables = identityTables(x.shape());
-  tables[axis] = *constantInts(call, 1);
-  for (int64_t& index : tables[axis]) {
+Arrays lowerGather(const Site& site) {
+  const Array& x = site.operands[0];
+  const int64_t axis = axisOf(site.call, x.rank());
+  const int64_t size = x.shape[axis];
+  const Ints known = constantInts(site.call, 1).value_or(Ints());
+  for (const int64_t index : known) {
     if (index < -size || index >= size) fail("index {} is outside an axis of {}", index, size);
-    index = (index < 0 ? index + size : index) * stride;
   }
-  return {gathered(x, tables, out[0].dims())};
+  if (known.size() == 1) return site.finish(x.sliced(axis, (known[0] + size) % size, 1));
+  return site.finish(site.build.take(x, axis, site.operand(1, DType::Int64)));
 }
 
 Types inferExpand(const OpCall& call) {
@@ -154,16 +146,15 @@ Types inferTile(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Tensors runTile(const OpCall& call, const Types& out) {
-  const Ints shape = out[0].dims();
-  kernels::OffsetTables tables = identityTables(call.value(0).shape());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    Ints& table = tables[axis];
-    const size_t period = table.size();
-    table.resize(shape[axis]);
-    for (size_t i = period; i < table.size(); ++i) table[i] = table[i - period];
+Arrays lowerTile(const Site& site) {
+  const Array& x = site.operands[0];
+  Array repeated{x.buffer, {}, {}, x.offset};
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    repeated.shape.insert(repeated.shape.end(),
+                          {site.results[0].dim(axis).value() / x.shape[axis], x.shape[axis]});
+    repeated.strides.insert(repeated.strides.end(), {0, x.strides[axis]});
   }
-  return {gathered(call.value(0), tables, shape)};
+  return site.finish(repeated);
 }
 
 Types inferBlockMove(const OpCall& call, bool toDepth) {
@@ -183,23 +174,24 @@ Types inferBlockMove(const OpCall& call, bool toDepth) {
                           scaled(2, block, !toDepth), scaled(3, block, !toDepth)}}};
 }
 
-Tensors runSpaceToDepth(const OpCall& call, const Types& out) {
-  const int64_t b = call.attrs.integer("blocksize");
-  const Ints& in = call.value(0).shape();
-  const Tensor blocks = call.value(0).reshaped({in[0], in[1], in[2] / b, b, in[3] / b, b});
-  return {transposed(blocks, {0, 3, 5, 1, 2, 4}).reshaped(out[0].dims())};
+Arrays lowerSpaceToDepth(const Site& site) {
+  const int64_t b = site.call.attrs.integer("blocksize");
+  const Array& x = site.operands[0];
+  const Ints& in = x.shape;
+  return site.finish(site.build.reshape(x, {in[0], in[1], in[2] / b, b, in[3] / b, b})
+                         .transposed({0, 3, 5, 1, 2, 4}));
 }
 
-Tensors runDepthToSpace(const OpCall& call, const Types& out) {
-  const int64_t b = call.attrs.integer("blocksize");
-  const Tensor& x = call.value(0);
-  const Ints& in = x.shape();
+Arrays lowerDepthToSpace(const Site& site) {
+  const int64_t b = site.call.attrs.integer("blocksize");
+  const Array& x = site.operands[0];
+  const Ints& in = x.shape;
   const int64_t channels = in[1] / b / b;
-  const Tensor moved =
-      call.attrs.text("mode") == "DCR"
-          ? transposed(x.reshaped({in[0], b, b, channels, in[2], in[3]}), {0, 3, 4, 1, 5, 2})
-          : transposed(x.reshaped({in[0], channels, b, b, in[2], in[3]}), {0, 1, 4, 2, 5, 3});
-  return {moved.reshaped(out[0].dims())};
+  return site.finish(site.call.attrs.text("mode") == "DCR"
+                         ? site.build.reshape(x, {in[0], b, b, channels, in[2], in[3]})
+                               .transposed({0, 3, 4, 1, 5, 2})
+                         : site.build.reshape(x, {in[0], channels, b, b, in[2], in[3]})
+                               .transposed({0, 1, 4, 2, 5, 3}));
 }
 
 }  // namespace
@@ -212,47 +204,47 @@ void addMovement(OpRegistry& registry) {
                 .traits = OpDef::Moves,
                 .complete = implyPermutation,
                 .infer = inferTranspose,
-                .run = [](const OpCall& call, const Types&) -> Tensors {
-                  return {transposed(call.value(0), permutationOf(call))};
-                }});
+                .run = Lowered{[](const Site& site) -> Arrays {
+                  return {site.operands[0].transposed(permutationOf(site.call))};
+                }}});
   registry.add({.name = "Concat",
                 .operands = {variadicOperand("inputs")},
                 .attrs = {requiredAttr("axis", int64_t{})},
                 .traits = OpDef::Moves | OpDef::Local,
                 .infer = inferConcat,
-                .run = runConcat});
+                .run = Lowered{lowerConcat}});
   registry.add({.name = "Split",
                 .operands = {operand("x"), onceAttribute(13, optionalOperand("split", kIndex))},
                 .attrs = {intAttr("axis", 0), optionalAttr("num_outputs", int64_t{}, 18)},
                 .maxOutputs = SIZE_MAX,
                 .traits = OpDef::Moves,
                 .infer = inferSplit,
-                .run = runSplit});
+                .run = Lowered{lowerSplit}});
   registry.add({.name = "Gather",
                 .operands = {operand("x"), operand("indices", kIndex)},
                 .attrs = {intAttr("axis", 0)},
                 .traits = OpDef::Moves,
                 .infer = inferGather,
-                .run = runGather});
+                .run = Lowered{lowerGather}});
   registry.add({.name = "Expand",
                 .since = 8,
                 .operands = {operand("x"), operand("shape", kIndex)},
                 .traits = OpDef::Moves,
                 .infer = inferExpand,
-                .run = [](const OpCall& call, const Types& out) -> Tensors {
-                  return {broadcastTo(call.value(0), out[0].dims())};
-                }});
+                .run = Lowered{[](const Site& site) -> Arrays {
+                  return {site.operands[0].expanded(site.shape())};
+                }}});
   registry.add({.name = "Tile",
                 .operands = {operand("x"), operand("repeats", kIndex)},
                 .traits = OpDef::Moves,
                 .infer = inferTile,
-                .run = runTile});
+                .run = Lowered{lowerTile}});
   registry.add({.name = "SpaceToDepth",
                 .operands = {operand("x")},
                 .attrs = {requiredAttr("blocksize", int64_t{})},
                 .traits = OpDef::Moves,
                 .infer = [](const OpCall& call) { return inferBlockMove(call, true); },
-                .run = runSpaceToDepth});
+                .run = Lowered{lowerSpaceToDepth}});
   registry.add({.name = "DepthToSpace",
                 .operands = {operand("x")},
                 .attrs = {requiredAttr("blocksize", int64_t{}), textAttr("mode", "DCR", 11)},
@@ -262,7 +254,7 @@ void addMovement(OpRegistry& registry) {
                       return attrs.text("mode") == "DCR" || attrs.text("mode") == "CRD";
                     },
                 .infer = [](const OpCall& call) { return inferBlockMove(call, false); },
-                .run = runDepthToSpace});
+                .run = Lowered{lowerDepthToSpace}});
 }
 
 }  // namespace ceras::ops

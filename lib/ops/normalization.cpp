@@ -1,11 +1,14 @@
 // Normalizations, Softmax among them.
 #include <algorithm>
-#include <cmath>
 
 #include "ops/common.hpp"
 
 namespace ceras::ops {
 namespace {
+
+using kernels::Binary;
+using kernels::Reduce;
+using kernels::Unary;
 
 /// For operators whose other operands hold one number for each channel.
 Types inferPerChannel(const OpCall& call) {
@@ -20,54 +23,55 @@ Types inferPerChannel(const OpCall& call) {
   return {y};
 }
 
-/// Calls transform(index, row) on a float64 copy of each run of `length` elements.
-Tensor mapRows(const Tensor& x, int64_t length,
-               const std::function<void(int64_t, std::span<double>)>& transform) {
-  if (!isFloat(x.dtype())) fail<Unsupported>("there is no kernel for {}", nameOf(x.dtype()));
-  Tensor y = Tensor::allocate(x.dtype(), x.shape());
-  std::vector<double> row(length);
-  for (int64_t at = 0; at < x.size(); at += length) {
-    const int64_t offset = byteSize(x.dtype(), at);
-    convertElements(x.dtype(), x.data<char>() + offset, DType::Float64, row.data(), length);
-    transform(at / length, row);
-    convertElements(DType::Float64, row.data(), x.dtype(), y.mutableData<char>() + offset, length);
+Ints axesFrom(const Array& x, int64_t first) {
+  return offsets(std::max<int64_t>(x.rank() - first, 0), 1, first);
+}
+
+/// sqrt(variance + epsilon)
+Array deviationOf(const Site& site, const Array& variance) {
+  const Array epsilon = Array::scalar(variance.dtype(), site.call.attrs.real("epsilon"));
+  return site.build.unary(Unary::Sqrt, site.build.binary(Binary::Add, variance, epsilon));
+}
+
+Array standardize(const Site& site, int64_t firstAxis) {
+  plan::Builder& build = site.build;
+  const Array x = site.floats(0);
+  const Ints axes = axesFrom(x, firstAxis);
+  const Array centred = build.binary(Binary::Sub, x, build.reduce(Reduce::Mean, x, axes));
+  const Array squares = build.binary(Binary::Mul, centred, centred);
+  return build.binary(Binary::Div, centred,
+                      deviationOf(site, build.reduce(Reduce::Mean, squares, axes)));
+}
+
+/// x * scale[channel] + shift[channel]
+Array scaleChannels(plan::Builder& build, const Array& x, const Array& scale, const Array& shift) {
+  const int64_t channels = scale.size();
+  if (x.rank() > 2 && x.isDense(plan::channelsLast(x.rank()))) {  // One sweep and not two.
+    const int64_t positions = productOf(x.shape, 2, x.rank());
+    return build.conv(build.reshape(x, {x.shape[0], channels, positions}),
+                      {build.reshape(scale, {channels, 1, 1}),
+                       shift,
+                       channels,
+                       {{{}, {}, {positions, positions}}}});
   }
-  return y;
+  Ints shape(std::max<int64_t>(x.rank() - 1, 1), 1);
+  shape[0] = channels;
+  return build.binary(Binary::Add, build.binary(Binary::Mul, x, build.reshape(scale, shape)),
+                      build.reshape(shift, shape));
 }
 
-int64_t sizeFrom(const Tensor& x, int64_t axis) {
-  return productOf(x.shape(), std::min(axis, x.rank()), x.rank());
+Arrays lowerBatchNorm(const Site& site) {
+  plan::Builder& build = site.build;
+  const Array x = site.floats(0);
+  const Array scale = build.binary(Binary::Div, site.floats(1), deviationOf(site, site.floats(4)));
+  const Array shift =
+      build.binary(Binary::Sub, site.floats(2), build.binary(Binary::Mul, site.floats(3), scale));
+  return site.finish(scaleChannels(build, x, scale, shift));
 }
 
-void standardize(std::span<double> row, double epsilon) {
-  const auto count = static_cast<double>(row.size());
-  double mean = 0;
-  double variance = 0;
-  for (const double v : row) mean += v / count;
-  for (const double v : row) variance += (v - mean) * (v - mean) / count;
-  for (double& v : row) v = (v - mean) / std::sqrt(variance + epsilon);
-}
-
-Tensors runBatchNorm(const OpCall& call, const Types& /*out*/) {
-  const auto gamma = call.value(1).values<double>();
-  const auto beta = call.value(2).values<double>();
-  const auto mean = call.value(3).values<double>();
-  const auto variance = call.value(4).values<double>();
-  const double epsilon = call.attrs.real("epsilon");
-  return {mapRows(call.value(0), sizeFrom(call.value(0), 2), [&](int64_t i, std::span<double> row) {
-    const size_t c = i % gamma.size();
-    const double inverse = 1 / std::sqrt(variance[c] + epsilon);
-    for (double& v : row) v = (v - mean[c]) * inverse * gamma[c] + beta[c];
-  })};
-}
-
-Tensors runInstanceNorm(const OpCall& call, const Types& /*out*/) {
-  const auto scale = call.value(1).values<double>();
-  const auto bias = call.value(2).values<double>();
-  return {mapRows(call.value(0), sizeFrom(call.value(0), 2), [&](int64_t i, std::span<double> row) {
-    standardize(row, call.attrs.real("epsilon"));
-    for (double& v : row) v = v * scale[i % scale.size()] + bias[i % bias.size()];
-  })};
+Arrays lowerInstanceNorm(const Site& site) {
+  return site.finish(
+      scaleChannels(site.build, standardize(site, 2), site.floats(1), site.floats(2)));
 }
 
 Types inferLayerNorm(const OpCall& call) {
@@ -81,49 +85,39 @@ Types inferLayerNorm(const OpCall& call) {
   return likeFirstOperand(call);
 }
 
-Tensors runLayerNorm(const OpCall& call, const Types& /*out*/) {
-  const Tensor& x = call.value(0);
-  const int64_t length = sizeFrom(x, normalizeAxis(call.attrs.integer("axis"), x.rank()));
-  const Tensor scale = broadcastTo(load<double>(call, 1), x.shape());
-  const Tensor bias = call.has(2) ? broadcastTo(load<double>(call, 2), x.shape()) : Tensor();
-  return {mapRows(x, length, [&](int64_t i, std::span<double> row) {
-    standardize(row, call.attrs.real("epsilon"));
-    for (int64_t j = 0, at = i * length; j < length; ++j, ++at)
-      row[j] = row[j] * scale.data<double>()[at] + (bias ? bias.data<double>()[at] : 0);
-  })};
+Arrays lowerLayerNorm(const Site& site) {
+  const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), site.results[0].rank());
+  const Array y = site.build.binary(Binary::Mul, standardize(site, axis), site.floats(1));
+  return site.finish(site.operand(2) ? site.build.binary(Binary::Add, y, site.floats(2)) : y);
 }
 
-void softmax(std::span<double> row, bool logarithm) {
-  const double largest = *std::max_element(row.begin(), row.end());
-  double sum = 0;
-  for (const double v : row) sum += std::exp(v - largest);
-  for (double& v : row) v = logarithm ? v - largest - std::log(sum) : std::exp(v - largest) / sum;
+Arrays lowerSoftmax(const Site& site, bool logarithm, bool flattens) {
+  plan::Builder& build = site.build;
+  const Array x = site.floats(0);
+  const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), x.rank());
+  const Ints axes = flattens ? axesFrom(x, axis) : Ints{axis};
+  const Array shifted = build.binary(Binary::Sub, x, build.reduce(Reduce::Max, x, axes));
+  const Array powers = build.activate(shifted, {kernels::Activation::Exp});
+  const Array sum = build.reduce(Reduce::Sum, powers, axes);
+  return site.finish(logarithm ? build.binary(Binary::Sub, shifted, build.unary(Unary::Log, sum))
+                               : build.binary(Binary::Div, powers, sum));
 }
 
 /// Before opset 13, Softmax spans all axes from `axis` on.
 OpDef defineSoftmax(bool logarithm, bool flattens) {
-  return {.name = logarithm ? "LogSoftmax" : "Softmax",
-          .since = flattens ? kFirstOpset : 13,
-          .until = flattens ? 12 : kLastOpset,
-          .operands = {operand("x")},
-          .attrs = {intAttr("axis", flattens ? 1 : -1)},
-          .traits = OpDef::Transcendental,
-          .infer =
-              [](const OpCall& call) {
-                if (call.type(0).shape)
-                  normalizeAxis(call.attrs.integer("axis"), call.type(0).rank());
-                return likeFirstOperand(call);
-              },
-          .run = [=](const OpCall& call, const Types&) -> Tensors {
-            const Tensor& x = call.value(0);
-            const int64_t axis = normalizeAxis(call.attrs.integer("axis"), x.rank());
-            Ints swap = indexRange(x.rank());
-            if (!flattens) std::swap(swap[axis], swap.back());
-            const Tensor y =
-                mapRows(transposed(x, swap), flattens ? sizeFrom(x, axis) : x.shape()[axis],
-                        [=](int64_t, std::span<double> row) { softmax(row, logarithm); });
-            return {transposed(y, swap)};
-          }};
+  return {
+      .name = logarithm ? "LogSoftmax" : "Softmax",
+      .since = flattens ? kFirstOpset : 13,
+      .until = flattens ? 12 : kLastOpset,
+      .operands = {operand("x")},
+      .attrs = {intAttr("axis", flattens ? 1 : -1)},
+      .traits = OpDef::Transcendental,
+      .infer =
+          [](const OpCall& call) {
+            if (call.type(0).shape) normalizeAxis(call.attrs.integer("axis"), call.type(0).rank());
+            return likeFirstOperand(call);
+          },
+      .run = Lowered{[=](const Site& site) { return lowerSoftmax(site, logarithm, flattens); }}};
 }
 
 }  // namespace
@@ -141,13 +135,13 @@ void addNormalizations(OpRegistry& registry) {
                              (!attrs.has("spatial") || attrs.integer("spatial") != 0);
                     },
                 .infer = inferPerChannel,
-                .run = runBatchNorm});
+                .run = Lowered{lowerBatchNorm}});
   registry.add({.name = "InstanceNormalization",
                 .operands = {operand("x"), operand("scale", OperandSpec::Same),
                              operand("bias", OperandSpec::Same)},
                 .attrs = {floatAttr("epsilon", 1e-5F)},
                 .infer = inferPerChannel,
-                .run = runInstanceNorm});
+                .run = Lowered{lowerInstanceNorm}});
   registry.add(
       {.name = "LayerNormalization",
        .since = 17,
@@ -155,7 +149,7 @@ void addNormalizations(OpRegistry& registry) {
                     optionalOperand("bias", OperandSpec::Same)},
        .attrs = {intAttr("axis", -1), floatAttr("epsilon", 1e-5F), intAttr("stash_type", 1)},
        .infer = inferLayerNorm,
-       .run = runLayerNorm});
+       .run = Lowered{lowerLayerNorm}});
   for (const bool logarithm : {false, true}) {
     for (const bool flattens : {false, true}) registry.add(defineSoftmax(logarithm, flattens));
   }

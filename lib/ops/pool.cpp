@@ -10,24 +10,19 @@ Types inferPool(const OpCall& call) {
   return {{x.dtype, slidShape(call.attrs, call.attrs.ints("kernel_shape"), x, x.dim(1))}};
 }
 
-Tensors runPool(const OpCall& call, const Types& out) {
-  using kernels::Pooling;
-  const Attrs& attrs = call.attrs;
-  const Pooling pooling = !attrs.has("count_include_pad")           ? Pooling::Max
-                          : attrs.integer("count_include_pad") == 0 ? Pooling::Average
-                                                                    : Pooling::AverageWithPadding;
-  const Ints shape = out[0].dims();
-  const kernels::Axes axes = Window::read(attrs, attrs.ints("kernel_shape"), call.type(0))
-                                 .axes(call.value(0).shape(), shape);
-  const DType dtype = out[0].dtype;
-  const DType wide = bitsOf(dtype) == 8 && isInteger(dtype) ? DType::Float32 : dtype;
-  const Tensor pooled = computeFloats(call, wide, [&]<class T>(T) {
-    const Tensor x = load<T>(call, 0);
-    Tensor y = Tensor::allocate(kDTypeOf<T>, shape);
-    kernels::pool(pooling, shape[0] * shape[1], axes, x.data<T>(), y.mutableData<T>());
-    return y;
-  });
-  return {pooled.as(dtype)};
+Arrays lowerPool(const Site& site) {
+  using kernels::Slide;
+  const Attrs& attrs = site.call.attrs;
+  const Slide::Operation operation = !attrs.has("count_include_pad") ? Slide::Max
+                                     : attrs.integer("count_include_pad") == 0
+                                         ? Slide::Average
+                                         : Slide::AverageWithPadding;
+  const DType dtype = site.results[0].dtype;
+  const Array x = bitsOf(dtype) == 8 && isInteger(dtype)
+                      ? site.operand(0, site.build.floatType(DType::Float32))
+                      : site.floats(0);
+  const Window window = Window::read(attrs, attrs.ints("kernel_shape"), site.call.type(0));
+  return site.finish(site.build.pool(operation, x, window.axes(x.shape, site.shape())));
 }
 
 OpDef definePool(std::string name, AttrSpec own, int dilationsSince) {
@@ -48,7 +43,7 @@ OpDef definePool(std::string name, AttrSpec own, int dilationsSince) {
           .complete = [](const OpCall&,
                          Attrs& attrs) { implyWindow(attrs, Ints(attrs.ints("kernel_shape"))); },
           .infer = inferPool,
-          .run = runPool};
+          .run = Lowered{lowerPool}};
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // QuantizeLinear:   y = saturate(round(x / scale) + zero_point)
 // DequantizeLinear: y = (x - zero_point) * scale
 // Both are pinned: runtimes find quantized layers by the pairs around them.
-#include <cmath>
 
 #include "ops/common.hpp"
 
@@ -15,33 +14,32 @@ Types inferQuantization(const OpCall& call, bool quantizes) {
   return {{dtype, call.type(0).shape}};
 }
 
-/// A scale or zero point, one for each element of x.
-Tensor perElement(const OpCall& call, size_t index) {
-  const Ints& shape = call.value(0).shape();
-  const Tensor parameter =
-      call.has(index) ? load<double>(call, index) : Tensor::scalar(DType::Float64, 0);
-  Ints aligned(shape.size(), 1);
+/// A scale or zero point, shaped to broadcast against x.
+Array quantizationParameter(const Site& site, size_t index, DType dtype) {
+  const Array& x = site.operands[0];
+  const Array parameter =
+      site.operand(index) ? site.operand(index, dtype) : Array::scalar(dtype, 0);
+  Ints aligned(x.rank(), 1);
   if (parameter.size() != 1) {
-    const int64_t axis = normalizeAxis(call.attrs.integer("axis"), std::ssize(shape));
-    aligned[axis] = shape[axis];
+    const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), x.rank());
+    aligned[axis] = x.shape[axis];
   }
-  return broadcastTo(parameter.reshaped(aligned), shape);
+  return site.build.reshape(parameter, aligned);
 }
 
-Tensors runQuantization(const OpCall& call, const Types& out, bool quantizes) {
-  if (call.attrs.integer("block_size") != 0) fail<Unsupported>("there is no kernel for blocks");
-  const Tensor x = load<double>(call, 0);
-  const Tensor scale = perElement(call, 1);
-  const Tensor zero = perElement(call, 2);
-  Tensor y = Tensor::allocate(DType::Float64, x.shape());
-  for (int64_t i = 0; i < y.size(); ++i) {
-    const double v = x.data<double>()[i];
-    const double s = scale.data<double>()[i];
-    const double z = zero.data<double>()[i];
-    y.mutableData<double>()[i] =
-        quantizes ? std::nearbyint(static_cast<float>(v / s)) + z : (v - z) * s;
-  }
-  return {y.as(out[0].dtype)};
+Arrays lowerQuantization(const Site& site, bool quantizes) {
+  using kernels::Binary;
+  plan::Builder& build = site.build;
+  if (site.call.attrs.integer("block_size") != 0)
+    fail<Unsupported>("there is no kernel for blocks");
+  const DType dtype = build.floatType(site.operands[1].dtype());
+  const Array x = site.operand(0, dtype);
+  const Array scale = quantizationParameter(site, 1, dtype);
+  const Array zero = quantizationParameter(site, 2, quantizes ? DType::Float32 : dtype);
+  if (!quantizes)
+    return site.finish(build.binary(Binary::Mul, build.binary(Binary::Sub, x, zero), scale));
+  const Array steps = build.cast(build.binary(Binary::Div, x, scale), DType::Float32);
+  return site.finish(build.binary(Binary::Add, build.unary(kernels::Unary::Round, steps), zero));
 }
 
 OpDef defineQuantization(bool quantizes) {
@@ -52,8 +50,7 @@ OpDef defineQuantization(bool quantizes) {
                      intAttr("output_dtype", 0, quantizes ? 21 : 23)},
            .traits = OpDef::Pinned,
            .infer = [=](const OpCall& call) { return inferQuantization(call, quantizes); },
-           .run = [=](const OpCall& call,
-                      const Types& out) { return runQuantization(call, out, quantizes); }};
+           .run = Lowered{[=](const Site& site) { return lowerQuantization(site, quantizes); }}};
   if (quantizes) op.attrs.push_back(intAttr("saturate", 1, 19));
   return op;
 }

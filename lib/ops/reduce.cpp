@@ -10,70 +10,62 @@
 namespace ceras::ops {
 namespace {
 
-using Row = std::span<const double>;
-using Reducer = std::function<double(Row)>;
+using kernels::Binary;
+using kernels::Reduce;
+using kernels::Unary;
+using Reducer = std::function<Array(plan::Builder&, const Array&, const Ints&)>;
 
-double sumOf(Row row, double (*term)(double)) {
-  double sum = 0;
-  for (const double v : row) sum += term(v);
-  return sum;
+Reducer plain(Reduce::Operation operation) {
+  return [=](plan::Builder& build, const Array& x, const Ints& axes) {
+    return build.reduce(operation, x, axes);
+  };
 }
 
-double plainSum(Row row) {
-  return sumOf(row, [](double v) { return v; });
+Array squareSum(plan::Builder& build, const Array& x, const Ints& axes) {
+  return build.reduce(Reduce::Sum, build.binary(Binary::Mul, x, x), axes);
 }
 
-double squareSum(Row row) {
-  return sumOf(row, [](double v) { return v * v; });
+Array absoluteSum(plan::Builder& build, const Array& x, const Ints& axes) {
+  return build.reduce(Reduce::Sum, build.unary(Unary::Abs, x), axes);
 }
 
-double rowMean(Row row) { return plainSum(row) / static_cast<double>(row.size()); }
-
-double rowProduct(Row row) {
-  double result = 1;
-  for (const double v : row) result *= v;
-  return result;
+Reducer followedBy(Unary::Function function, const Reducer& reducer) {
+  return [=](plan::Builder& build, const Array& x, const Ints& axes) {
+    return build.unary(function, reducer(build, x, axes));
+  };
 }
 
-double rowMax(Row row) {
-  return row.empty() ? -std::numeric_limits<double>::infinity()
-                     : *std::max_element(row.begin(), row.end());
-}
-
-double rowMin(Row row) {
-  return row.empty() ? std::numeric_limits<double>::infinity()
-                     : *std::min_element(row.begin(), row.end());
-}
-
-double logSumExp(Row row) {
-  const double largest = rowMax(row);
-  if (std::isinf(largest)) return largest;
-  double sum = 0;
-  for (const double v : row) sum += std::exp(v - largest);
-  return largest + std::log(sum);
+Array logSumExp(plan::Builder& build, const Array& x, const Ints& axes) {
+  // An infinite shift would turn an infinite result into NaN.
+  const double bound = x.dtype() == DType::Float32 ? std::numeric_limits<float>::max()
+                                                   : std::numeric_limits<double>::max();
+  Array shift = build.reduce(Reduce::Max, x, axes);
+  shift = build.binary(Binary::Min, shift, Array::scalar(x.dtype(), bound));
+  shift = build.binary(Binary::Max, shift, Array::scalar(x.dtype(), -bound));
+  const Array powers =
+      build.activate(build.binary(Binary::Sub, x, shift), {kernels::Activation::Exp});
+  return build.binary(Binary::Add, shift,
+                      build.unary(Unary::Log, build.reduce(Reduce::Sum, powers, axes)));
 }
 
 /// Integers are reduced in double too, which is exact while they stay well below 2^53.
-void expectExact(const Tensor& wide, DType dtype) {
-  if (isFloat(dtype)) return;
+void expectExact(plan::Builder& build, const Array& wide, DType dtype) {
+  if (isFloat(dtype) || !wide.isConstant()) return;
   const double limit =
       bitsOf(dtype) == 64 ? 0x1p40 : std::ldexp(1.0, bitsOf(dtype) - (isSigned(dtype) ? 1 : 0));
-  for (const double v : Row(wide.data<double>(), wide.size())) {
+  for (const double v : build.tensor(wide).values<double>()) {
     if (!(std::abs(v) < limit)) fail<Unsupported>("there is no kernel for integers this large");
   }
 }
 
-Tensor reduce(const Tensor& x, const Ints& axes, const TensorType& out, const Reducer& reducer) {
-  Ints order = indexRange(x.rank());
-  std::stable_partition(order.begin(), order.end(), [&](int64_t a) { return !contains(axes, a); });
-  const Tensor rows = transposed(x, order).as(DType::Float64);
-  expectExact(rows, x.dtype());
-  Tensor y = Tensor::allocate(DType::Float64, out.dims());
-  const int64_t length = productOf(rows.shape(), x.rank() - std::ssize(axes), x.rank());
-  for (int64_t i = 0; i < y.size(); ++i)
-    y.mutableData<double>()[i] = reducer(Row(rows.data<double>() + i * length, length));
-  expectExact(y, out.dtype);
-  return y.as(out.dtype);
+Arrays lowerReduction(const Site& site, const std::optional<Ints>& axes, const Reducer& reducer) {
+  if (!axes) fail<Unsupported>("its axes are not constant");
+  const DType dtype = site.operands[0].dtype();
+  const Array x = isFloat(dtype) ? site.floats(0) : site.operand(0, DType::Float64);
+  expectExact(site.build, x, dtype);
+  const Array y = reducer(site.build, x, *axes);
+  expectExact(site.build, y, site.results[0].dtype);
+  return site.finish(y);
 }
 
 TensorType reducedType(const TensorType& x, const std::optional<Ints>& axes, bool keep) {
@@ -101,9 +93,9 @@ OpDef defineReduce(const std::string& name, const Reducer& reducer, unsigned tra
       .infer = [](const OpCall& call) -> Types {
         return {reducedType(call.type(0), reducedAxes(call), call.attrs.integer("keepdims") != 0)};
       },
-      .run = [reducer](const OpCall& call, const Types& out) -> Tensors {
-        return {reduce(call.value(0), *reducedAxes(call), out[0], reducer)};
-      }};
+      .run = Lowered{[reducer](const Site& site) {
+        return lowerReduction(site, reducedAxes(site.call), reducer);
+      }}};
 }
 
 std::optional<Ints> spatialAxes(const TensorType& x) {
@@ -118,9 +110,9 @@ OpDef defineGlobalPool(std::string name, const Reducer& reducer) {
           .infer = [](const OpCall& call) -> Types {
             return {reducedType(call.type(0), spatialAxes(call.type(0)), true)};
           },
-          .run = [reducer](const OpCall& call, const Types& out) -> Tensors {
-            return {reduce(call.value(0), *spatialAxes(call.type(0)), out[0], reducer)};
-          }};
+          .run = Lowered{[reducer](const Site& site) {
+            return lowerReduction(site, spatialAxes(site.call.type(0)), reducer);
+          }}};
 }
 
 std::optional<Ints> searchedAxis(const OpCall& call) {
@@ -128,7 +120,7 @@ std::optional<Ints> searchedAxis(const OpCall& call) {
   return Ints{normalizeAxis(call.attrs.integer("axis"), call.type(0).rank())};
 }
 
-OpDef defineArgExtreme(std::string name, double (*extreme)(Row)) {
+OpDef defineArgExtreme(std::string name, Reduce::Operation first, Reduce::Operation last) {
   return {
       .name = std::move(name),
       .operands = {operand("x")},
@@ -137,15 +129,10 @@ OpDef defineArgExtreme(std::string name, double (*extreme)(Row)) {
         return {reducedType({DType::Int64, call.type(0).shape}, searchedAxis(call),
                             call.attrs.integer("keepdims") != 0)};
       },
-      .run = [extreme](const OpCall& call, const Types& out) -> Tensors {
-        const bool last = call.attrs.integer("select_last_index") != 0;
-        return {reduce(call.value(0), *searchedAxis(call), out[0], [=](Row row) {
-          const double best = extreme(row);
-          return static_cast<double>(last ? row.rend() - std::find(row.rbegin(), row.rend(), best) -
-                                                1
-                                          : std::find(row.begin(), row.end(), best) - row.begin());
-        })};
-      }};
+      .run = Lowered{[=](const Site& site) {
+        const bool takesLast = site.call.attrs.integer("select_last_index") != 0;
+        return lowerReduction(site, searchedAxis(site.call), plain(takesLast ? last : first));
+      }}};
 }
 
 }  // namespace
@@ -164,21 +151,20 @@ std::optional<Ints> reducedAxes(const OpCall& call) {
 
 void addReductions(OpRegistry& registry) {
   constexpr unsigned kLibm = OpDef::Transcendental;
-  registry.add(defineReduce("ReduceSum", plainSum));
-  registry.add(defineReduce("ReduceMean", rowMean));
-  registry.add(defineReduce("ReduceMax", rowMax));
-  registry.add(defineReduce("ReduceMin", rowMin));
-  registry.add(defineReduce("ReduceProd", rowProduct));
+  registry.add(defineReduce("ReduceSum", plain(Reduce::Sum)));
+  registry.add(defineReduce("ReduceMean", plain(Reduce::Mean)));
+  registry.add(defineReduce("ReduceMax", plain(Reduce::Max)));
+  registry.add(defineReduce("ReduceMin", plain(Reduce::Min)));
+  registry.add(defineReduce("ReduceProd", plain(Reduce::Product)));
   registry.add(defineReduce("ReduceSumSquare", squareSum));
-  registry.add(defineReduce("ReduceL1", [](Row row) { return sumOf(row, std::fabs); }));
-  registry.add(defineReduce("ReduceL2", [](Row row) { return std::sqrt(squareSum(row)); }));
-  registry.add(defineReduce(
-      "ReduceLogSum", [](Row row) { return std::log(plainSum(row)); }, kLibm));
+  registry.add(defineReduce("ReduceL1", absoluteSum));
+  registry.add(defineReduce("ReduceL2", followedBy(Unary::Sqrt, squareSum)));
+  registry.add(defineReduce("ReduceLogSum", followedBy(Unary::Log, plain(Reduce::Sum)), kLibm));
   registry.add(defineReduce("ReduceLogSumExp", logSumExp, kLibm));
-  registry.add(defineGlobalPool("GlobalAveragePool", rowMean));
-  registry.add(defineGlobalPool("GlobalMaxPool", rowMax));
-  registry.add(defineArgExtreme("ArgMax", rowMax));
-  registry.add(defineArgExtreme("ArgMin", rowMin));
+  registry.add(defineGlobalPool("GlobalAveragePool", plain(Reduce::Mean)));
+  registry.add(defineGlobalPool("GlobalMaxPool", plain(Reduce::Max)));
+  registry.add(defineArgExtreme("ArgMax", Reduce::FirstMax, Reduce::LastMax));
+  registry.add(defineArgExtreme("ArgMin", Reduce::FirstMin, Reduce::LastMin));
 }
 
 }  // namespace ceras::ops

@@ -96,9 +96,7 @@ Types inferUnsqueeze(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Tensors runView(const OpCall& call, const Types& out) {
-  return {call.value(0).reshaped(out[0].dims())};
-}
+Arrays lowerView(const Site& site) { return site.finish(site.operands[0]); }
 
 OpDef defineView(std::string name, Types (*infer)(const OpCall&), std::vector<OperandSpec> operands,
                  std::vector<AttrSpec> attrs = {}) {
@@ -108,7 +106,7 @@ OpDef defineView(std::string name, Types (*infer)(const OpCall&), std::vector<Op
           .attrs = std::move(attrs),
           .traits = OpDef::View | OpDef::Moves,
           .infer = infer,
-          .run = runView};
+          .run = Lowered{lowerView}};
 }
 
 OpDef defineDropout() {
@@ -122,11 +120,11 @@ OpDef defineDropout() {
           .infer = [](const OpCall& call) -> Types {
             return {likeFirstOperand(call)[0], {DType::Unknown, call.type(0).shape}};
           },
-          .run = [](const OpCall& call, const Types&) -> Tensors {
-            if (call.has(2) && !allEqual(*constantInts(call, 2), 0))
+          .run = Lowered{[](const Site& site) -> Arrays {
+            if (site.call.has(2) && !allEqual(constantInts(site.call, 2).value_or(Ints{1}), 0))
               fail<Unsupported>("it is random in training mode");
-            return {call.value(0)};
-          }};
+            return {site.operands[0]};
+          }}};
 }
 
 }  // namespace

@@ -118,54 +118,52 @@ Taps tapsAt(const OpCall& call, const ResizedAxis& axis, int64_t at) {
   Taps taps;
   double total = 0;
   for (int64_t i = -1; i <= 2; ++i) {
-    if (attrs.integer("exclude_outside") != 0 && inside(left + i) != left + i) continue;
-    taps.emplace_back(inside(left + i), cubicWeight(std::abs(static_cast<double>(i) - past),
-                                                    attrs.real("cubic_coeff_a")));
+    const bool excluded = attrs.integer("exclude_outside") != 0 && inside(left + i) != left + i;
+    taps.emplace_back(inside(left + i), excluded
+                                            ? 0
+                                            : cubicWeight(std::abs(static_cast<double>(i) - past),
+                                                          attrs.real("cubic_coeff_a")));
     total += taps.back().second;
   }
   for (auto& tap : taps) tap.second /= total;
   return taps;
 }
 
-Tensor resizeAxis(const OpCall& call, const Tensor& x, int64_t axis, const ResizedAxis& sizes) {
-  Ints shape = x.shape();
-  shape[axis] = sizes.out;
-  const int64_t inner = stridesOf(shape)[axis];
-  if (call.attrs.text("mode") == "nearest") {
-    kernels::OffsetTables tables = identityTables(x.shape());
-    tables[axis].clear();
-    for (int64_t i = 0; i < sizes.out; ++i)
-      tables[axis].push_back(tapsAt(call, sizes, i)[0].first * inner);
-    return gathered(x, tables, shape);
-  }
-  if (!isFloat(x.dtype())) fail<Unsupported>("there is no kernel for {}", nameOf(x.dtype()));
-  const Tensor wide = x.as(DType::Float64);
-  Tensor y = Tensor::allocate(DType::Float64, shape);
-  std::fill_n(y.mutableData<double>(), y.size(), 0.0);
-  for (int64_t i = 0; i < sizes.out; ++i) {
-    for (const auto& [index, weight] : tapsAt(call, sizes, i)) {
-      for (int64_t outer = productOf(shape, 0, axis); outer-- > 0;) {
-        const double* from = wide.data<double>() + (outer * sizes.in + index) * inner;
-        double* to = y.mutableData<double>() + (outer * sizes.out + i) * inner;
-        for (int64_t j = 0; j < inner; ++j) to[j] += weight * from[j];
-      }
+Array resizeAxis(const Site& site, const Array& x, int64_t axis, const ResizedAxis& sizes) {
+  plan::Builder& build = site.build;
+  std::vector<Taps> taps(sizes.out);
+  for (int64_t i = 0; i < sizes.out; ++i) taps[i] = tapsAt(site.call, sizes, i);
+  Ints along(x.rank(), 1);
+  along[axis] = sizes.out;
+  Array sum;
+  for (size_t tap = 0; tap < taps[0].size(); ++tap) {
+    Ints indices;
+    std::vector<double> weights;
+    for (const Taps& position : taps) {
+      indices.push_back(position[tap].first);
+      weights.push_back(position[tap].second);
     }
+    Array term = build.take(x, axis, Array::of(Tensor::ofInts(indices)));
+    if (taps[0].size() == 1) return term;
+    term = build.binary(kernels::Binary::Mul, term,
+                        Array::of(Tensor::of(along, weights).as(x.dtype())));
+    sum = sum ? build.binary(kernels::Binary::Add, sum, term) : term;
   }
-  return y;
+  return sum;
 }
 
-Tensors runResize(const OpCall& call, const Types& out) {
-  const Ints axes = resizedAxes(call);
-  const auto scales = isGiven(call, 3) ? std::nullopt : scalesOf(call);
-  Tensor y = call.value(0);
+Arrays lowerResize(const Site& site) {
+  const Ints axes = resizedAxes(site.call);
+  const auto scales = isGiven(site.call, 3) ? std::nullopt : scalesOf(site.call);
+  Array y = site.call.attrs.text("mode") == "nearest" ? site.operand(0) : site.floats(0);
   if (y.size() == 0) fail("an empty tensor cannot be resized");
-  for (size_t i = 0; i < axes.size(); ++i) {
-    ResizedAxis sizes{y.shape()[axes[i]], out[0].dim(axes[i]).value(), 0};
+  for (size_t i = axes.size(); i-- > 0;) {  // Inner axes move in small pieces, so they go first.
+    ResizedAxis sizes{y.shape[axes[i]], site.results[0].dim(axes[i]).value(), 0};
     sizes.scale =
         scales ? (*scales)[i] : static_cast<float>(sizes.out) / static_cast<float>(sizes.in);
-    if (sizes.scale != 1 || sizes.in != sizes.out) y = resizeAxis(call, y, axes[i], sizes);
+    if (sizes.scale != 1 || sizes.in != sizes.out) y = resizeAxis(site, y, axes[i], sizes);
   }
-  return {y.as(out[0].dtype)};
+  return site.finish(y);
 }
 
 OpDef defineOldResize(std::string name, int since, int until) {
@@ -175,7 +173,7 @@ OpDef defineOldResize(std::string name, int since, int until) {
           .operands = {operand("x"), onceAttribute(9, operand("scales", OperandSpec::Floats))},
           .attrs = {textAttr("mode", "nearest")},
           .infer = inferResize,
-          .run = runResize};
+          .run = Lowered{lowerResize}};
 }
 
 }  // namespace
@@ -202,7 +200,7 @@ void addResize(OpRegistry& registry) {
                     attrs.text("coordinate_transformation_mode") != "tf_crop_and_resize";
            },
        .infer = inferResize,
-       .run = runResize});
+       .run = Lowered{lowerResize}});
 }
 
 }  // namespace ceras::ops

@@ -53,16 +53,12 @@ Types inferSlice(const OpCall& call) {
   return {y};
 }
 
-Tensors runSlice(const OpCall& call, const Types& out) {
-  const Tensor& x = call.value(0);
-  kernels::OffsetTables tables = identityTables(x.shape());
-  const Ints strides = stridesOf(x.shape());
-  const std::vector<SliceAxis> slices = *sliceAxes(call);
-  for (const SliceAxis& slice : slices) {
-    const int64_t stride = strides[slice.axis];
-    tables[slice.axis] = offsets(slice.count.value(), slice.step * stride, slice.start * stride);
-  }
-  return {gathered(x, tables, out[0].dims())};
+Arrays lowerSlice(const Site& site) {
+  Array y = site.operands[0];
+  const std::vector<SliceAxis> slices = sliceAxes(site.call).value();
+  for (const SliceAxis& slice : slices)
+    y = y.sliced(slice.axis, slice.start, slice.count.value(), slice.step);
+  return {y};
 }
 
 Types inferPad(const OpCall& call) {
@@ -79,7 +75,7 @@ Types inferPad(const OpCall& call) {
 /// The index in [0, size) that padding position `at` repeats.
 int64_t paddedIndex(const std::string& mode, int64_t at, int64_t size) {
   if (at >= 0 && at < size) return at;
-  if (mode == "constant") return kernels::kFill;
+
   if (size <= 0) fail("an empty axis cannot be padded in mode '{}'", mode);
   if (mode == "edge" || size == 1) return std::clamp<int64_t>(at, 0, size - 1);
   const int64_t period = mode == "wrap" ? size : 2 * size - 2;
@@ -87,23 +83,41 @@ int64_t paddedIndex(const std::string& mode, int64_t at, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-Tensors runPad(const OpCall& call, const Types& out) {
-  const Tensor& x = call.value(0);
-  const Ints pads = *padAmounts(call);
-  const Ints shape = out[0].dims();
-  const Ints strides = stridesOf(x.shape());
-  kernels::OffsetTables tables(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
+/// `x` at `corner` of the result, with the padding value on each side of it.
+Array surround(const Site& site, const Array& x, const Ints& corner) {
+  const Ints shape = site.shape();
+  const Array value = site.operand(2) ? site.build.reshape(site.operand(2, x.dtype()), {})
+                                      : Array::scalar(x.dtype(), 0);
+  const Array fill = value.expanded(shape);
+  if (x.size() == 0) return fill;
+  std::vector<plan::Builder::Piece> pieces{{x, corner}};
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    Ints at(x.rank(), 0);
+    pieces.push_back({fill.sliced(axis, 0, corner[axis]), at});
+    at[axis] = corner[axis] + x.shape[axis];
+    pieces.push_back({fill.sliced(axis, 0, shape[axis] - at[axis]), at});
+  }
+  return site.build.assemble(shape, pieces);
+}
+
+Arrays lowerPad(const Site& site) {
+  const std::string& mode = site.call.attrs.text("mode");
+  const Ints pads = padAmounts(site.call).value();
+  const Ints shape = site.shape();
+  Array y = site.operands[0];
+  Ints corner;
+  for (int64_t axis = 0; axis < y.rank(); ++axis) {
     // Negative amounts crop first.
     const int64_t first = std::max<int64_t>(-pads[axis], 0);
-    const int64_t size = x.shape()[axis] - first + std::min<int64_t>(pads[shape.size() + axis], 0);
-    for (int64_t i = 0; i < shape[axis]; ++i) {
-      const int64_t index = paddedIndex(call.attrs.text("mode"), i - pads[axis] - first, size);
-      tables[axis].push_back(index == kernels::kFill ? index : (first + index) * strides[axis]);
-    }
+    const int64_t size = y.shape[axis] - first + std::min<int64_t>(pads[y.rank() + axis], 0);
+    y = y.sliced(axis, first, std::max<int64_t>(size, 0));
+    corner.push_back(pads[axis] + first);
+    if (mode == "constant" || size == shape[axis]) continue;
+    Ints indices = offsets(shape[axis], 1, -corner[axis]);
+    for (int64_t& index : indices) index = paddedIndex(mode, index, size);
+    y = site.build.take(y, axis, Array::of(Tensor::ofInts(indices)));
   }
-  return {gathered(x, tables, shape,
-                   call.has(2) ? call.value(2).as(x.dtype()) : Tensor::scalar(x.dtype(), 0))};
+  return {y.shape == shape ? y : surround(site, y, corner)};
 }
 
 }  // namespace
@@ -155,7 +169,7 @@ void addSliceAndPad(OpRegistry& registry) {
                              onceAttribute(1, optionalOperand("steps", kIndex))},
                 .traits = OpDef::Moves,
                 .infer = inferSlice,
-                .run = runSlice});
+                .run = Lowered{lowerSlice}});
   registry.add(
       {.name = "Pad",
        .operands = {operand("x"), onceAttribute(11, operand("pads", kIndex)),
@@ -170,7 +184,7 @@ void addSliceAndPad(OpRegistry& registry) {
              return mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap";
            },
        .infer = inferPad,
-       .run = runPad});
+       .run = Lowered{lowerPad}});
 }
 
 }  // namespace ceras::ops

@@ -1,80 +1,59 @@
 // Element-wise functions of one operand, other than activations.
-#include <algorithm>
-#include <cmath>
-
 #include "ops/common.hpp"
 
 namespace ceras::ops {
 namespace {
 
-struct UnaryFunction {
-  const char* name;
-  int since;
-  unsigned traits;
-  double (*onFloats)(double);
-  int64_t (*onIntegers)(int64_t) = nullptr;
-};
+using kernels::Unary;
 
-int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<uint64_t>(x)); }
-
-template <class T>
-T signOf(T x) {
-  return x > 0 ? 1 : x < 0 ? -1 : x;
-}
-
-template <class T>
-Tensor mapped(const Tensor& input, T (*function)(T)) {
-  const Tensor x = input.as(kDTypeOf<T>);
-  Tensor y = Tensor::allocate(kDTypeOf<T>, x.shape());
-  std::transform(x.data<T>(), x.data<T>() + x.size(), y.mutableData<T>(), function);
-  return y.as(input.dtype());
-}
-
-OpDef defineUnary(const UnaryFunction& function) {
-  return {.name = function.name,
-          .since = function.since,
+OpDef defineUnary(const char* name, int since, unsigned traits, Unary::Function function) {
+  return {.name = name,
+          .since = since,
           .operands = {operand("x")},
-          .traits = OpDef::Elementwise | function.traits,
+          .traits = OpDef::Elementwise | traits,
           .infer = likeFirstOperand,
-          .run = [function](const OpCall& call, const Types&) -> Tensors {
-            const Tensor& x = call.value(0);
-            if (isFloat(x.dtype()) && function.onFloats) return {mapped(x, function.onFloats)};
-            if (fitsInt64(x.dtype()) && function.onIntegers)
-              return {mapped(x, function.onIntegers)};
-            fail<Unsupported>("there is no kernel for {}", nameOf(x.dtype()));
-          }};
+          .run = Lowered{[function](const Site& site) {
+            const Array x = function > Unary::Not
+                                ? site.floats(0)
+                                : site.operand(0, site.build.exactType(site.results[0].dtype));
+            return site.finish(site.build.unary(function, x));
+          }}};
 }
 
 }  // namespace
 
 void addUnary(OpRegistry& registry) {
   constexpr unsigned kLibm = OpDef::Transcendental;
-  const std::initializer_list<UnaryFunction> functions = {
-      {"Abs", 7, 0, std::fabs, [](int64_t x) { return x < 0 ? negated(x) : x; }},
-      {"Neg", 7, 0, [](double x) { return -x; }, negated},
-      {"Sign", 9, 0, signOf<double>, signOf<int64_t>},
-      {"Not", 7, 0, nullptr, [](int64_t x) -> int64_t { return x == 0 ? 1 : 0; }},
-      {"Floor", 7, 0, std::floor},
-      {"Ceil", 7, 0, std::ceil},
-      {"Round", 11, 0, std::nearbyint},
-      {"Sqrt", 7, 0, std::sqrt},
-      {"Reciprocal", 7, 0, [](double x) { return 1 / x; }},
-      {"Exp", 7, kLibm, std::exp},
-      {"Log", 7, kLibm, std::log},
-      {"Erf", 9, kLibm, std::erf},
-      {"Sin", 7, kLibm, std::sin},
-      {"Cos", 7, kLibm, std::cos},
-      {"Tan", 7, kLibm, std::tan},
-      {"Asin", 7, kLibm, std::asin},
-      {"Acos", 7, kLibm, std::acos},
-      {"Atan", 7, kLibm, std::atan},
-      {"Sinh", 9, kLibm, std::sinh},
-      {"Cosh", 9, kLibm, std::cosh},
-      {"Asinh", 9, kLibm, std::asinh},
-      {"Acosh", 9, kLibm, std::acosh},
-      {"Atanh", 9, kLibm, std::atanh},
-  };
-  for (const UnaryFunction& function : functions) registry.add(defineUnary(function));
+  registry.add(defineUnary("Abs", 7, 0, Unary::Abs));
+  registry.add(defineUnary("Neg", 7, 0, Unary::Neg));
+  registry.add(defineUnary("Sign", 9, 0, Unary::Sign));
+  registry.add(defineUnary("Not", 7, 0, Unary::Not));
+  registry.add(defineUnary("Floor", 7, 0, Unary::Floor));
+  registry.add(defineUnary("Ceil", 7, 0, Unary::Ceil));
+  registry.add(defineUnary("Round", 11, 0, Unary::Round));
+  registry.add(defineUnary("Sqrt", 7, 0, Unary::Sqrt));
+  registry.add(defineUnary("Reciprocal", 7, 0, Unary::Reciprocal));
+  registry.add(defineUnary("Log", 7, kLibm, Unary::Log));
+  registry.add(defineUnary("Sin", 7, kLibm, Unary::Sin));
+  registry.add(defineUnary("Cos", 7, kLibm, Unary::Cos));
+  registry.add(defineUnary("Tan", 7, kLibm, Unary::Tan));
+  registry.add(defineUnary("Asin", 7, kLibm, Unary::Asin));
+  registry.add(defineUnary("Acos", 7, kLibm, Unary::Acos));
+  registry.add(defineUnary("Atan", 7, kLibm, Unary::Atan));
+  registry.add(defineUnary("Erf", 9, kLibm, Unary::Erf));
+  registry.add(defineUnary("Sinh", 9, kLibm, Unary::Sinh));
+  registry.add(defineUnary("Cosh", 9, kLibm, Unary::Cosh));
+  registry.add(defineUnary("Asinh", 9, kLibm, Unary::Asinh));
+  registry.add(defineUnary("Acosh", 9, kLibm, Unary::Acosh));
+  registry.add(defineUnary("Atanh", 9, kLibm, Unary::Atanh));
+  registry.add({.name = "Exp",
+                .operands = {operand("x")},
+                .traits = OpDef::Elementwise | kLibm,
+                .infer = likeFirstOperand,
+                .run = Lowered{[](const Site& site) {
+                  return site.finish(
+                      site.build.activate(site.floats(0), {kernels::Activation::Exp}));
+                }}});
 }
 
 }  // namespace ceras::ops

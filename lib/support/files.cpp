@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -109,8 +110,9 @@ OutputFile::OutputFile(const std::string& path) : path_(path), target_(path) {
     descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     target_ = followLink(path);
-    for (int attempt = 0; descriptor_ < 0 && (attempt == 0 || errno == EEXIST); ++attempt) {
-      const std::string name = fmt::format(".ceras-{}-{}.tmp", ::getpid(), attempt);
+    static std::atomic<uint64_t> serial = 0;
+    for (bool first = true; descriptor_ < 0 && (first || errno == EEXIST); first = false) {
+      const std::string name = fmt::format(".ceras-{}-{}.tmp", ::getpid(), serial++);
       temporary_ = fs::path(target_).replace_filename(name);
       descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }

@@ -74,6 +74,17 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string wordOf(std::string_view text) {
+  constexpr size_t kLongest = 100;
+  std::string word;
+  for (const char c : text.substr(text.size() - std::min(text.size(), kLongest))) {
+    const bool kept = (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    if (kept || (!word.empty() && word.back() != '_')) word += kept ? c : '_';
+  }
+  if (word.ends_with('_')) word.pop_back();
+  return word.empty() ? "x" : word;
+}
+
 std::string lowered(std::string_view text) {
   std::string result(text);
   for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

@@ -38,6 +38,8 @@ std::string withCommas(double number);
 /// "1 layer" or "2 layers".
 std::string counted(size_t count, std::string_view noun);
 std::string lowered(std::string_view text);
+/// The ASCII letters and digits of `text`, with one underscore for each gap. Never empty or long.
+std::string wordOf(std::string_view text);
 
 /// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);

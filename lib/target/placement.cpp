@@ -56,6 +56,7 @@ class Placer {
     if (!unitOf_.contains(&node) && !isAnyOf(node, target_.free)) layer.reason = claim(node);
     if (const auto unit = unitOf_.find(&node); unit != unitOf_.end()) {
       layer.unit = unit->second->name;
+      layer.leader = leaderOf_[&node]->name();
       onCircuit_.insert(&node);
       placement_.circuitMacs += layer.macs;
       if (layer.macs > 0 && unit->second->macsPerCycle == 0) placement_.circuitMs.reset();
@@ -102,8 +103,11 @@ class Placer {
       }
     }
     if (!best) return reasons.empty() ? reasonWithoutUnit(node) : join(reasons, ", and ");
-    unitOf_[&node] = best;
-    for (const Node* follower : bestChain) unitOf_[follower] = best;
+    bestChain.push_back(&node);
+    for (const Node* member : bestChain) {
+      unitOf_[member] = best;
+      leaderOf_[member] = &node;
+    }
     return {};
   }
 
@@ -172,6 +176,7 @@ class Placer {
   std::unordered_set<const Value*> data_;
   std::unordered_set<const Node*> onCircuit_;
   std::unordered_map<const Node*, const Unit*> unitOf_;
+  std::unordered_map<const Node*, const Node*> leaderOf_;
 };
 
 }  // namespace

@@ -22,6 +22,8 @@ struct Placement {
     /// For an activation that is fused in the model: the layer that holds it.
     std::string host;
     std::set<std::string> origins;
+    /// For a layer on a unit: the first of its chain.
+    std::string leader;
   };
   /// A tensor that crosses between the CPU and the circuit.
   struct Transfer {

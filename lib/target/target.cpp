@@ -140,6 +140,8 @@ Unit readUnit(const Json& json, const std::vector<std::string>& known,
 
 }  // namespace
 
+std::string Unit::driver() const { return call.empty() ? "run_" + wordOf(name) : call; }
+
 std::string Unit::objection(const Node& layer) const {
   for (const auto& [key, limit] : limits) {
     if (std::string reason = breach(key, limit, layer); !reason.empty()) return reason;

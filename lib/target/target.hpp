@@ -27,6 +27,8 @@ struct Unit {
   double macsPerCycle = 0;
   std::string call;
 
+  /// The name of its function in generated code.
+  std::string driver() const;
   /// Why it cannot run a layer of its type; empty if it can.
   std::string objection(const Node& layer) const;
 };

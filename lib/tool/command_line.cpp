@@ -1,14 +1,8 @@
 #include "tool/command_line.hpp"
 
-#include <charconv>
-
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-
 #include "rules/rule.hpp"
 #include "support/json.hpp"
-#include "support/text.hpp"
+#include "tool/flags.hpp"
 
 namespace ceras {
 namespace {
@@ -22,20 +16,6 @@ Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage,
             3 a check found a difference or could not be made,
             4 --require-target is not met.)";
 
-InputShape parseInputShape(const std::string& argument) {
-  const size_t equals = argument.rfind('=');
-  InputShape shape{equals == std::string::npos ? "" : argument.substr(0, equals)};
-  const char* end = argument.data() + argument.size();
-  for (const char* at = argument.data() + (equals + 1);; ++at) {
-    int64_t dim = 0;
-    at = std::from_chars(at, end, dim).ptr;
-    if (dim < 1 || (at != end && *at != 'x' && *at != ','))
-      fail<UsageError>("--input-shape takes NAME=1x3x224x224, not '{}'", argument);
-    shape.dims.push_back(dim);
-    if (at == end) return shape;
-  }
-}
-
 std::string describePass(const Pass& pass) {
   return pass.summary + (pass.approximate() ? " (approximate, not in -O)" : "");
 }
@@ -43,10 +23,6 @@ std::string describePass(const Pass& pass) {
 class CommandLine {
  public:
   explicit CommandLine(const PassRegistry& passes) : passes_(passes) {
-    app_.get_formatter()->column_width(28);
-    app_.footer(kFooter);
-    app_.allow_extras();
-    app_.set_help_flag("-h,--help", "Print this help");
     addFiles();
     addPasses();
     addCircuit();
@@ -54,15 +30,8 @@ class CommandLine {
   }
 
   Invocation parse(int argc, const char* const* argv) {
-    try {
-      app_.parse(argc, argv);
-    } catch (const CLI::CallForHelp&) {
-      return {app_.help()};
-    } catch (const CLI::ParseError& error) {
-      throw UsageError(error.what());
-    }
-    refuseExtras();
-    if (version_) return {"ceras-opt " CERAS_VERSION "\n"};
+    if (std::string text = app_.read(argc, argv, "the output goes after -o"); !text.empty())
+      return {std::move(text)};
     if (listPasses_) return {passList()};
     if (listRules_) return {ruleList()};
     completeJob();
@@ -70,22 +39,20 @@ class CommandLine {
   }
 
  private:
-  CLI::Option* addFile(const std::string& name, std::string& path, const std::string& help) {
-    return app_.add_option(name, path, help)->type_name("FILE");
-  }
-
   void addFiles() {
     Job& job = invocation_.job;
-    addFile("MODEL", job.input, "An ONNX or Ceras JSON model")->type_name("");
-    addFile("-o,--output", job.output, "Write the model; .json or .onnx picks the format");
+    app_.addFile("MODEL", job.input, "An ONNX or Ceras JSON model")->type_name("");
+    app_.addFile("-o,--output", job.output, "Write the model; .json or .onnx picks the format");
     app_.add_option("--weights", weights_,
                     "inline or external; by default the model's size decides")
         ->type_name("WHERE");
     app_.add_option("--input-shape", shapes_, "Fix a dynamic input, as in images=1x3x224x224")
         ->type_name("SHAPE")
         ->allow_extra_args(false);
+    CLI::Option* cpp = app_.addValue("--emit-cpp", job.cppFolder, "DIR",
+                                     "Write the model as C++, with a self-test");
+    app_.add_flag("--embed-weights", job.embedWeights, "Put the weights into that C++")->needs(cpp);
     app_.add_flag("--list-passes", listPasses_, "List the passes");
-    app_.add_flag("--version", version_, "Print the version");
     app_.add_flag("-q,--quiet", invocation_.quiet, "Print no summary and no progress");
   }
 
@@ -113,7 +80,7 @@ class CommandLine {
     app_.add_flag("--keep-functions", job.save.keepFunctions,
                   "Write custom operators as ONNX functions, not inline");
     CLI::Option* target =
-        addFile("--target", job.target, "Place each layer on this circuit or on the CPU");
+        app_.addFile("--target", job.target, "Place each layer on this circuit or on the CPU");
     app_.add_flag("--require-target", job.requireTarget, "Fail if a layer is left on the CPU")
         ->needs(target);
     CLI::Option* fit =
@@ -136,30 +103,13 @@ class CommandLine {
     app_.option_defaults()->group("Checks and diagnostics");
     app_.add_flag("--verify", job.verify,
                   "Check each rewrite, and the whole model, by running them");
-    addFile("--samples", job.samples, "Verify on these .npy or .npz inputs, not on seeded ones");
+    app_.addFile("--samples", job.samples,
+                 "Verify on these .npy or .npz inputs, not on seeded ones");
     app_.add_flag("--explain", invocation_.explain, "Say why each candidate was left alone");
-    addFile("--report", job.report, "Write all figures as JSON");
-    addFile("--dot", job.dot, "Draw the result for Graphviz; by default beside the output");
-    addFile("--dot-before", job.dotBefore, "Draw the source model");
+    app_.addFile("--report", job.report, "Write all figures as JSON");
+    app_.addFile("--dot", job.dot, "Draw the result for Graphviz; by default beside the output");
+    app_.addFile("--dot-before", job.dotBefore, "Draw the source model");
     app_.add_flag("--no-dot", noDot_, "Do not draw the result");
-  }
-
-  void refuseExtras() const {
-    std::vector<std::string> flags;
-    for (const CLI::Option* option : app_.get_options()) {
-      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
-    }
-    flags.emplace_back("-O");
-    const std::vector<std::string> extras = app_.remaining();
-    for (const std::string& extra : extras) {
-      if (extra.starts_with('-') && extra != "--")
-        fail<UsageError>("unknown flag '{}'{}", extra,
-                         suggestion(extra.substr(0, extra.find('=')), flags));
-    }
-    for (const std::string& extra : extras) {
-      if (extra != "--")
-        fail<UsageError>("unexpected argument '{}'; the output goes after -o", extra);
-    }
   }
 
   std::string passList() const {
@@ -193,12 +143,11 @@ class CommandLine {
   }
 
   const PassRegistry& passes_;
-  CLI::App app_{"Optimizes the structure of a neural network for edge devices.", "ceras-opt"};
+  Flags app_{"ceras-opt", "Optimizes the structure of a neural network for edge devices.", kFooter};
   Invocation invocation_;
   std::map<const CLI::Option*, Stage> stages_;
   std::vector<std::string> shapes_;
   std::string weights_;
-  bool version_ = false;
   const CLI::Option* rulesOption_ = nullptr;
   std::vector<std::string> ruleFiles_;
   bool listPasses_ = false;

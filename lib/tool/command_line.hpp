@@ -6,11 +6,6 @@
 
 namespace ceras {
 
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
 struct Invocation {
   /// If not empty, the answer to --help, --version or --list-passes, and there is no job.
   std::string answer;

@@ -1,28 +1,15 @@
+#include "tool/input_shapes.hpp"
+
 #include <algorithm>
+#include <charconv>
 
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"
 #include "support/text.hpp"
-#include "tool/job.hpp"
+#include "tool/program.hpp"
 
 namespace ceras {
 namespace {
-
-GraphValue& inputNamed(const Graph& graph, const std::string& name) {
-  std::vector<GraphValue*> required;
-  std::vector<std::string> names;
-  for (GraphValue* input : graph.inputs()) {
-    if (input->name() == name) return *input;
-    if (input->fallback) continue;
-    required.push_back(input);
-    names.push_back(input->name());
-  }
-  if (name.empty() && required.size() == 1) return *required[0];
-  if (name.empty()) fail("name one of the inputs: {}", join(names, ", "));
-  const std::string hint = suggestion(name, names);
-  fail("there is no input '{}'{}", name,
-       hint.empty() ? "; the inputs are " + join(names, ", ") : hint);
-}
 
 /// Declares the sizes that inference knows, and no others. Symbols stay where nothing is known.
 void restate(std::shared_ptr<const Declaration>& declared, const TensorType& known) {
@@ -46,9 +33,7 @@ void restateResults(Graph& graph) {
     restate(graph.outputDeclarations[i], graph.outputs()[i]->type());
 }
 
-}  // namespace
-
-void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes) {
+void applyShapes(Graph& graph, const std::vector<InputShape>& shapes) {
   for (const InputShape& shape : shapes) {
     GraphValue& input = inputNamed(graph, shape.name);
     const TensorType fixed = TensorType::of(input.type().dtype, shape.dims);
@@ -64,6 +49,43 @@ void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes) {
   restateResults(graph);
   inferTypes(graph);
   restateResults(graph);
+}
+
+}  // namespace
+
+InputShape parseInputShape(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  InputShape shape{equals == std::string::npos ? "" : argument.substr(0, equals)};
+  const char* end = argument.data() + argument.size();
+  for (const char* at = argument.data() + (equals + 1);; ++at) {
+    int64_t dim = 0;
+    at = std::from_chars(at, end, dim).ptr;
+    if (dim < 1 || (at != end && *at != 'x' && *at != ','))
+      fail<UsageError>("--input-shape takes NAME=1x3x224x224, not '{}'", argument);
+    shape.dims.push_back(dim);
+    if (at == end) return shape;
+  }
+}
+
+GraphValue& inputNamed(const Graph& graph, const std::string& name) {
+  std::vector<GraphValue*> required;
+  std::vector<std::string> names;
+  for (GraphValue* input : graph.inputs()) {
+    if (input->name() == name) return *input;
+    if (input->fallback) continue;
+    required.push_back(input);
+    names.push_back(input->name());
+  }
+  if (name.empty() && required.size() == 1) return *required[0];
+  if (name.empty()) fail("name one of the inputs: {}", join(names, ", "));
+  const std::string hint = suggestion(name, names);
+  fail("there is no input '{}'{}", name,
+       hint.empty() ? "; the inputs are " + join(names, ", ") : hint);
+}
+
+void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes, const std::string& path) {
+  if (shapes.empty()) return;
+  withContext([&] { return path + ": --input-shape"; }, [&] { applyShapes(graph, shapes); });
 }
 
 }  // namespace ceras

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "emit/cpp/project.hpp"
 #include "emit/diagram.hpp"
 #include "rules/operators.hpp"
 #include "support/text.hpp"
@@ -57,10 +58,7 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   }
   if (!job.target.empty()) model.files.push_back(job.target);
   checkDestinations(job, model);
-  if (!job.inputShapes.empty()) {
-    withContext([&] { return job.input + ": --input-shape"; },
-                [&] { fixInputShapes(model.graph, job.inputShapes); });
-  }
+  fixInputShapes(model.graph, job.inputShapes, job.input);
   Outcome outcome{.input = job.input, .before = statisticsOf(model.graph)};
   if (!job.steps.empty() && (model.opset() < kFirstOpset || model.opset() > kLastOpset)) {
     outcome.warnings.push_back(
@@ -76,6 +74,16 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   outcome.after = statisticsOf(model.graph);
   outcome.remarks = standingRemarks(model, outcome.passes);
   if (outcome.failure.empty()) outcome.output = job.output;
+
+  std::optional<OutputFolder> project;
+  if (!job.cppFolder.empty() && outcome.failure.empty()) {
+    progress("writing " + job.cppFolder);
+    const cpp::ProjectOptions options{job.embedWeights, target ? &*target : nullptr,
+                                      loadSamples(job.samples, model.graph)};
+    project.emplace(job.cppFolder, model.files);
+    withContext([&] { return job.input + ": --emit-cpp"; },
+                [&] { cpp::addProject(model, options, *project); });
+  }
 
   // The diagnostics are written before the model and put in place after it, so that a failure
   // in either leaves all files as they were.
@@ -98,11 +106,14 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   if (!outcome.output.empty()) saveModel(model, job.output, job.save);
   try {
     for (OutputFile& file : diagnostics) file.commit();
+    if (project) project->commit();
   } catch (const Error& error) {
     if (outcome.output.empty()) throw;
     outcome.warnings.emplace_back(
         error.what());  // A failure would promise that the model is as it was.
   }
+  for (const std::string& path : project ? project->kept() : std::vector<std::string>())
+    outcome.warnings.push_back(fmt::format("'{}' is yours, and stays as it is", path));
   return outcome;
 }
 

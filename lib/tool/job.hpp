@@ -4,14 +4,9 @@
 #include "ceras/op.hpp"
 #include "emit/outcome.hpp"
 #include "formats/formats.hpp"
+#include "tool/input_shapes.hpp"
 
 namespace ceras {
-
-struct InputShape {
-  /// Empty for a model's only input.
-  std::string name;
-  Ints dims;
-};
 
 /// Built-in passes, or else a rule file or the name of a library rule.
 struct Step {
@@ -36,13 +31,12 @@ struct Job {
   std::string dot;
   std::string dotBefore;
   std::string report;
+  std::string cppFolder;
+  bool embedWeights = false;
 };
 
 /// If a check fails, the outcome says so, and the diagnostics are written but the model is not.
 /// Throws Error for bad input or failed I/O.
 Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress);
-
-/// Fixes dynamic dimensions of inputs, and those that follow from them.
-void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes);
 
 }  // namespace ceras

@@ -1,24 +1,14 @@
 #include <chrono>
-#include <csignal>
-#include <cstdio>
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "support/text.hpp"
 #include "tool/command_line.hpp"
+#include "tool/program.hpp"
 
 namespace ceras {
 namespace {
-
-enum ExitCode { kDone = 0, kBadInput = 1, kBadUsage = 2, kCheckFailed = 3, kTargetMissed = 4 };
-
-void say(const std::string& text) { std::fputs(text.c_str(), stderr); }
-
-int complain(ExitCode code, std::string_view message) {
-  say(fmt::format("ceras-opt: error: {}\n", printable(message, true)));
-  return code;
-}
 
 /// One line that rewrites itself. It appears only on a terminal, and only when work takes a while.
 class ProgressLine {
@@ -62,7 +52,7 @@ Outcome runWithProgress(const Invocation& invocation, const OpRegistry& ops) {
 
 int run(const Invocation& invocation, const OpRegistry& ops) {
   if (!invocation.answer.empty()) {
-    std::fputs(invocation.answer.c_str(), stdout);
+    answer(invocation.answer);
     return kDone;
   }
   const Outcome outcome = runWithProgress(invocation, ops);
@@ -70,7 +60,7 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
   if (invocation.explain) say(explanationText(outcome));
   say(warningText(outcome));
   if (outcome.failure.empty()) return kDone;
-  return complain(outcome.targetMissed ? kTargetMissed : kCheckFailed,
+  return complain("ceras-opt", outcome.targetMissed ? kTargetMissed : kCheckFailed,
                   fmt::format("{}: {}{}", outcome.input, outcome.failure,
                               invocation.job.output.empty() ? "" : "\nNo model was written."));
 }
@@ -78,20 +68,9 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
 }  // namespace
 
 int optMain(int argc, const char* const* argv, const Registry& registry) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then fails a write, as a full disk does.
-  try {
+  return runProgram("ceras-opt", [&] {
     return run(parseCommandLine(argc, argv, registry.passes), registry.ops);
-  } catch (const UsageError& error) {
-    complain(kBadUsage, error.what());
-    say("See 'ceras-opt --help'.\n");
-    return kBadUsage;
-  } catch (const Error& error) {
-    return complain(kBadInput, error.what());
-  } catch (const std::bad_alloc&) {
-    return complain(kBadInput, "out of memory");
-  } catch (const std::exception& error) {
-    return complain(kBadInput, fmt::format("internal error: {}", error.what()));
-  }
+  });
 }
 
 }  // namespace ceras

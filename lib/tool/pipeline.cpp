@@ -29,12 +29,6 @@ class RuleChecker : public PipelineObserver {
   const Progress& progress_;
 };
 
-std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
-  if (path.empty()) return {};
-  const auto file = InputFile::open(path);
-  return withContext([&] { return path; }, [&] { return samplesFrom(graph, readArrays(file)); });
-}
-
 class StepRunner {
  public:
   StepRunner(const Job& job, Model& model, const Progress& progress, Outcome& outcome)
@@ -133,6 +127,12 @@ class StepRunner {
 };
 
 }  // namespace
+
+std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
+  if (path.empty()) return {};
+  const auto file = InputFile::open(path);
+  return withContext([&] { return path; }, [&] { return samplesFrom(graph, readArrays(file)); });
+}
 
 void runSteps(const Job& job, Model& model, const target::Target* target, const Progress& progress,
               Outcome& outcome) {

@@ -193,6 +193,15 @@ LinearMap compose(const LinearMap& first, const LinearMap& second, const ConvGeo
   Eigen::Map<Table> weight(result.weight.mutableData<double>(), geometry.outputs,
                            result.weight.size() / geometry.outputs);
   weight.setZero();
+  const auto arrayOf = [](const auto& table) {
+    return plan::Array::of({DType::Float64,
+                            {table.rows(), table.cols()},
+                            std::as_bytes(std::span(table.data(), table.size())),
+                            nullptr});
+  };
+  const plan::Array left = arrayOf(a);
+  const plan::Array right = arrayOf(b);
+  plan::Builder build;
   // Each step takes the middle channels that lie in one group of both maps.
   for (int64_t middle = 0; middle < second.geometry.inputs;) {
     const int64_t count = std::min(read - middle % read, written - middle % written);
@@ -201,10 +210,11 @@ LinearMap compose(const LinearMap& first, const LinearMap& second, const ConvGeo
                            firstTaps * secondTaps;
     for (int64_t tap = 0; tap < secondTaps; ++tap) {
       // Not Eigen's product, whose blocking, and so its rounding, depends on the CPU's caches.
-      Table block = Table::Zero(rowsPerGroup, b.cols());
-      kernels::gemm(rowsPerGroup, b.cols(), count,
-                    {&a(row, middle % read * secondTaps + tap), a.cols(), secondTaps},
-                    {&b(middle, 0), b.cols(), 1}, block.data(), b.cols());
+      const Tensor product = build.tensor(
+          build.matmul(left.sliced(0, row, rowsPerGroup)
+                           .sliced(1, middle % read * secondTaps + tap, count, secondTaps),
+                       right.sliced(0, middle, count)));
+      const Eigen::Map<const Table> block(product.data<double>(), rowsPerGroup, b.cols());
       for (int64_t i = 0; i < rowsPerGroup; ++i)
         strided(&weight(row + i, column + tap), b.cols(), secondTaps) += block.row(i).transpose();
     }

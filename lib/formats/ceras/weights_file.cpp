@@ -1,7 +1,6 @@
 #include "formats/ceras/weights_file.hpp"
 
-#include <xxhash.h>
-
+#include "support/hash.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -11,29 +10,24 @@ constexpr std::string_view kHashPrefix = "xxh3:";
 /// Small enough to still be in the cache when it is written after being hashed.
 constexpr size_t kHashChunk = size_t{512} << 10U;
 
-class Hasher {
+class ChunkHasher {
  public:
-  Hasher() { XXH3_64bits_reset(state_.get()); }
-
   /// Also hands each chunk to `then`.
   void add(std::string_view bytes, const std::function<void(std::string_view)>& then) {
     for (size_t at = 0; at < bytes.size(); at += kHashChunk) {
       const std::string_view chunk = bytes.substr(at, kHashChunk);
-      XXH3_64bits_update(state_.get(), chunk.data(), chunk.size());
+      hasher_.add(chunk);
       then(chunk);
     }
   }
-  std::string str() const {
-    return fmt::format("{}{:016x}", kHashPrefix, XXH3_64bits_digest(state_.get()));
-  }
+  std::string str() const { return fmt::format("{}{:016x}", kHashPrefix, hasher_.digest()); }
 
  private:
-  std::unique_ptr<XXH3_state_t, XXH_errorcode (*)(XXH3_state_t*)> state_{XXH3_createState(),
-                                                                         XXH3_freeState};
+  Hasher hasher_;
 };
 
 std::string hashOf(const InputFile& file) {
-  Hasher hasher;
+  ChunkHasher hasher;
   hasher.add(file.text(), [](std::string_view) {});
   return hasher.str();
 }
@@ -71,7 +65,7 @@ void saveWithWeights(const std::string& modelPath, const WeightsFile& weights,
                      const std::function<std::string(const std::string&)>& modelText,
                      bool durable) {
   OutputFile data(weights.path);
-  Hasher hasher;
+  ChunkHasher hasher;
   writeSafetensors(weights.tensors, [&](std::string_view bytes) {
     hasher.add(bytes, [&](std::string_view chunk) { data.write(chunk); });
   });

@@ -2,18 +2,16 @@
 // element is rounded once, and the same way on every CPU.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
-#include "ir/dtype.hpp"
-#include "support/text.hpp"
+#include "kernels.hpp"
 
-namespace ceras {
+namespace ceras::kernels {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "model files are little-endian");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "model files are little-endian");
 
 /// A 16-bit IEEE-style float with `Fraction` bits after the point.
 template <unsigned Fraction>
@@ -87,52 +85,65 @@ void convertRun(const void* source, void* destination, int64_t count) {
 }
 
 template <class Visitor>
-void visitElementType(DType dtype, const Visitor& visit) {
-  switch (dtype) {
-    case DType::Float32: return visit(float{});
-    case DType::Float64: return visit(double{});
-    case DType::Float16: return visit(Half<10>{});
-    case DType::BFloat16: return visit(Half<7>{});
-    case DType::Bool: return visit(Truth{});
-    case DType::Int8: return visit(int8_t{});
-    case DType::Int16: return visit(int16_t{});
-    case DType::Int32: return visit(int32_t{});
-    case DType::Int64: return visit(int64_t{});
-    case DType::UInt8: return visit(uint8_t{});
-    case DType::UInt16: return visit(uint16_t{});
-    case DType::UInt32: return visit(uint32_t{});
-    case DType::UInt64: return visit(uint64_t{});
-    default: fail<Unsupported>("there is no arithmetic on {}", nameOf(dtype));
+void visitElementType(Type type, const Visitor& visit) {
+  switch (type) {
+    case Type::Float32: return visit(float{});
+    case Type::Float64: return visit(double{});
+    case Type::Float16: return visit(Half<10>{});
+    case Type::BFloat16: return visit(Half<7>{});
+    case Type::Bool: return visit(Truth{});
+    case Type::Int8: return visit(int8_t{});
+    case Type::Int16: return visit(int16_t{});
+    case Type::Int32: return visit(int32_t{});
+    case Type::Int64: return visit(int64_t{});
+    case Type::UInt8: return visit(uint8_t{});
+    case Type::UInt16: return visit(uint16_t{});
+    case Type::UInt32: return visit(uint32_t{});
+    case Type::UInt64: return visit(uint64_t{});
   }
 }
 
+int64_t sizeOf(Type type) {
+  int64_t size = 0;
+  visitElementType(type, [&](auto element) { size = sizeof element; });
+  return size;
+}
+
 template <class Wide>
-void convertThrough(DType from, const void* source, DType to, void* destination, int64_t count) {
+void convertThrough(Type wideType, const Convert& work, const void* x, void* y) {
   const auto widen = [&](const void* in, void* out, int64_t n) {
-    visitElementType(from, [&]<class T>(T) { convertRun<Wide, T>(in, out, n); });
+    visitElementType(work.from, [&](auto from) { convertRun<Wide, decltype(from)>(in, out, n); });
   };
   const auto narrow = [&](const void* in, void* out, int64_t n) {
-    visitElementType(to, [&]<class T>(T) { convertRun<T, Wide>(in, out, n); });
+    visitElementType(work.to, [&](auto to) { convertRun<decltype(to), Wide>(in, out, n); });
   };
-  if (to == kDTypeOf<Wide>) return widen(source, destination, count);
-  if (from == kDTypeOf<Wide>) return narrow(source, destination, count);
+  if (work.to == wideType) return widen(x, y, work.count);
+  if (work.from == wideType) return narrow(x, y, work.count);
   constexpr int64_t kChunk = 512;
-  std::array<Wide, kChunk> wide{};
-  int64_t at = 0;
-  do {  // At least once, so that an empty tensor of an unsupported type is refused too.
-    const int64_t n = std::min(kChunk, count - at);
-    widen(static_cast<const char*>(source) + byteSize(from, at), wide.data(), n);
-    narrow(wide.data(), static_cast<char*>(destination) + byteSize(to, at), n);
-    at += n;
-  } while (at < count);
+  std::array<Wide, kChunk> wide;
+  for (int64_t at = 0; at < work.count; at += kChunk) {
+    const int64_t n = std::min(kChunk, work.count - at);
+    widen(static_cast<const char*>(x) + at * sizeOf(work.from), wide.data(), n);
+    narrow(wide.data(), static_cast<char*>(y) + at * sizeOf(work.to), n);
+  }
 }
 
 }  // namespace
 
-void convertElements(DType from, const void* source, DType to, void* destination, int64_t count) {
-  if (from == DType::UInt64) return convertThrough<uint64_t>(from, source, to, destination, count);
-  if (isInteger(from)) return convertThrough<int64_t>(from, source, to, destination, count);
-  convertThrough<double>(from, source, to, destination, count);
+void convert(const Convert& work, const void* x, void* y) {
+  bool integral = false;
+  visitElementType(work.from, [&](auto from) { integral = std::is_integral_v<decltype(from)>; });
+  if (work.from == Type::UInt64) return convertThrough<uint64_t>(Type::UInt64, work, x, y);
+  if (integral) return convertThrough<int64_t>(Type::Int64, work, x, y);
+  convertThrough<double>(Type::Float64, work, x, y);
 }
 
-}  // namespace ceras
+void convert(Context& context, const Convert& work, const void* x, void* y) {
+  context.share(work.count, 2, [&](int64_t first, int64_t last, std::byte*) {
+    convert({work.from, work.to, last - first},
+            static_cast<const char*>(x) + first * sizeOf(work.from),
+            static_cast<char*>(y) + first * sizeOf(work.to));
+  });
+}
+
+}  // namespace ceras::kernels

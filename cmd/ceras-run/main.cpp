@@ -1,0 +1,3 @@
+#include "ceras/tool.hpp"
+
+int main(int argc, char** argv) { return ceras::runMain(argc, argv, ceras::Registry()); }

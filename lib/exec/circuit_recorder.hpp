@@ -1,0 +1,29 @@
+// Describes the layers of one chain to the driver of the unit that runs them.
+#pragma once
+
+#include "plan/builder.hpp"
+
+namespace ceras {
+
+/// Made before the chain's own steps are built.
+class CircuitRecorder {
+ public:
+  CircuitRecorder(plan::Builder& build, std::string call)
+      : build_(build), circuit_{std::move(call)}, firstStep_(build.steps().size()) {}
+
+  /// Operands that are not constant are row-major, or results of an earlier operation.
+  void record(const std::string& layer, const Node& node, const plan::Arrays& operands,
+              const plan::Arrays& results);
+  /// Adds the plan::Circuit step, and returns the results as the driver writes them.
+  plan::Arrays finish(const plan::Arrays& results);
+
+ private:
+  plan::Builder& build_;
+  plan::Circuit circuit_;
+  size_t firstStep_;
+  plan::Arrays inputs_;
+  /// The first result of each operation.
+  plan::Arrays results_;
+};
+
+}  // namespace ceras

@@ -1,0 +1,43 @@
+// From a model to a plan.
+#pragma once
+
+#include <unordered_map>
+
+#include "ceras/error.hpp"
+#include "ir/model.hpp"
+#include "plan/builder.hpp"
+
+namespace ceras {
+
+/// The size of some result depends on the values of an input.
+class DynamicShape : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Where a layer runs.
+struct Assignment {
+  /// As plan::Layer::unit.
+  std::string unit;
+  /// If not empty, the layer is part of a plan::Circuit with this call.
+  std::string call;
+  /// The first layer of its chain.
+  std::string leader;
+};
+
+struct PlanOptions {
+  plan::BuildOptions build{.winograd = true};
+  /// By the name of the layer.
+  std::unordered_map<std::string, Assignment> assignments;
+};
+
+/// `inputs` has a static type for each input of the graph, or none for one that keeps its
+/// fallback. Consumes the model, so that a weight is freed once it is packed. Throws Unsupported
+/// for a layer with no kernel, and DynamicShape.
+plan::Plan makePlan(Model model, const std::vector<std::optional<TensorType>>& inputs,
+                    const PlanOptions& options = {});
+
+/// None for a null tensor.
+std::vector<std::optional<TensorType>> typesOf(const Tensors& inputs);
+
+}  // namespace ceras

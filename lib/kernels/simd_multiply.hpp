@@ -1,0 +1,126 @@
+// The matrix product under every convolution. The weights are packed ahead of time; the rows of
+// the other factor are read where they lie, through a table of pointers. Part of simd.hpp.
+
+/// With kTileRows, this leaves a few registers for the factors.
+inline constexpr int kTileVectors = kRegisters / 8;
+inline constexpr int64_t kTileWidth = kTileVectors * kLanes;
+/// So many rows of a panel stay in the first-level cache.
+inline constexpr int64_t kDepthAtOnce = 256;
+
+/// y[rowCount, width] = bias + rows[rowCount, runs * length] * weights, for one tile's width.
+struct Product {
+  /// rows[run * rowCount + row] + offset is the start of a run.
+  const Real* const* rows;
+  int64_t rowCount;
+  int64_t runs;
+  int64_t length;
+  int64_t offset;
+  const Real* weights;
+  int64_t panelSize;
+  /// The sums start from the bias, from what y holds, or from zero.
+  const Real* bias;
+  bool accumulates;
+  Real* y;
+  int64_t yStride;
+  Bounds bounds;
+  /// The weights that come next. They are fetched meanwhile, `aheadStep` bytes for each step.
+  const Real* ahead;
+  int64_t aheadStep;
+};
+
+template <int Rows, int Vectors>
+void multiplyTile(const Product& product, int64_t firstRow, const char* ahead) {
+  constexpr int kPanels = kLanes == kPanel ? Vectors : 1;
+  const int64_t across = kLanes == kPanel ? product.panelSize : kLanes;
+  Real* const y = product.y + firstRow * product.yStride;
+  const int64_t yStride = product.yStride;
+  std::array<std::array<Vector, Vectors>, Rows> sums;
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    const Vector bias = product.bias ? load(product.bias + v * across) : Vector{};
+#pragma GCC unroll 6
+    for (int r = 0; r < Rows; ++r)
+      sums[r][v] = product.accumulates ? load(y + r * yStride + v * kLanes) : bias;
+  }
+  const Real* weights = product.weights;
+  const int64_t aheadStep = product.aheadStep;
+  const int64_t end = product.offset + product.length;
+  for (int64_t run = 0; run < product.runs; ++run) {
+    std::array<const Real*, Rows> rows;
+#pragma GCC unroll 6
+    for (int r = 0; r < Rows; ++r) rows[r] = product.rows[run * product.rowCount + firstRow + r];
+    for (int64_t k = product.offset; k < end; ++k, weights += kPanel, ahead += aheadStep) {
+      std::array<Vector, Vectors> factors;
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        factors[v] = load(weights + v * across);
+        if (v < kPanels) __builtin_prefetch(ahead + v * across * sizeof(Real), 0, 2);
+      }
+#pragma GCC unroll 6
+      for (int r = 0; r < Rows; ++r) {
+        const Real element = rows[r][k];
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) sums[r][v] += element * factors[v];
+      }
+    }
+  }
+  const Vector low = splat(product.bounds.low);
+  const Vector high = splat(product.bounds.high);
+#pragma GCC unroll 6
+  for (int r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v)
+      store(y + r * yStride + v * kLanes, clip(sums[r][v], low, high));
+  }
+}
+
+template <int... Index>
+constexpr auto tileTable(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array{multiplyTile<Index % kTileRows + 1, Index / kTileRows + 1>...};
+}
+
+/// The rows are spread evenly over the tiles, since a tile of one or two rows is slow.
+inline void multiplyRows(Product& product, int64_t width) {
+  static constexpr auto kTable =
+      tileTable(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  const auto* kernels = &kTable[(width - 1) / kLanes * kTileRows];
+  const auto tiles = static_cast<int>(divideUp(product.rowCount, kTileRows));
+  const int least = static_cast<int>(product.rowCount) / tiles;
+  const int taller = static_cast<int>(product.rowCount) % tiles;
+  product.aheadStep = (static_cast<int>(kPanel * sizeof(Real)) + tiles - 1) / tiles;
+  const auto* ahead = reinterpret_cast<const char*>(product.ahead);
+  for (int tile = 0, row = 0; tile < tiles; ++tile) {
+    const int rows = least + (tile < taller ? 1 : 0);
+    kernels[rows - 1](product, row, ahead);
+    row += rows;
+    ahead += product.aheadStep * product.runs * product.length;
+  }
+}
+
+/// Stores whole vectors, so y needs room for `width` rounded up to one.
+inline void multiply(const Product& whole, int64_t width) {
+  Product part = whole;
+  if (whole.runs * whole.length <= kDepthAtOnce) return multiplyRows(part, width);
+  const int64_t runsAtOnce = std::max<int64_t>(kDepthAtOnce / whole.length, 1);
+  const int64_t lengthAtOnce = divideUp(whole.length, divideUp(whole.length, kDepthAtOnce));
+  for (int64_t run = 0; run < whole.runs; run += runsAtOnce) {
+    for (int64_t k = 0; k < whole.length; k += lengthAtOnce) {
+      part.rows = whole.rows + run * whole.rowCount;
+      part.runs = std::min(runsAtOnce, whole.runs - run);
+      part.offset = whole.offset + k;
+      part.length = std::min(lengthAtOnce, whole.length - k);
+      const bool last = run + part.runs == whole.runs && k + part.length == whole.length;
+      const Real* next = part.weights + part.runs * part.length * kPanel;
+      part.bounds = last ? whole.bounds : Bounds();
+      part.ahead = last ? whole.ahead : next;
+      multiplyRows(part, width);
+      part.weights = next;
+      part.accumulates = true;
+    }
+  }
+}
+
+/// The bias of an output channel in packed weights. Its weights follow, kPanel apart.
+inline const Real* columnOf(const Real* packed, int64_t panelSize, int64_t output) {
+  return packed + output / kPanel * panelSize + output % kPanel;
+}

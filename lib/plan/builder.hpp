@@ -1,0 +1,102 @@
+// Turns operations on arrays into steps, choosing layouts and algorithms. An operation on constants
+// runs at once, so the same description of an operator evaluates it, folds it and plans it.
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace ceras::plan {
+
+struct BuildOptions {
+  /// Gives the same bytes on every CPU, by computing in float64 whatever is not exact.
+  bool portable = false;
+  /// Lets 3x3 convolutions with constant weights use Winograd's algorithm.
+  bool winograd = false;
+};
+
+/// Unless a member says otherwise, its operands have one dtype, which kernels compute in: float32,
+/// float64 or int64. It throws Unsupported for what no kernel does.
+class Builder {
+ public:
+  explicit Builder(BuildOptions options = {}) : options_(options) {}
+
+  std::vector<Step>& steps() { return steps_; }
+
+  /// The type to compute in for a floating-point `dtype`.
+  DType floatType(DType dtype) const;
+  /// The same for arithmetic that is exact or correctly rounded, which integers have too.
+  DType exactType(DType dtype) const;
+
+  // These take any dtype.
+
+  /// The elements of a constant array.
+  Tensor tensor(const Array& x);
+  /// An array that no step has written yet.
+  static Array fresh(DType dtype, const Ints& shape, const Ints& order);
+  /// `x` without gaps and in this order. Copies only if it has to.
+  Array dense(const Array& x, const Ints& order);
+  Array reshape(const Array& x, const Ints& shape);
+  /// Passes an omitted operand on.
+  Array cast(const Array& x, DType dtype);
+  /// Always adds a step, even for a constant.
+  void copy(const Array& from, const Array& to);
+  struct Piece {
+    Array x;
+    /// Where its first element goes.
+    Ints at;
+  };
+  /// The pieces must cover the shape. Later ones lie on top.
+  Array assemble(const Ints& shape, const std::vector<Piece>& pieces);
+  /// Replaces `axis` by the positions that the int64 `indices` list.
+  Array take(const Array& x, int64_t axis, const Array& indices);
+  Array choose(const Array& condition, const Array& a, const Array& b);
+
+  Array activate(const Array& x, const kernels::Activation& activation);
+  Array unary(kernels::Unary::Function function, const Array& x);
+  Array binary(kernels::Binary::Operation operation, const Array& a, const Array& b);
+  /// The axes stay, with size 1.
+  Array reduce(kernels::Reduce::Operation operation, const Array& x, const Ints& axes);
+
+  /// Operands are shaped as in ONNX. `bias` may be omitted.
+  struct Filter {
+    Array weight;
+    Array bias;
+    int64_t groups = 1;
+    kernels::Axes axes;
+    kernels::Activation activation;
+  };
+  Array conv(const Array& x, const Filter& filter);
+  /// The axes are those of the convolution that it is the transpose of.
+  Array convTranspose(const Array& x, const Filter& filter);
+  Array pool(kernels::Slide::Operation operation, const Array& x, const kernels::Axes& axes);
+  /// activation(a[..., m, k] * b[..., k, n] + bias[n]), where the leading axes broadcast.
+  Array matmul(const Array& a, const Array& b, const Array& bias = {},
+               const kernels::Activation& activation = {});
+
+ private:
+  /// Adds a step with one new output, or runs it.
+  Array add(Work work, Arrays inputs, DType dtype, const Ints& shape, const Ints& order,
+            bool inPlace = false);
+  /// A step whose kernel treats `x` as a flat list.
+  Array map(Work work, const Array& x, DType dtype);
+  /// Broadcasts the operands, and returns the order in which to walk them.
+  Ints align(Arrays& operands);
+  /// From weight[group, output, tap, input] and bias[group, output].
+  Array pack(const Array& weight, const Array& bias);
+  Array depthwise(const Array& x, const Filter& filter);
+  kernels::Conv::Method chooseMethod(const Array& x, const Filter& filter);
+
+  BuildOptions options_;
+  std::vector<Step> steps_;
+  /// What the larger Winograd transform has added to the weights so far.
+  int64_t addedBytes_ = 0;
+};
+
+inline kernels::Type kernelType(DType dtype) { return static_cast<kernels::Type>(dtype); }
+
+/// The elements of `x`, given those of its buffer.
+Tensor elementsOf(const Array& x, const Tensor& buffer);
+
+/// NumPy's broadcasting, for shapes that are known to fit.
+Ints broadcastShape(Ints a, Ints b);
+
+}  // namespace ceras::plan

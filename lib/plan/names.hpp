@@ -1,0 +1,53 @@
+// The names of the kernels' enumerators, for generated code.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/kernels.hpp"
+
+namespace ceras::plan {
+
+inline std::string_view nameOf(kernels::Activation::Kind value) {
+  constexpr std::array kNames{"None",  "Relu",      "Clip",        "LeakyRelu", "Sigmoid",  "Tanh",
+                              "Swish", "HardSwish", "HardSigmoid", "Gelu",      "GeluTanh", "Elu",
+                              "Selu",  "Celu",      "Softplus",    "Softsign",  "Mish",     "Exp"};
+  static_assert(kNames.size() == kernels::Activation::Exp + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Unary::Function value) {
+  constexpr std::array kNames{"Abs",   "Neg",   "Sign",       "Not",  "Floor", "Ceil",
+                              "Round", "Sqrt",  "Reciprocal", "Log",  "Erf",   "Sin",
+                              "Cos",   "Tan",   "Asin",       "Acos", "Atan",  "Sinh",
+                              "Cosh",  "Asinh", "Acosh",      "Atanh"};
+  static_assert(kNames.size() == kernels::Unary::Atanh + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Binary::Operation value) {
+  constexpr std::array kNames{"Add",   "Sub", "Mul", "Div",   "Max",      "Min",  "Pow",
+                              "PRelu", "Rem", "Mod", "Equal", "NotEqual", "Less", "LessOrEqual"};
+  static_assert(kNames.size() == kernels::Binary::LessOrEqual + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Reduce::Operation value) {
+  constexpr std::array kNames{"Sum",      "Mean",    "Product",  "Max",    "Min",
+                              "FirstMax", "LastMax", "FirstMin", "LastMin"};
+  static_assert(kNames.size() == kernels::Reduce::LastMin + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Conv::Method value) {
+  constexpr std::array kNames{"Direct", "Stacked", "Winograd2", "Winograd4"};
+  static_assert(kNames.size() == kernels::Conv::Winograd4 + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Slide::Operation value) {
+  constexpr std::array kNames{"Depthwise", "Max", "Average", "AverageWithPadding"};
+  static_assert(kNames.size() == kernels::Slide::AverageWithPadding + 1);
+  return kNames[value];
+}
+
+}  // namespace ceras::plan

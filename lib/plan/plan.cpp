@@ -1,0 +1,76 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "ir/dtype.hpp"
+#include "support/text.hpp"
+
+namespace ceras::plan {
+namespace {
+
+struct Executor {
+  kernels::Context& context;
+  const Step& step;
+  std::span<void* const> at;
+
+  void operator()(const kernels::Convert& work) const { convert(context, work, at[0], at[1]); }
+  void operator()(const kernels::Activate& work) const { activate(context, work, at[0], at[1]); }
+  void operator()(const kernels::Unary& work) const { unary(context, work, at[0], at[1]); }
+  void operator()(const kernels::Binary& work) const { binary(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::Choose& work) const {
+    choose(context, work, at[0], at[1], at[2], at[3]);
+  }
+  void operator()(const kernels::Copy& work) const { copy(context, work, at[0], at[1]); }
+  void operator()(const kernels::Take& work) const { take(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::Reduce& work) const { reduce(context, work, at[0], at[1]); }
+  void operator()(const kernels::Pack& work) const { pack(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::Conv& work) const {
+    context.reserve(scratchBytes(work));
+    conv(context, work, at[0], at[1], at[2]);
+  }
+  void operator()(const kernels::Slide& work) const {
+    slide(context, work, at[0], at[1], at[2], at[3]);
+  }
+  void operator()(const kernels::Overlap& work) const {
+    overlap(context, work, at[0], at[1], at[2]);
+  }
+  void operator()(const Circuit& /*circuit*/) const {}
+
+  void operator()(const Host& host) const {
+    std::vector<Tensor> operands;
+    for (const Array& x : step.inputs) {
+      const auto* start = static_cast<const std::byte*>(at[operands.size()]);
+      operands.push_back(
+          x ? Tensor(x.dtype(), x.shape, std::span(start, byteSize(x.dtype(), x.size())), nullptr)
+            : Tensor());
+    }
+    const std::vector<Tensor> results = host.run(operands);
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (!results[i]) fail<Unsupported>("output {} has no kernel", i + 1);
+      std::copy(results[i].bytes().begin(), results[i].bytes().end(),
+                static_cast<std::byte*>(at[operands.size() + i]));
+    }
+  }
+};
+
+}  // namespace
+
+size_t Plan::scratchBytes() const {
+  size_t bytes = 0;
+  for (const Step& step : steps) {
+    if (const auto* conv = std::get_if<kernels::Conv>(&step.work))
+      bytes = std::max(bytes, kernels::scratchBytes(*conv));
+  }
+  return bytes;
+}
+
+void execute(kernels::Context& context, const Step& step, std::span<void* const> addresses) {
+  try {
+    std::visit(Executor{context, step, addresses}, step.work);
+  } catch (const std::domain_error& error) {
+    fail("{}", error.what());
+  }
+}
+
+}  // namespace ceras::plan

@@ -1,0 +1,84 @@
+// A model as a straight list of kernel calls on buffers of known size. ceras-run executes it, and
+// --emit-cpp prints it.
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "ceras/graph.hpp"
+#include "kernels/kernels.hpp"
+#include "plan/array.hpp"
+
+namespace ceras::plan {
+
+/// A plugin's operator that has only OpDef::run. Its arrays are row-major.
+struct Host {
+  std::function<std::vector<Tensor>(const std::vector<Tensor>&)> run;
+};
+
+/// Layers that a unit of the circuit can run. The `standIn` steps before this one compute the same
+/// on the CPU. Its arrays are row-major.
+struct Circuit {
+  struct Operand {
+    Array array;
+    /// The operation whose result it is; otherwise -1.
+    int64_t source = -1;
+  };
+  struct Operation {
+    std::string layer;
+    std::string type;
+    Attrs attrs;
+    std::vector<Operand> operands;
+  };
+
+  std::string call;
+  std::vector<Operation> operations;
+  size_t standIn = 0;
+};
+
+using Work =
+    std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
+                 kernels::Choose, kernels::Copy, kernels::Take, kernels::Reduce, kernels::Pack,
+                 kernels::Conv, kernels::Slide, kernels::Overlap, Host, Circuit>;
+
+/// A kernel gets the first element of each array, inputs before outputs.
+struct Step {
+  Work work;
+  Arrays inputs;
+  Arrays outputs;
+  /// The output may take the place of any input that is laid out as it is.
+  bool inPlace = false;
+};
+
+struct Port {
+  std::string name;
+  Array array;
+};
+
+struct Layer {
+  std::string name;
+  std::string type;
+  double macs = 0;
+  /// With a target: a unit's name, "cpu" or "free".
+  std::string unit;
+  /// Its steps end here, and begin where those of the layer before end.
+  size_t end = 0;
+  std::vector<Port> results;
+};
+
+struct Plan {
+  /// Row-major, each in a buffer of its own.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Layer> layers;
+  std::vector<Step> steps;
+
+  /// What its kernels need of Context::reserve.
+  size_t scratchBytes() const;
+};
+
+/// Runs a step on the CPU, given the address of each of its arrays. Throws Error for values that
+/// its kernel refuses.
+void execute(kernels::Context& context, const Step& step, std::span<void* const> addresses);
+
+}  // namespace ceras::plan

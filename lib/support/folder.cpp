@@ -1,0 +1,91 @@
+#include "support/folder.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/hash.hpp"
+#include "support/json.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+constexpr std::string_view kListName = "/.generated.json";
+
+std::string hashText(std::string_view contents) {
+  return fmt::format("{:016x}", Hasher().add(contents).digest());
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(std::string path, std::vector<std::string> inputs)
+    : path_(std::move(path)), inputs_(std::move(inputs)) {
+  while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
+  const std::string list = path_ + std::string(kListName);
+  if (!fileExists(list)) {
+    makeFolder(path_);
+    return;
+  }
+  withContext([&] { return list; },
+              [&] {
+                const Json hashes = Json::parse(InputFile::open(list)->text());
+                for (const auto& [name, hash] : hashes.object()) {
+                  pathBeside(list, name);
+                  before_[name] = hash.text();
+                }
+              });
+}
+
+OutputFolder::~OutputFolder() {
+  files_.clear();
+  std::error_code ignored;  // One that is not empty stays.
+  for (auto folder = madeFolders_.rbegin(); folder != madeFolders_.rend(); ++folder)
+    std::filesystem::remove(*folder, ignored);
+}
+
+void OutputFolder::makeFolder(const std::string& path) {
+  std::error_code error;
+  if (path.empty() || std::filesystem::is_directory(path, error)) return;
+  makeFolder(std::filesystem::path(path).parent_path());
+  if (std::filesystem::create_directory(path, error)) madeFolders_.push_back(path);
+  if (error) fail("cannot make the folder '{}': {}", path, error.message());
+}
+
+bool OutputFolder::isInput(const std::string& path) const {
+  return std::any_of(inputs_.begin(), inputs_.end(),
+                     [&](const std::string& input) { return sameFile(input, path); });
+}
+
+void OutputFolder::add(const std::string& name, std::string_view contents, WhenEdited policy) {
+  const std::string path = path_ + "/" + name;
+  const std::string hash = after_[name] = hashText(contents);
+  if (fileExists(path)) {
+    const std::string present = hashText(InputFile::open(path)->text());
+    if (present == hash) return;  // It keeps its date, and make has less to do.
+    if (isInput(path)) fail("writing '{}' would destroy an input; choose another folder", path);
+    const auto listed = before_.find(name);
+    if (listed == before_.end() || (listed->second != present && policy != Replace)) {
+      if (policy == Keep) return kept_.push_back(path);
+      fail("'{}' {}; move it away, or choose another folder", path,
+           listed == before_.end() ? "is not a generated file" : "has been edited");
+    }
+  }
+  makeFolder(std::filesystem::path(path).parent_path());
+  files_.emplace_back(path).write(contents);
+  files_.back().finish();
+}
+
+void OutputFolder::commit() {
+  JsonObject list;
+  for (const auto& [name, hash] : after_) list.addText(name, hash);
+  files_.emplace_back(path_ + std::string(kListName)).write(list.str(true) + "\n");
+  files_.back().finish();
+  for (OutputFile& file : files_) file.commit();
+  for (const auto& [name, hash] : before_) {
+    const std::string path = path_ + "/" + name;
+    if (after_.contains(name) || !fileExists(path) || isInput(path)) continue;
+    hashText(InputFile::open(path)->text()) == hash ? removeFile(path) : kept_.push_back(path);
+  }
+}
+
+}  // namespace ceras

@@ -1,0 +1,28 @@
+#include "target/assign.hpp"
+
+#include "rewrite/activations.hpp"
+#include "target/placement.hpp"
+
+namespace ceras::target {
+
+std::unordered_map<std::string, Assignment> assignLayers(Model& model, const Target& target,
+                                                         Drivers drivers) {
+  std::set<std::string> fused = splitActivations(model);
+  std::unordered_map<std::string, Assignment> assignments;
+  for (const Placement::Layer& layer : place(model, target).layers) {
+    Assignment& assignment = assignments[layer.name] = {layer.unit, {}, layer.leader};
+    for (const Unit& unit : target.units) {
+      if (drivers == Drivers::Call && unit.name == layer.unit) assignment.call = unit.driver();
+    }
+  }
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (node.outputs().size() != 1 || !fused.contains(node.output()->name())) continue;
+    const Assignment& own = assignments[node.name()];
+    const Assignment& host = assignments[node.input(0)->producer()->name()];
+    if (own.unit != host.unit || !own.call.empty()) fused.erase(node.output()->name());
+  }
+  rejoinActivations(model, fused);
+  return assignments;
+}
+
+}  // namespace ceras::target

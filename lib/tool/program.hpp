@@ -1,0 +1,26 @@
+// What the programs share: exit codes, and how errors reach the user.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+
+namespace ceras {
+
+enum ExitCode { kDone = 0, kBadInput = 1, kBadUsage = 2, kCheckFailed = 3, kTargetMissed = 4 };
+
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// To standard error.
+void say(const std::string& text);
+/// To standard output.
+void answer(const std::string& text);
+/// Prints the message as an error of `program`, and returns `code`.
+int complain(std::string_view program, ExitCode code, std::string_view message);
+/// Returns what `body` returns, or complains of what it throws.
+int runProgram(std::string_view program, const std::function<int()>& body);
+
+}  // namespace ceras

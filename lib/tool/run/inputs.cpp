@@ -1,0 +1,91 @@
+#include "tool/run/inputs.hpp"
+
+#include <algorithm>
+
+#include "exec/random.hpp"
+#include "formats/npy.hpp"
+#include "ir/dtype.hpp"
+#include "ops/infer.hpp"
+#include "support/text.hpp"
+#include "tool/input_shapes.hpp"
+
+namespace ceras {
+namespace {
+
+using GivenInputs = std::map<const Value*, Tensor>;
+
+/// Both a name and a path may hold '='.
+std::pair<std::string, std::string> splitArgument(const std::string& argument, const Graph& graph) {
+  for (const Value* input : graph.inputs()) {
+    if (argument.starts_with(input->name() + "="))
+      return {input->name(), argument.substr(input->name().size() + 1)};
+  }
+  const size_t equals = argument.find('=');
+  if (equals == std::string::npos || fileExists(argument)) return {"", argument};
+  return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
+
+Tensor fitted(const Tensor& array, const Value& input) {
+  const TensorType type = typeAsRead(input);
+  if (!isNumeric(type.dtype)) fail("input '{}' is not a numeric tensor", input.name());
+  Tensor converted = array.as(type.dtype);
+  if (contradicts(converted.type(), type))
+    fail("input '{}' is {}, but the array is {}", input.name(), type.str(), array.type().str());
+  if (!isFloat(type.dtype) && converted.as(array.dtype()) != array)
+    fail("input '{}' is {}, which cannot hold the values of this {} array", input.name(),
+         nameOf(type.dtype), nameOf(array.dtype()));
+  return converted;
+}
+
+void readInputs(const std::string& name, const NamedTensors& arrays, const Graph& graph,
+                GivenInputs& given) {
+  const auto give = [&](const Value& input, const Tensor& array) {
+    if (!given.emplace(&input, fitted(array, input)).second)
+      fail("input '{}' is given twice", input.name());
+  };
+  const auto isInput = [&](const std::string& key) {
+    return std::any_of(graph.inputs().begin(), graph.inputs().end(),
+                       [&](const Value* input) { return input->name() == key; });
+  };
+  if (arrays.empty()) fail("it holds no array");
+  if (arrays.size() == 1 && (!name.empty() || !isInput(arrays.begin()->first)))
+    return give(inputNamed(graph, name), arrays.begin()->second);
+  if (!name.empty() && !arrays.contains(name)) fail("it has no array named '{}'", name);
+  for (const auto& [key, array] : arrays) {
+    if (name.empty() || key == name) give(inputNamed(graph, key), array);
+  }
+}
+
+Tensor seededInput(const Value& input, Random& random) {
+  TensorType type = typeAsRead(input);
+  if (type.shape && type.rank() > 0 && !type.dim(0).known()) type.shape->front() = 1;
+  if (!type.isStatic() || !isNumeric(type.dtype)) {
+    fail("input '{}' is {}; give it with --input, or its shape with --input-shape", input.name(),
+         input.type().str());
+  }
+  return random.tensor(type.dtype, type.dims());
+}
+
+}  // namespace
+
+RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments) {
+  GivenInputs given;
+  for (const std::string& argument : arguments) {
+    const std::pair<std::string, std::string> parts = splitArgument(argument, model.graph);
+    const auto file = InputFile::open(parts.second);
+    model.files.push_back(parts.second);
+    withContext([&] { return parts.second; },
+                [&] { readInputs(parts.first, readArrays(file), model.graph, given); });
+  }
+  RunInputs inputs;
+  Random random(0);
+  for (const GraphValue* input : model.graph.inputs()) {
+    inputs.tensors.push_back(given[input]);
+    if (inputs.tensors.back() || input->fallback) continue;
+    inputs.tensors.back() = seededInput(*input, random);
+    inputs.seeded.push_back(input->name());
+  }
+  return inputs;
+}
+
+}  // namespace ceras

@@ -1,0 +1,38 @@
+// Times a session, and says what it found.
+#pragma once
+
+#include "exec/session.hpp"
+
+namespace ceras {
+
+struct Measurement {
+  struct Layer {
+    std::string name;
+    std::string type;
+    std::string unit;
+    double macs = 0;
+    /// The median.
+    double ms = 0;
+  };
+
+  std::string model;
+  std::string device;
+  int64_t activationBytes = 0;
+  /// One for each timed inference, sorted.
+  std::vector<double> ms;
+  std::vector<Layer> layers;
+  bool profiled = false;
+  /// Whether a target has given each layer its unit.
+  bool placed = false;
+  std::vector<std::pair<std::string, Tensor>> outputs;
+};
+
+/// Several inferences follow one that is not timed. A profile takes as many again, since watching
+/// layers costs time. The outputs get no names.
+Measurement measure(Session& session, const Tensors& inputs, int repeat, bool profile);
+
+std::string measurementText(const Measurement& measurement);
+/// docs/running.md lists the keys.
+std::string measurementJson(const Measurement& measurement);
+
+}  // namespace ceras

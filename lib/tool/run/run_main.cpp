@@ -1,0 +1,67 @@
+// ceras-run's flags.
+#include "ceras/tool.hpp"
+#include "support/files.hpp"
+#include "tool/flags.hpp"
+#include "tool/run/run_job.hpp"
+
+namespace ceras {
+namespace {
+
+constexpr const char* kRunFooter = R"(Examples:
+  ceras-run model.json --input images=x.npy --output out.npz
+  ceras-run model.json --threads 2 --repeat 50 --profile --target board.json
+
+Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage.)";
+
+void checkRunJob(const RunJob& job) {
+  constexpr int kMostThreads = 256;
+  constexpr int kMostRepeats = 1'000'000;
+  if (job.model.empty()) throw UsageError("no model was given");
+  const std::string extension = extensionOf(job.output);
+  if (!job.output.empty() && extension != ".npy" && extension != ".npz")
+    fail<UsageError>("the output '{}' must end in .npz or .npy", job.output);
+  if (job.device != "cpu") fail<UsageError>("--device takes cpu, not '{}'", job.device);
+  if (job.threads < 1 || job.threads > kMostThreads)
+    fail<UsageError>("--threads takes a number from 1 to {}", kMostThreads);
+  if (job.repeat < 1 || job.repeat > kMostRepeats)
+    fail<UsageError>("--repeat takes a number from 1 to {}", withCommas(kMostRepeats));
+}
+
+int runCommand(int argc, const char* const* argv, const Registry& registry) {
+  RunJob job;
+  std::vector<std::string> shapes;
+  Flags flags("ceras-run", "Runs and profiles a model.", kRunFooter);
+  flags.addValue("MODEL", job.model, "", "An ONNX or Ceras JSON model");
+  flags.addValue("-i,--input", job.inputs, "NAME=FILE",
+                 "Read an input from .npy, or all from .npz; others are seeded");
+  flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");
+  flags.addFile("-o,--output", job.output, "Write the outputs as .npz, or the only one as .npy");
+  flags.addFile("--ops", job.operatorFiles, "Load operator definitions");
+  flags.addValue("--device", job.device, "NAME", "cpu, the default");
+  flags.addValue("--threads", job.threads, "N", "Threads on the CPU; by default 1");
+  flags.add_flag("-q,--quiet", job.quiet, "Print nothing but warnings and errors");
+  flags.option_defaults()->group("Measuring");
+  flags.addValue("--repeat", job.repeat, "N", "Time N inferences, and give the median");
+  flags.add_flag("--profile", job.profile, "Show the time and MACs of each layer");
+  flags.addFile("--target", job.target, "Profile, and show what this circuit leaves on the CPU");
+  flags.addValue("--dump", job.dump, "DIR", "Write every layer's output as .npy");
+  flags.addFile("--report", job.report, "Write all figures as JSON");
+
+  if (const std::string text = flags.read(argc, argv, "inputs go after --input"); !text.empty()) {
+    answer(text);
+    return kDone;
+  }
+  checkRunJob(job);
+  job.profile = job.profile || !job.target.empty();
+  for (const std::string& shape : shapes) job.inputShapes.push_back(parseInputShape(shape));
+  runModelJob(job, registry.ops);
+  return kDone;
+}
+
+}  // namespace
+
+int runMain(int argc, const char* const* argv, const Registry& registry) {
+  return runProgram("ceras-run", [&] { return runCommand(argc, argv, registry); });
+}
+
+}  // namespace ceras
