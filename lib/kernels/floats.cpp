@@ -48,7 +48,9 @@ constexpr int kRegisters = 16;
 #include "simd.hpp"
 }  // namespace avx2
 CERAS_END_TARGET
+#endif
 
+#if defined(CERAS_DISPATCH) && !defined(CERAS_WITHOUT_AVX512)
 CERAS_BEGIN_TARGET("avx512f,avx512dq,avx512vl,avx2,fma")
 namespace avx512 {
 using Real = float;
@@ -62,9 +64,11 @@ CERAS_END_TARGET
 }  // namespace
 
 const Vectorized<float>& vectorized(float /*type*/) {
-#if defined(CERAS_DISPATCH)
+#if defined(CERAS_DISPATCH) && !defined(CERAS_WITHOUT_AVX512)
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
     return avx512::kKernels;
+#endif
+#if defined(CERAS_DISPATCH)
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return avx2::kKernels;
 #endif
   return as_compiled::kKernels;

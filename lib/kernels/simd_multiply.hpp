@@ -25,7 +25,7 @@ struct Product {
   Bounds bounds;
   /// The weights that come next. They are fetched meanwhile, `aheadStep` bytes for each step.
   const Real* ahead;
-  int64_t aheadStep;
+  int64_t aheadStep = 0;
 };
 
 template <int Rows, int Vectors>

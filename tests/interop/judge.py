@@ -17,13 +17,25 @@ DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(do
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 
 
-def opt(*arguments, code=0, **options):
+def opt(*arguments, code=0, program=PROGRAM, **options):
     """Run the program, expect that exit code, and return what it printed."""
-    command = [PROGRAM, *map(str, arguments)]
+    command = [program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == code, done.stderr
     assert "internal error" not in done.stderr
     return done.stdout + done.stderr
+
+
+def run(*arguments, **options):
+    return opt(*arguments, program=PROGRAM.with_name("ceras-run"), **options)
+
+
+def run_on(model, feed, *flags):
+    """The outputs of ceras-run, by name."""
+    np.savez("feed.npz", **feed)
+    run(model, "--input", "feed.npz", "--output", "results.npz", *flags)
+    with np.load("results.npz") as results:
+        return dict(results)
 
 
 def load_json(path):
@@ -98,3 +110,13 @@ def assert_same_function(before, after, shapes=({},), overridable=()):
     for feed in feeds(old, shapes, overridable):
         for name, got, want in zip(names, new.run(names, feed), old.run(names, feed)):
             assert_close(got, want, name)
+
+
+def assert_runs_like(source, model, *flags, shape=None):
+    """ceras-run gives for `model` what ONNX Runtime gives for `source`."""
+    runtime = session(source)
+    feed = next(feeds(runtime, [shape or {}], ()))
+    got = run_on(model, feed, *flags)
+    for output, want in zip(runtime.get_outputs(), runtime.run(None, feed)):
+        assert_close(got[output.name], want, output.name)
+    return got

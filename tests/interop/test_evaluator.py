@@ -1,14 +1,14 @@
 """The evaluator against ONNX Runtime, where ONNX's own suite has no case.
 
-Each operator is given constants, so --simplify has to compute it. --verify then runs the fast
-float32 kernels against that result.
+An operator that is given constants has to be computed by --simplify, and --verify then runs the
+fast float32 kernels against that result. One that is given inputs goes through ceras-run.
 """
 
 import numpy as np
 import onnx
 import pytest
 
-from judge import assert_same_function, op_counts, opt
+from judge import assert_runs_like, assert_same_function, op_counts, opt
 from net import Net
 
 X = (2, 4, 7, 6)
@@ -57,11 +57,13 @@ CALLS = [
 ]
 
 
-@pytest.mark.parametrize(("opset", "op", "operands", "attrs"), CALLS)
-def test_operator(opset, op, operands, attrs):
+def write_call(opset, op, operands, attrs, inputs):
+    """The first `inputs` tensors are inputs, and the others constants."""
     n = Net(op, opset)
 
     def operand(spec):
+        if isinstance(spec, tuple) and len(n.graph.input) < inputs:
+            return n.input(*spec, name=f"x{len(n.graph.input)}")
         if isinstance(spec, tuple):
             return n.const(n.rng.normal(0, 2, spec))
         if isinstance(spec, np.ndarray):
@@ -70,6 +72,18 @@ def test_operator(opset, op, operands, attrs):
 
     n.output(*n.multi(op, attrs.get("num_outputs", 1), *map(operand, operands), **attrs))
     onnx.save(n.model(), "in.onnx")
+
+
+@pytest.mark.parametrize("inputs", [1, 3])
+@pytest.mark.parametrize(("opset", "op", "operands", "attrs"), CALLS)
+def test_planned_operator(opset, op, operands, attrs, inputs):
+    write_call(opset, op, operands, attrs, inputs)
+    assert_runs_like("in.onnx", "in.onnx", "--threads", 2)
+
+
+@pytest.mark.parametrize(("opset", "op", "operands", "attrs"), CALLS)
+def test_folded_operator(opset, op, operands, attrs):
+    write_call(opset, op, operands, attrs, 0)
     opt("--simplify", "in.onnx", "-o", "out.onnx", "--verify")
     assert not op_counts("out.onnx")
     assert_same_function("in.onnx", "out.onnx")

@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from judge import assert_same_function, opt
+from judge import assert_runs_like, assert_same_function, opt
 from random_graphs import Grower
 
 SEEDS = range(int(os.environ.get("CERAS_SEEDS", "150")))
@@ -37,6 +37,10 @@ def test_random_graph(seed, exact_flags):
     assert_same_function("in.onnx", "once.onnx", shapes)
     opt("-O", "once.onnx", "-o", "twice.onnx")
     assert Path("once.onnx").read_bytes() == Path("twice.onnx").read_bytes()
+
+    # ceras-run computes the same, before and after.
+    for model in ("in.onnx", "once.json"):
+        assert_runs_like("in.onnx", model, "--threads", grower.pick(1, 3), shape=shapes[0])
 
     # A trip through JSON changes no byte.
     opt("in.onnx", "-o", "plain.onnx")

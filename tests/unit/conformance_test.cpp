@@ -4,6 +4,7 @@
 #include <set>
 
 #include "exec/evaluator.hpp"
+#include "exec/session.hpp"
 #include "fixtures.hpp"
 #include "formats/onnx/tensor_reader.hpp"
 #include "ir/dtype.hpp"
@@ -60,10 +61,34 @@ bool runCase(const Model& model, const fs::path& data, bool portable) {
   return true;
 }
 
-TEST_CASE("the evaluator passes ONNX's cases for the operators that it claims") {
+/// As ceras-run does it. Operands that decide a shape become constants, so that there is a plan.
+bool runPlanned(const Model& model, const fs::path& data, bool onlyFirstVaries) {
+  Model planned = model.clone();
+  Tensors inputs;
+  for (GraphValue* input : planned.graph.inputs()) {
+    const Tensor x = tensorIn(data / fmt::format("input_{}.pb", inputs.size()), *input);
+    const bool varies = inputs.empty() || !onlyFirstVaries;
+    if (!varies) input->fallback = x;
+    inputs.push_back(varies ? x : Tensor());
+  }
+  try {
+    const Tensors results =
+        cpuSession(makePlan(std::move(planned), typesOf(inputs)), 2)->run(inputs, {});
+    for (size_t i = 0; i < results.size(); ++i) {
+      CHECK(closeEnough(
+          results[i], tensorIn(data / fmt::format("output_{}.pb", i), *model.graph.outputs()[i])));
+    }
+    return true;
+  } catch (const DynamicShape&) {
+    return false;
+  }
+}
+
+TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they claim") {
   const fs::path suite = CERAS_ONNX_TESTDATA "/node";
   REQUIRE(fs::exists(suite));
   size_t passed = 0;
+  size_t planned = 0;
   std::set<std::string> covered;
   for (const fs::directory_entry& entry : fs::directory_iterator(suite)) {
     INFO(entry.path().filename());
@@ -76,6 +101,8 @@ TEST_CASE("the evaluator passes ONNX's cases for the operators that it claims") 
     if (!isClaimed(model.graph) || !runCase(model, data, false) || !runCase(model, data, true))
       continue;
     ++passed;
+    runPlanned(model, data, false);
+    planned += runPlanned(model, data, true) ? 1 : 0;
     for (const GraphNode& node : model.graph.nodes()) covered.insert(node.type());
   }
   std::vector<std::string> uncovered;
@@ -84,6 +111,7 @@ TEST_CASE("the evaluator passes ONNX's cases for the operators that it claims") 
   }
   WARN(passed << " cases of the suite are claimed; none of them for: " << join(uncovered, ", "));
   CHECK(passed >= 576);
+  CHECK(planned >= 565);
 }
 
 }  // namespace

@@ -4,12 +4,14 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import compare
-from judge import layers_of, opt
+from judge import layers_of, opt, run_on
 from make_zoo import ZOO
+from projects import EXACT_FLAGS, build, self_test, stored_sample
 from test_targets import follow_tutorial
 
 FOLDER = Path(os.environ["CERAS_ZOO"])
@@ -37,6 +39,29 @@ def test_fuse_bn_and_repvgg_need_no_other_pass(name, tmp_path):
     opt("--fuse-bn", "--repvgg", source, "-o", result)
     assert compare.op_counts(result)["BatchNormalization"] == 0
     assert compare.error(source, result) <= compare.TOLERANCE
+
+
+def error_of(outputs, source, feed):
+    peer = compare.open_session(source)
+    other = peer.run(None, compare.random_feed(peer, 2))
+    return max(map(compare.relative_error, outputs, peer.run(None, feed), other))
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_ceras_run_and_emitted_code(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = FOLDER / f"{name}.onnx"
+    feed = compare.random_feed(compare.open_session(source), 1)
+    ((key, x),) = feed.items()
+    np.save("x.npy", x)
+    fixed = ["--input-shape", f"{key}={'x'.join(map(str, x.shape))}", "--samples", "x.npy"]
+    opt("-O", source, "-o", "out.json", "--emit-cpp", "cpp", *fixed)
+    for model in (source, "out.json"):
+        outputs = list(run_on(model, feed, "--threads", 2).values())
+        assert error_of(outputs, source, feed) <= compare.TOLERANCE
+    build("cpp", *EXACT_FLAGS)
+    self_test("cpp", "--save", "y")
+    assert error_of(stored_sample("cpp", outputs), source, feed) <= compare.TOLERANCE
 
 
 def test_yolo_with_hard_swish(tmp_path):

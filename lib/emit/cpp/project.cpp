@@ -226,7 +226,9 @@ class ProjectWriter {
     const bool vectorized = needed.contains("layers.cpp");
     if (vectorized) needed.insert("floats.cpp");
     if (vectorized && code.usesFloat64) needed.insert("doubles.cpp");
-    std::string text = "// The kernels that the model needs.\n";
+    std::string text =
+        "// The kernels that the model needs. For AVX-512, build with -march=native.\n"
+        "#define CERAS_WITHOUT_AVX512\n";
     if (!code.usesFloat64) text += "#define CERAS_WITHOUT_FLOAT64\n";
     for (const std::string& name : needed) text += fmt::format("#include \"kernels/{}\"\n", name);
     add("kernels.cpp", text);
