@@ -1,5 +1,12 @@
-foreach(program ceras-opt ceras-run)
+foreach(program ceras-opt ceras-run ceras-studio)
   add_executable(${program} ${program}/main.cpp)
   target_link_libraries(${program} PRIVATE ceras_tool)
   install(TARGETS ${program})
 endforeach()
+
+target_sources(ceras-studio PRIVATE
+  ceras-studio/request.cpp ceras-studio/server.cpp ceras-studio/sorting.cpp ceras-studio/store.cpp
+  ceras-studio/workbench.cpp)
+target_link_libraries(ceras-studio PRIVATE CLI11::CLI11 PkgConfig::HTTPLIB)
+file(GLOB STUDIO_FILES CONFIGURE_DEPENDS ceras-studio/assets/*)
+ceras_embed(ceras-studio studioFiles ${STUDIO_FILES})

@@ -1,9 +1,9 @@
 ceras_layer(support PRIVATE nlohmann_json::nlohmann_json SOURCES
   support/files.cpp support/folder.cpp support/hash.cpp support/json.cpp support/json_parse.cpp
-  support/text.cpp support/zip.cpp)
+  support/process.cpp support/text.cpp support/zip.cpp)
 target_include_directories(ceras_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 target_link_libraries(ceras_support PRIVATE ${XXHASH_LIBRARY} ${ZIP_LIBRARY})
-target_link_libraries(ceras_support PUBLIC fmt::fmt)
+target_link_libraries(ceras_support PUBLIC fmt::fmt Threads::Threads)
 target_compile_features(ceras_support PUBLIC cxx_std_20)
 
 ceras_layer(kernels SOURCES
@@ -35,8 +35,9 @@ ceras_layer(exec USES rewrite SOURCES
   exec/random.cpp exec/verifier.cpp)
 
 ceras_layer(rules USES exec SOURCES
-  rules/datum.cpp rules/interpreter.cpp rules/matcher.cpp rules/operators.cpp rules/rule_file.cpp
-  rules/rule_pass.cpp rules/syntax.cpp rules/validate.cpp ${PROJECT_BINARY_DIR}/rule_library.cpp)
+  rules/datum.cpp rules/draft.cpp rules/interpreter.cpp rules/matcher.cpp rules/operators.cpp
+  rules/rule_file.cpp rules/rule_pass.cpp rules/syntax.cpp rules/validate.cpp
+  ${PROJECT_BINARY_DIR}/rule_library.cpp)
 
 ceras_layer(target USES rules SOURCES
   target/assign.cpp target/fit.cpp target/placement.cpp target/target.cpp)
@@ -51,7 +52,10 @@ target_include_directories(ceras_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR}
 
 ceras_layer(emit USES target SOURCES
   emit/diagram.cpp emit/dot.cpp emit/placement.cpp emit/report.cpp emit/statistics.cpp emit/summary.cpp
-  emit/cpp/calls.cpp emit/cpp/layers.cpp emit/cpp/project.cpp emit/cpp/spelling.cpp)
+  emit/cpp/calls.cpp emit/cpp/layers.cpp emit/cpp/project.cpp emit/cpp/spelling.cpp
+  emit/html/facts.cpp emit/html/layout.cpp emit/html/page.cpp)
+file(GLOB VIEWER_FILES CONFIGURE_DEPENDS emit/html/assets/*)
+ceras_embed(ceras_emit viewerFiles ${VIEWER_FILES})
 file(GLOB KERNEL_FILES CONFIGURE_DEPENDS kernels/*.?pp)
 file(GLOB PROJECT_FILES CONFIGURE_DEPENDS emit/cpp/files/*)
 ceras_embed(ceras_emit kernelFiles ${KERNEL_FILES})
@@ -62,4 +66,4 @@ ceras_layer(tool USES emit formats passes PRIVATE CLI11::CLI11 SOURCES
   tool/program.cpp
   tool/run/dump.cpp tool/run/inputs.cpp tool/run/measurement.cpp tool/run/run_job.cpp
   tool/run/run_main.cpp)
-target_compile_definitions(ceras_tool PRIVATE CERAS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(ceras_tool PUBLIC $<BUILD_INTERFACE:CERAS_VERSION="${PROJECT_VERSION}">)

@@ -115,6 +115,23 @@ Diagram diagramOf(const Graph& graph) {
   return diagram;
 }
 
+std::vector<bool> spineOf(const Diagram& diagram) {
+  std::vector<size_t> depth(diagram.boxes.size());
+  std::vector<size_t> parent(diagram.boxes.size());
+  size_t deepest = 0;
+  for (const Diagram::Arrow& arrow : diagram.arrows) {
+    if (depth[arrow.from] < depth[arrow.to]) continue;
+    depth[arrow.to] = depth[arrow.from] + 1;
+    parent[arrow.to] = arrow.from;
+    if (depth[arrow.to] > depth[deepest]) deepest = arrow.to;
+  }
+  std::vector<bool> spine(diagram.boxes.size());
+  for (size_t box = deepest; box < spine.size() && !spine[box];
+       box = depth[box] > 0 ? parent[box] : box)
+    spine[box] = true;
+  return spine;
+}
+
 void markChanges(Diagram& before, const Diagram& after) {
   std::unordered_set<std::string_view> untouched;
   for (const Diagram::Box& box : after.boxes) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "support/json.hpp"
 #include "target/placement.hpp"
 
 namespace ceras {
@@ -23,6 +24,8 @@ struct Diagram {
     /// With a target: where it runs, and that unit's index, or -1 off the circuit.
     std::string unit;
     int unitIndex = -1;
+    /// For the viewer's inspector.
+    JsonObject facts;
   };
   struct Arrow {
     size_t from;
@@ -42,6 +45,10 @@ Diagram diagramOf(const Graph& graph);
 void markChanges(Diagram& before, const Diagram& after);
 
 void markUnits(Diagram& diagram, const target::Placement& placement);
+
+/// The boxes on the longest path. Graphviz keeps them in line; without that, a model with
+/// branches drifts sideways block by block.
+std::vector<bool> spineOf(const Diagram& diagram);
 
 std::string toDot(const Diagram& diagram);
 

@@ -6,14 +6,6 @@
 namespace ceras {
 namespace {
 
-/// Keeps the end, which is the part of a layer's path that tells it from its neighbours.
-std::string shortened(const std::string& text, size_t limit) {
-  if (text.size() <= limit) return text;
-  size_t first = text.size() - limit;
-  while (first < text.size() && (static_cast<unsigned char>(text[first]) & 0xC0U) == 0x80) ++first;
-  return "…" + text.substr(first);
-}
-
 /// Text for an HTML-like label. Graphviz expands backslash escapes there too.
 std::string escaped(const std::string& text, size_t limit) {
   std::string result;
@@ -57,25 +49,6 @@ std::string boxAttributes(const Diagram::Box& box) {
   if (box.kind == Diagram::Box::PassedThrough) text += R"(, style="rounded,filled,dashed")";
   const std::string tooltip = box.origins.empty() ? box.name : "from " + join(box.origins, ", ");
   return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes));
-}
-
-/// The boxes on the longest path. Graphviz keeps them in line; without that, a model with
-/// branches drifts sideways block by block.
-std::vector<bool> spineOf(const Diagram& diagram) {
-  std::vector<size_t> depth(diagram.boxes.size());
-  std::vector<size_t> parent(diagram.boxes.size());
-  size_t deepest = 0;
-  for (const Diagram::Arrow& arrow : diagram.arrows) {
-    if (depth[arrow.from] < depth[arrow.to]) continue;
-    depth[arrow.to] = depth[arrow.from] + 1;
-    parent[arrow.to] = arrow.from;
-    if (depth[arrow.to] > depth[deepest]) deepest = arrow.to;
-  }
-  std::vector<bool> spine(diagram.boxes.size());
-  for (size_t box = deepest; box < spine.size() && !spine[box];
-       box = depth[box] > 0 ? parent[box] : box)
-    spine[box] = true;
-  return spine;
 }
 
 }  // namespace

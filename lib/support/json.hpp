@@ -60,6 +60,9 @@ struct Json::Member {
 /// Whether the bytes begin as a JSON object or list would, in any encoding that parse() takes.
 bool looksLikeJson(std::string_view bytes);
 
+/// A JSON file's text, without a byte order mark and not in UTF-16.
+std::string utf8Of(std::string_view bytes);
+
 std::string jsonText(std::string_view text);
 /// The shortest spelling that reads back to the same bits.
 std::string jsonNumber(double number);

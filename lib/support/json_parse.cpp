@@ -19,28 +19,6 @@ void appendUtf8(std::string& text, uint32_t point) {
     text += static_cast<char>(0x80U | ((point >> (6 * i)) & 63U));
 }
 
-/// JSON begins with an ASCII character, so a zero byte beside it gives away UTF-16 with no mark.
-std::string toUtf8(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  const bool marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  if (!marked && (bytes.size() < 2 || (bytes[0] != 0 && bytes[1] != 0))) return std::string(bytes);
-  const size_t high = bytes[0] == 0 || bytes[0] == '\xFE' ? 0 : 1;
-  const auto unitAt = [&](size_t at) -> uint32_t {
-    return static_cast<uint8_t>(bytes[at + high]) * 256U +
-           static_cast<uint8_t>(bytes[at + 1 - high]);
-  };
-  std::string text;
-  for (size_t at = marked ? 2 : 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t point = unitAt(at);
-    if (point >> 10U == 0x36 && at + 3 < bytes.size() && unitAt(at + 2) >> 10U == 0x37) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unitAt(at) & 0x3FFU);
-    }
-    appendUtf8(text, point);
-  }
-  return text;
-}
-
 std::string positionIn(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   const std::string_view line = before.substr(before.rfind('\n') + 1);
@@ -184,14 +162,36 @@ class JsonBuilder : public nlohmann::json_sax<nlohmann::json> {
 };
 
 Json Json::parse(std::string_view bytes) {
-  const std::string strict = toStrictJson(toUtf8(bytes));
+  const std::string strict = toStrictJson(utf8Of(bytes));
   JsonBuilder builder(strict);
   nlohmann::json::sax_parse(strict, &builder);
   return builder.take();
 }
 
+/// JSON begins with an ASCII character, so a zero byte beside it gives away UTF-16 with no mark.
+std::string utf8Of(std::string_view bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
+  const bool marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  if (!marked && (bytes.size() < 2 || (bytes[0] != 0 && bytes[1] != 0))) return std::string(bytes);
+  const size_t high = bytes[0] == 0 || bytes[0] == '\xFE' ? 0 : 1;
+  const auto unitAt = [&](size_t at) -> uint32_t {
+    return static_cast<uint8_t>(bytes[at + high]) * 256U +
+           static_cast<uint8_t>(bytes[at + 1 - high]);
+  };
+  std::string text;
+  for (size_t at = marked ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t point = unitAt(at);
+    if (point >> 10U == 0x36 && at + 3 < bytes.size() && unitAt(at + 2) >> 10U == 0x37) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unitAt(at) & 0x3FFU);
+    }
+    appendUtf8(text, point);
+  }
+  return text;
+}
+
 bool looksLikeJson(std::string_view bytes) {
-  const std::string start = toUtf8(bytes.substr(0, 4096));
+  const std::string start = utf8Of(bytes.substr(0, 4096));
   const size_t first = start.find_first_not_of(" \t\r\n");
   return first != std::string::npos &&
          std::string_view("{[/").find(start[first]) != std::string::npos;

@@ -74,6 +74,13 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string shortened(const std::string& text, size_t limit) {
+  if (text.size() <= limit) return text;
+  size_t first = text.size() - limit;
+  while (first < text.size() && (static_cast<unsigned char>(text[first]) & 0xC0U) == 0x80) ++first;
+  return "…" + text.substr(first);
+}
+
 std::string wordOf(std::string_view text) {
   constexpr size_t kLongest = 100;
   std::string word;

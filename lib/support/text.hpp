@@ -38,6 +38,8 @@ std::string withCommas(double number);
 /// "1 layer" or "2 layers".
 std::string counted(size_t count, std::string_view noun);
 std::string lowered(std::string_view text);
+/// Keeps the end, which is the part of a layer's path that tells it from its neighbours.
+std::string shortened(const std::string& text, size_t limit);
 /// The ASCII letters and digits of `text`, with one underscore for each gap. Never empty or long.
 std::string wordOf(std::string_view text);
 

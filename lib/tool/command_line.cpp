@@ -107,6 +107,7 @@ class CommandLine {
                  "Verify on these .npy or .npz inputs, not on seeded ones");
     app_.add_flag("--explain", invocation_.explain, "Say why each candidate was left alone");
     app_.addFile("--report", job.report, "Write all figures as JSON");
+    app_.addFile("--html", job.html, "Write before and after as one web page");
     app_.addFile("--dot", job.dot, "Draw the result for Graphviz; by default beside the output");
     app_.addFile("--dot-before", job.dotBefore, "Draw the source model");
     app_.add_flag("--no-dot", noDot_, "Do not draw the result");

@@ -4,7 +4,9 @@
 #include <list>
 
 #include "emit/cpp/project.hpp"
-#include "emit/diagram.hpp"
+#include "emit/html/facts.hpp"
+#include "emit/html/layout.hpp"
+#include "emit/html/page.hpp"
 #include "rules/operators.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
@@ -21,7 +23,7 @@ void checkDestinations(const Job& job, const Model& model) {
     taken = {job.output, weightsPathOf(job.output)};
   }
   if (!job.samples.empty()) taken.push_back(job.samples);
-  for (const std::string& path : {job.dot, job.dotBefore, job.report}) {
+  for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html}) {
     if (path.empty() || path.starts_with("/dev/")) continue;
     refuseToOverwriteSource(model, path);
     for (const std::string& other : taken) {
@@ -47,7 +49,8 @@ void placeOnTarget(const Job& job, const Model& model, const target::Target& tar
 
 }  // namespace
 
-Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) {
+Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
+                   const Progress& progress) {
   CustomOperators custom;
   for (const std::string& path : job.operatorFiles) rules::loadOperators(path, ops, custom);
   Model model = loadModel(job.input, ops, custom);
@@ -65,7 +68,12 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
         fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
                     model.opset(), kFirstOpset, kLastOpset));
   }
-  Diagram before = job.dotBefore.empty() ? Diagram() : diagramOf(model.graph);
+  const auto draw = [&](Drawing needed) {
+    return drawing < needed                ? Diagram()
+           : drawing == Drawing::Inspected ? html::inspectedDiagram(model.graph)
+                                           : diagramOf(model.graph);
+  };
+  Diagram before = draw(Drawing::Both);
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
@@ -73,12 +81,30 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
   outcome.after = statisticsOf(model.graph);
   outcome.remarks = standingRemarks(model, outcome.passes);
+  if (drawing == Drawing::Inspected || !job.report.empty())
+    outcome.changes = changesIn(model.graph);
+  Diagram after = draw(Drawing::After);
+  markChanges(before, after);
+  if (outcome.placement) markUnits(after, *outcome.placement);
+  return {std::move(model), std::move(target), std::move(outcome), std::move(before),
+          std::move(after)};
+}
+
+Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) {
+  if (!job.html.empty()) html::requireGraphviz();
+  const Drawing drawing = !job.html.empty()        ? Drawing::Inspected
+                          : !job.dotBefore.empty() ? Drawing::Both
+                          : !job.dot.empty()       ? Drawing::After
+                                                   : Drawing::None;
+  Optimized done = optimize(job, ops, drawing, progress);
+  const Model& model = done.model;
+  Outcome& outcome = done.outcome;
   if (outcome.failure.empty()) outcome.output = job.output;
 
   std::optional<OutputFolder> project;
   if (!job.cppFolder.empty() && outcome.failure.empty()) {
     progress("writing " + job.cppFolder);
-    const cpp::ProjectOptions options{job.embedWeights, target ? &*target : nullptr,
+    const cpp::ProjectOptions options{job.embedWeights, done.target ? &*done.target : nullptr,
                                       loadSamples(job.samples, model.graph)};
     project.emplace(job.cppFolder, model.files);
     withContext([&] { return job.input + ": --emit-cpp"; },
@@ -93,15 +119,10 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
     diagnostics.emplace_back(path).write(contents());
     diagnostics.back().finish();
   };
-  Diagram after = job.dot.empty() && job.dotBefore.empty() ? Diagram() : diagramOf(model.graph);
-  markChanges(before, after);
-  if (outcome.placement) markUnits(after, *outcome.placement);
-  prepare(job.dot, [&] { return toDot(after); });
-  prepare(job.dotBefore, [&] { return toDot(before); });
-  prepare(job.report, [&] {
-    outcome.changes = changesIn(model.graph);
-    return reportJson(outcome);
-  });
+  prepare(job.dot, [&] { return toDot(done.after); });
+  prepare(job.dotBefore, [&] { return toDot(done.before); });
+  prepare(job.report, [&] { return reportJson(outcome); });
+  prepare(job.html, [&] { return html::reportPage(done.before, done.after, outcome); });
   progress("writing " + outcome.output);
   if (!outcome.output.empty()) saveModel(model, job.output, job.save);
   try {
@@ -114,7 +135,7 @@ Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) 
   }
   for (const std::string& path : project ? project->kept() : std::vector<std::string>())
     outcome.warnings.push_back(fmt::format("'{}' is yours, and stays as it is", path));
-  return outcome;
+  return std::move(outcome);
 }
 
 }  // namespace ceras

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ceras/op.hpp"
+#include "emit/diagram.hpp"
 #include "emit/outcome.hpp"
 #include "formats/formats.hpp"
 #include "tool/input_shapes.hpp"
@@ -31,9 +32,25 @@ struct Job {
   std::string dot;
   std::string dotBefore;
   std::string report;
+  std::string html;
   std::string cppFolder;
   bool embedWeights = false;
 };
+
+/// Which diagrams are wanted. Inspected is both, with the facts that the viewer shows.
+enum class Drawing { None, After, Both, Inspected };
+
+struct Optimized {
+  Model model;
+  std::optional<target::Target> target;
+  Outcome outcome;
+  Diagram before;
+  Diagram after;
+};
+
+/// All of the job but the writing.
+Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
+                   const Progress& progress);
 
 /// If a check fails, the outcome says so, and the diagnostics are written but the model is not.
 /// Throws Error for bad input or failed I/O.

@@ -116,7 +116,9 @@ class Bench:
         rows = []
         for model in self.models:
             folder = self.scratch / model.stem
-            result = self.optimized(model, "-O", "--emit-cpp", folder)
+            (x,) = compare.random_feed(compare.open_session(model), seed=0).values()
+            fixed = ["--input-shape", "x".join(map(str, x.shape))]
+            result = self.optimized(model, "-O", *fixed, "--emit-cpp", folder)
             build = ["g++", "-std=c++17", "-O3", "-pthread", *folder.glob("*.cpp")]
             start = time.perf_counter()
             output_of(*build, folder=folder)

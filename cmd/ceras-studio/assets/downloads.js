@@ -1,0 +1,43 @@
+// The result as files, and the ceras-opt command that gives the same bytes.
+import {call, download} from 'ceras/api.js';
+import {button, html} from 'ceras/dom.js';
+
+const FORMATS = ['json', 'onnx', 'dot', 'svg'];
+
+export class Downloads {
+  #commands = null;
+
+  /** `guard` reports what fails, and `tell` shows a status. */
+  constructor(guard, tell) {
+    this.command = html('code', {class: 'command', tabindex: 0, role: 'note', 'aria-label': 'Command'});
+    const fetchAs = async (format) => {
+      this.command.textContent = this.#commands[format];
+      tell('Preparing the download…');
+      const {files} = await call('export', {format});
+      files.forEach(download);
+      tell(files.length > 1 ? `Keep both files together: ${files.map(({name}) => name).join(' and ')}.` : `Downloaded ${files[0].name}.`);
+    };
+    const copy = async () => {
+      getSelection().selectAllChildren(this.command);
+      await navigator.clipboard.writeText(this.command.textContent);
+      tell('The command is copied.');
+    };
+    this.buttons = FORMATS.map((format) =>
+      button(format.toUpperCase(), guard(() => fetchAs(format)), {'aria-label': `Download ${format.toUpperCase()}`}));
+    this.element = html(
+      'section',
+      {class: 'downloads'},
+      html('div', {class: 'row'}, html('h2', {}, 'Download'), button('Copy command', guard(copy), {class: 'link'})),
+      html('div', {class: 'row'}, this.buttons),
+      this.command,
+    );
+  }
+
+  /** `commands` has one for each format that can be had; null without a result. */
+  offer(commands) {
+    this.#commands = commands;
+    this.element.hidden = !commands;
+    FORMATS.forEach((format, index) => (this.buttons[index].disabled = !commands?.[format]));
+    this.command.textContent = commands?.json ?? commands?.dot ?? '';
+  }
+}

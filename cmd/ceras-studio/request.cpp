@@ -1,0 +1,94 @@
+#include "request.hpp"
+
+#include <algorithm>
+
+#include "rules/rule.hpp"
+#include "support/text.hpp"
+#include "tool/command_line.hpp"
+
+namespace ceras::studio {
+namespace {
+
+std::string notAFlag(const std::string& path) { return path.starts_with('-') ? "./" + path : path; }
+
+std::string shellWord(const std::string& word) {
+  const auto isPlain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("-_./=,:+@").find(static_cast<char>(c)) != std::string::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), isPlain)) return word;
+  std::string text = "'";
+  for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
+  return text + "'";
+}
+
+}  // namespace
+
+Request::Request(const Sources& sources) {
+  if (!sources.model) fail("open a model first");
+  modelName_ = sources.model->name;
+  add("", *sources.model);
+  for (const StoredFile& file : sources.operators) add("--ops", file);
+}
+
+Request::Request(const Sources& sources, const Json& settings, const PassRegistry& passes)
+    : Request(sources) {
+  const auto wants = [&](std::string_view key) { return settings.at(key).integer() != 0; };
+  for (const Json& shape : settings.at("shapes").array()) add("--input-shape=" + shape.text());
+  for (const Json& step : settings.at("steps").array()) addStep(step, sources, passes);
+  if (sources.target) add("--target", *sources.target);
+  if (sources.target && wants("fit")) add("--fit");
+  if (sources.target && wants("fit") && wants("allowApproximate")) add("--allow-approximate");
+  if (wants("verify")) add("--verify");
+}
+
+void Request::add(const std::string& flag) {
+  arguments_.push_back(flag);
+  shown_.push_back(flag);
+}
+
+void Request::add(const std::string& flag, const StoredFile& file) {
+  if (!flag.empty()) add(flag);
+  arguments_.push_back(notAFlag(file.path));
+  shown_.push_back(notAFlag(file.name));
+}
+
+void Request::addStep(const Json& step, const Sources& sources, const PassRegistry& passes) {
+  const std::string kind = step.at("kind").text();
+  const std::string name = step.at("name").text();
+  if (kind == "pass" && name == "O") return add("-O");
+  if (kind == "pass" && passes.find(name)) return add("--" + name);
+  for (const StoredFile& file : sources.rules) {
+    if (kind == "rules" && file.name == name) return add("--rules", file);
+  }
+  for (const rules::LibraryEntry& entry : rules::library()) {
+    if (kind == "library" && entry.name == name) return add("--rules", {name, name});
+  }
+  fail("there is no step '{}'", name);
+}
+
+Job Request::job(const PassRegistry& passes) const {
+  std::vector<const char*> words;
+  words.reserve(arguments_.size());
+  for (const std::string& argument : arguments_) words.push_back(argument.c_str());
+  return parseCommandLine(static_cast<int>(words.size()), words.data(), passes).job;
+}
+
+std::string Request::outputName(const std::string& format) const {
+  return withExtension(fileName(modelName_), ".opt." + format);
+}
+
+std::string Request::command(const std::string& format) const {
+  const auto output = [&](const std::string& kind) {
+    return shellWord(notAFlag(outputName(kind)));
+  };
+  std::string text;
+  for (const std::string& word : shown_) text += shellWord(word) + " ";
+  if (format != "dot" && format != "svg") return text + "-o " + output(format);
+  text += "--dot " + output("dot");
+  return format == "dot"
+             ? text
+             : fmt::format("{} && dot -Tsvg {} -o {}", text, output("dot"), output("svg"));
+}
+
+}  // namespace ceras::studio

@@ -1,0 +1,44 @@
+// What the page asks to run, as a job and as the ceras-opt command that does the same.
+#pragma once
+
+#include "ceras/tool.hpp"
+#include "store.hpp"
+#include "support/json.hpp"
+#include "tool/job.hpp"
+
+namespace ceras::studio {
+
+/// The files that the user has given.
+struct Sources {
+  std::optional<StoredFile> model;
+  std::optional<StoredFile> target;
+  std::vector<StoredFile> operators;
+  std::vector<StoredFile> rules;
+};
+
+class Request {
+ public:
+  /// Only reads the model.
+  explicit Request(const Sources& sources);
+  /// Names in `settings` select among the passes and the sources, and are never paths.
+  Request(const Sources& sources, const Json& settings, const PassRegistry& passes);
+
+  /// It goes through ceras-opt's own parser, so the two cannot differ.
+  Job job(const PassRegistry& passes) const;
+  /// Such as "model.opt.json".
+  std::string outputName(const std::string& format) const;
+  /// For a POSIX shell.
+  std::string command(const std::string& format) const;
+
+ private:
+  void add(const std::string& flag);
+  void add(const std::string& flag, const StoredFile& file);
+  void addStep(const Json& step, const Sources& sources, const PassRegistry& passes);
+
+  std::string modelName_;
+  /// With the paths that files have here, and with their names.
+  std::vector<std::string> arguments_{"ceras-opt"};
+  std::vector<std::string> shown_{"ceras-opt"};
+};
+
+}  // namespace ceras::studio

@@ -1,0 +1,275 @@
+#include "workbench.hpp"
+
+#include <algorithm>
+
+#include "emit/html/layout.hpp"
+#include "emit/html/page.hpp"
+#include "rules/draft.hpp"
+#include "rules/operators.hpp"
+#include "rules/rule.hpp"
+#include "sorting.hpp"
+#include "support/text.hpp"
+
+namespace ceras::studio {
+namespace {
+
+struct Cancelled {};
+
+std::string spellStep(std::string_view kind, std::string_view name, std::string_view label,
+                      std::string_view summary) {
+  return JsonObject()
+      .addText("kind", kind)
+      .addText("name", name)
+      .addText("label", label)
+      .addText("summary", summary)
+      .str();
+}
+
+bool sameFiles(const std::vector<StoredFile>& a, const std::vector<StoredFile>& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const StoredFile& x, const StoredFile& y) { return x.path == y.path; });
+}
+
+std::string pathOf(const std::optional<StoredFile>& file) { return file ? file->path : ""; }
+
+}  // namespace
+
+Workbench::Workbench(const Registry& registry, Sources sources)
+    : registry_(registry), root_(std::filesystem::temp_directory_path()) {
+  adopt(std::move(sources));
+}
+
+std::string Workbench::catalogue() const {
+  std::vector<std::string> passes{
+      spellStep("pass", "O", "All exact passes (-O)", "Repeats them until none changes anything")};
+  for (const Pass& pass : registry_.passes.all()) {
+    passes.push_back(spellStep(
+        "pass", pass.name, pass.name + (pass.approximate() ? " (approximate)" : ""), pass.summary));
+  }
+  const auto spellEntry = [](const rules::LibraryEntry& entry) {
+    return spellStep("library", entry.name, entry.name, Json::parse(entry.json).at("doc").text());
+  };
+  return JsonObject()
+      .add("passes", jsonList(passes))
+      .add("library", jsonList(rules::library(), spellEntry))
+      .add("uploadLimit", std::to_string(kUploadLimit))
+      .str();
+}
+
+std::string Workbench::perform(const std::string& action, const std::string& body) {
+  if (action == "cancel") cancel();
+  if (action == "cancel" || action == "progress") {
+    const std::lock_guard lock(activityMutex_);
+    return JsonObject().addText("activity", printable(activity_)).str();
+  }
+  const Json json = Json::parse(body);
+  const std::lock_guard lock(mutex_);
+  if (action == "state") return state();
+  if (action == "open") return open(json);
+  if (action == "run") return run(json, body);
+  if (action == "check") return check(json);
+  if (action == "rules") return keepRules(json);
+  if (action == "export") return exportAs(json.at("format").text());
+  if (action == "untarget") {
+    Sources sources = sources_;
+    sources.target.reset();
+    adopt(std::move(sources));
+    return state();
+  }
+  if (action != "draft") fail("there is no action '{}'", action);
+  std::vector<std::string> layers;
+  for (const Json& layer : json.at("layers").array()) layers.push_back(layer.text());
+  const rules::Draft draft = rules::draftRule(modelOn(json), layers);
+  return JsonObject().addText("name", draft.name).addText("text", draft.text).str();
+}
+
+void Workbench::receive(const std::string& name, uint64_t size,
+                        const std::function<void(OutputFile&)>& fill) {
+  const std::lock_guard lock(mutex_);
+  if (!uploads_) uploads_ = newFolder();
+  if (uploads_->bytes() + size > kUploadLimit) {
+    uploads_.reset();
+    fail("uploads are limited to {} GiB at a time", kUploadLimit >> 30U);
+  }
+  OutputFile file(uploads_->pathOf(name));
+  fill(file);
+  file.commit();
+}
+
+StoredFile Workbench::exported(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = exports_.find(id);
+  if (found == exports_.end()) fail("this download has expired");
+  return found->second;
+}
+
+std::string Workbench::tidied(std::string text) const {
+  const std::string root = root_.path().string() + "/";
+  for (size_t at = 0; (at = text.find(root, at)) != std::string::npos;)
+    text.erase(at, std::max(text.find('/', at + root.size()) + 1, at + root.size()) - at);
+  return text;
+}
+
+std::shared_ptr<const ScratchFolder> Workbench::newFolder() const {
+  return std::make_shared<const ScratchFolder>(root_.path());
+}
+
+void Workbench::adopt(Sources sources) {
+  const bool sameModel = pathOf(sources.model) == pathOf(sources_.model) &&
+                         sameFiles(sources.operators, sources_.operators);
+  std::optional<Opened> fresh;
+  Model none{.opsets = {{"", kLastOpset}}, .ops = &registry_.ops};
+  if (sources.model && !sameModel) {
+    Optimized read = optimize(Request(sources).job(registry_.passes), registry_.ops,
+                              Drawing::Inspected, [](auto&) {});
+    fresh = Opened{std::move(read.model),
+                   html::viewJson(fileName(sources.model->name), html::graphJson(read.before),
+                                  "null", tidied(reportJson(read.outcome)))};
+  } else if (!sources.model) {
+    for (const StoredFile& file : sources.operators)
+      rules::loadOperators(file.path, registry_.ops, none.operators);
+  }
+  // A rule may name what another makes, so only its syntax can be judged here.
+  for (const StoredFile& file : sources.rules) {
+    const auto contents = InputFile::open(file.path);
+    withContext([&] { return file.name; }, [&] { Json::parse(contents->text()).at("rules"); });
+  }
+  std::vector<std::string> warnings;
+  if (sources.target)
+    target::loadTarget(sources.target->path,
+                       fresh     ? fresh->model
+                       : opened_ ? opened_->model
+                                 : none,
+                       warnings);
+  if (fresh || pathOf(sources.target) != pathOf(sources_.target)) result_.reset();
+  if (fresh) opened_ = std::move(fresh);
+  sources_ = std::move(sources);
+}
+
+std::string Workbench::ruleFiles() const {
+  return jsonList(sources_.rules, [](const StoredFile& file) {
+    const std::string text =
+        fileExists(file.path) ? utf8Of(InputFile::open(file.path)->text()) : "";
+    return JsonObject().addText("name", file.name).addText("text", text).str();
+  });
+}
+
+std::string Workbench::state() const {
+  JsonObject state;
+  state.add("rules", ruleFiles())
+      .add("operators",
+           jsonList(sources_.operators, [](auto& file) { return jsonText(file.name); }))
+      .addTextIfAny("target", sources_.target ? sources_.target->name : "");
+  if (!opened_) return state.str();
+  const auto& inputs = opened_->model.graph.inputs();
+  const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
+                                   [](const Value* input) { return !input->type().isStatic(); });
+  state.addText("source", std::to_string(std::hash<std::string>()(sources_.model->path)))
+      .add("dynamic", dynamic ? "true" : "false")
+      .add("view", result_ ? result_->view : opened_->view);
+  if (!result_) return state.str();
+  JsonObject commands;
+  for (const std::string format : {"json", "onnx", "dot", "svg"}) {
+    if (result_->optimized.outcome.failure.empty() || format == "dot" || format == "svg")
+      commands.addText(format, result_->request.command(format));
+  }
+  return state.add("commands", commands.str()).add("request", result_->settings).str();
+}
+
+std::string Workbench::open(const Json& body) {
+  const std::shared_ptr<const ScratchFolder> folder = std::move(uploads_);
+  if (!folder) fail("no file has been uploaded");
+  std::vector<StoredFile> files;
+  for (const Json& name : body.at("files").array())
+    files.push_back({folder->pathOf(name.text()), name.text(), folder});
+  Sources sources = sources_;
+  addSorted(sources, files);
+  adopt(std::move(sources));
+  return state();
+}
+
+std::string Workbench::run(const Json& body, const std::string& settings) {
+  const auto progress = [&](const std::string& activity) {
+    if (cancelled_) throw Cancelled();
+    const std::lock_guard lock(activityMutex_);
+    activity_ = activity;
+  };
+  cancelled_ = false;
+  Request request(sources_, body, registry_.passes);
+  try {
+    progress("reading the model");
+    Optimized done =
+        optimize(request.job(registry_.passes), registry_.ops, Drawing::Inspected, progress);
+    progress("drawing the result");
+    std::string view =
+        html::viewJson(fileName(sources_.model->name), html::graphJson(done.before),
+                       html::graphJson(done.after), tidied(reportJson(done.outcome)));
+    result_ = Result{std::move(request), settings, std::move(done), std::move(view)};
+  } catch (const Cancelled&) {
+    return R"({"cancelled": true})";
+  }
+  return state();
+}
+
+const Model& Workbench::modelOn(const Json& body) const {
+  if (!opened_) fail("open a model first");
+  return body.at("side").text() == "after" && result_ ? result_->optimized.model : opened_->model;
+}
+
+std::string Workbench::check(const Json& body) const {
+  constexpr std::string_view kName = "the rule file";
+  const auto spellTrial = [](const rules::Trial& trial) {
+    return JsonObject()
+        .addText("name", trial.rule)
+        .add("matches",
+             jsonList(trial.matches, [](auto& match) { return jsonList(match, jsonText); }))
+        .addTextIfAny("problem", printable(trial.problem))
+        .str();
+  };
+  try {
+    const auto trials = rules::tryRules(modelOn(body), body.at("text").text(), std::string(kName));
+    return JsonObject().add("rules", jsonList(trials, spellTrial)).str();
+  } catch (const Error& error) {
+    std::string_view message = error.what();
+    if (message.starts_with(kName)) message.remove_prefix(kName.size() + 2);
+    return JsonObject().addText("error", printable(message, true)).str();
+  }
+}
+
+std::string Workbench::keepRules(const Json& body) {
+  const std::string name = body.at("name").text();
+  const auto folder = newFolder();
+  const StoredFile file{folder->pathOf(fileName(name)), name, folder};
+  writeFile(file.path, body.at("text").text());
+  Sources sources = sources_;
+  addOrReplace(sources.rules, file);
+  adopt(std::move(sources));
+  return JsonObject().add("rules", ruleFiles()).str();
+}
+
+std::string Workbench::exportAs(const std::string& format) {
+  constexpr size_t kMostKept = 8;
+  if (!result_) fail("run first");
+  const Optimized& done = result_->optimized;
+  const auto folder = newFolder();
+  const std::string path = folder->pathOf(result_->request.outputName(format));
+  if (format == "dot" || format == "svg") {
+    const std::string dot = toDot(done.after);
+    writeFile(path, format == "dot" ? dot : html::runGraphviz("svg", dot));
+  } else if (done.outcome.failure.empty()) {
+    saveModel(done.model, path);
+  } else {
+    fail("a model that failed its checks is not written");
+  }
+  std::vector<std::string> files;
+  for (const std::string& written : {path, weightsPathOf(path)}) {
+    if (!fileExists(written)) continue;
+    const std::string id = std::to_string(exportCount_);
+    exports_[id] = {written, fileName(written), folder};
+    exports_.erase(std::to_string(exportCount_++ - kMostKept));
+    files.push_back(JsonObject().addText("name", fileName(written)).add("id", id).str());
+  }
+  return JsonObject().add("files", jsonList(files)).str();
+}
+
+}  // namespace ceras::studio

@@ -1,0 +1,70 @@
+// What the studio holds, and what its page can ask of it. It knows nothing of HTTP.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "request.hpp"
+
+namespace ceras::studio {
+
+inline constexpr uint64_t kUploadLimit = uint64_t{2} << 30U;
+
+/// Any thread may call it. What fails throws Error and changes nothing.
+class Workbench {
+ public:
+  Workbench(const Registry& registry, Sources sources);
+
+  /// The passes, the rule library and the limits, as JSON.
+  std::string catalogue() const;
+  /// Answers in JSON.
+  std::string perform(const std::string& action, const std::string& body);
+  /// Keeps a file for the next "open". `fill` writes its `size` bytes.
+  void receive(const std::string& name, uint64_t size,
+               const std::function<void(OutputFile&)>& fill);
+  /// By an id from the answer to "export".
+  StoredFile exported(const std::string& id);
+  void cancel() { cancelled_ = true; }
+  /// Without the paths of private folders.
+  std::string tidied(std::string text) const;
+
+ private:
+  struct Result {
+    Request request;
+    std::string settings;
+    Optimized optimized;
+    std::string view;
+  };
+  struct Opened {
+    Model model;
+    std::string view;
+  };
+
+  void adopt(Sources sources);
+  std::string state() const;
+  std::string ruleFiles() const;
+  std::string open(const Json& body);
+  std::string run(const Json& body, const std::string& settings);
+  std::string check(const Json& body) const;
+  std::string keepRules(const Json& body);
+  std::string exportAs(const std::string& format);
+  const Model& modelOn(const Json& body) const;
+  std::shared_ptr<const ScratchFolder> newFolder() const;
+
+  const Registry& registry_;
+  ScratchFolder root_;
+  std::mutex mutex_;
+  Sources sources_;
+  std::optional<Opened> opened_;
+  std::optional<Result> result_;
+  std::shared_ptr<const ScratchFolder> uploads_;
+  std::map<std::string, StoredFile> exports_;
+  size_t exportCount_ = 0;
+
+  /// These are used while a run holds `mutex_`.
+  std::atomic<bool> cancelled_ = false;
+  std::mutex activityMutex_;
+  std::string activity_;
+};
+
+}  // namespace ceras::studio
