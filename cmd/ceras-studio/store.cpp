@@ -21,7 +21,7 @@ std::string ScratchFolder::pathOf(const std::string& name) const {
   constexpr size_t kLongest = 240;
   if (name.empty() || name.size() > kLongest || name == "." || name == ".." ||
       name.find('/') != std::string::npos || printable(name) != name)
-    fail("'{}' is not a plain file name", name);
+    fail("'{}' is not a plain file name", printable(name));
   return path_ / name;
 }
 

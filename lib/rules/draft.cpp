@@ -121,6 +121,12 @@ Draft draftRule(const Model& model, const std::vector<std::string>& layers) {
     if (node != chosen.back() && std::none_of(uses.begin(), uses.end(), staysInside))
       fail("the layers must lead to one result, but '{}' and '{}' both end the selection",
            node->name(), chosen.back()->name());
+    const auto outside = std::find_if_not(uses.begin(), uses.end(), staysInside);
+    if (node != chosen.back() && outside != uses.end())
+      fail("the result of '{}' is also {}, so a rule cannot take it away",
+           split.hostOf(node->name()),
+           outside->node ? fmt::format("read by '{}'", outside->node->name())
+                         : "an output of the model");
     if (types.size() < kMostInName)
       types.push_back(node->is("BatchNormalization") ? "Bn" : wordOf(node->type()));
   }

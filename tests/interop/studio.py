@@ -13,9 +13,9 @@ expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def serving(*arguments, **options):
+def serving(*arguments, browser=False, **options):
     """Yields the address. The program must end cleanly when it is told to."""
-    command = [STUDIO, "--no-browser", *map(str, arguments)]
+    command = [STUDIO, *([] if browser else ["--no-browser"]), *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as server:
         try:
             yield server.stdout.readline().strip()
@@ -34,7 +34,9 @@ def chromium():
 def watched_page(browser, width=1280, height=720):
     """A page on which no script may fail, and which may ask only its own server for anything."""
     size = {"width": width, "height": height}
-    with browser.new_context(viewport=size, permissions=["clipboard-read", "clipboard-write"]) as context:
+    with browser.new_context(
+        viewport=size, permissions=["clipboard-read", "clipboard-write"]
+    ) as context:
         page = context.new_page()
         problems = []
         local = ("http://127.0.0.1:", "file:", "data:", "blob:")

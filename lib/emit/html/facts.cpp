@@ -5,6 +5,7 @@
 
 #include "exec/evaluator.hpp"
 #include "ir/dtype.hpp"
+#include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "rules/datum.hpp"
 #include "support/text.hpp"
@@ -85,8 +86,12 @@ JsonObject factsOf(const GraphNode& node, std::optional<double> macs) {
   const auto addAttribute = [&](const std::string& name, const std::string& text) {
     attributes.push_back(jsonList({jsonText(printable(name)), jsonText(printable(text))}));
   };
-  for (const Attribute& attribute : node.attrs())
-    addAttribute(attribute.name, attributeText(attribute.value));
+  const bool fused = ops::hasFusedActivation(node);
+  if (fused) addAttribute("activation", ops::describe(ops::fusedActivation(node)));
+  for (const Attribute& attribute : node.attrs()) {
+    if (!fused || !attribute.name.starts_with("activation"))
+      addAttribute(attribute.name, attributeText(attribute.value));
+  }
   if (node.body) {
     std::vector<std::string> types;
     for (const GraphNode& inner : node.body->nodes()) types.push_back(layerType(inner));

@@ -2,6 +2,7 @@
 
 const MARGIN = 24;
 const READABLE = 0.9;
+const LEGIBLE = 0.65;
 
 export class Camera {
   x = 0;
@@ -55,16 +56,16 @@ export class Camera {
     const {clientWidth: width, clientHeight: height} = this.frame;
     const inSight = (low, high, at, room) =>
       low * this.scale + at >= 0 && high * this.scale + at <= room;
-    const readable = this.scale >= 0.5;
+    const readable = this.scale >= LEGIBLE;
     if (readable && inSight(left, right, this.x, width) && inSight(top, bottom, this.y, height)) return;
     const needed = Math.min((width - MARGIN) / (right - left), (height - MARGIN) / (bottom - top));
-    this.scale = Math.max(0.5, Math.min(readable ? this.scale : READABLE, needed));
+    this.scale = Math.max(LEGIBLE, Math.min(readable ? this.scale : READABLE, needed));
     this.#centre((left + right) / 2, (top + bottom) / 2);
   }
 
   /** Whether a rectangle of this size can be read all at once. */
   holds(width, height) {
-    return width / 2 <= this.frame.clientWidth && height / 2 <= this.frame.clientHeight;
+    return width * LEGIBLE <= this.frame.clientWidth && height * LEGIBLE <= this.frame.clientHeight;
   }
 
   #centre(x, y) {

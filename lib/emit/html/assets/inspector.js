@@ -22,7 +22,7 @@ function valueRow({role, name, type, values, statistics: s}) {
 function history(box, related, link) {
   if (!box.changed) return null;
   const links = html('ul', {}, related.map((other) => html('li', {}, link(other))));
-  if (box.pane.side === 'after') return section(`Made by ${box.pass} from`, links);
+  if (box.pane.side === 'after') return section('Came from', links, note(`Last rewritten by ${box.pass}.`));
   return section('Became', related.length > 0 ? links : note('Nothing: it was removed, or folded into a weight.'));
 }
 

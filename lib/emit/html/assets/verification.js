@@ -16,7 +16,8 @@ const sizeOf = (rewrite) => rewrite.error.relative ?? Infinity;
 /** The largest error of each layer, in the order of the graph. */
 function byLayer(rewrites, positionOf) {
   const worst = new Map();
-  for (const rewrite of rewrites.filter(({error}) => error)) {
+  for (const rewrite of rewrites.filter(({error, layer}) => error?.max_abs !== 0 || positionOf(layer) < Infinity)) {
+    if (!rewrite.error) continue;
     const known = worst.get(shown(rewrite.layer));
     if (!known || sizeOf(rewrite) > sizeOf(known)) worst.set(shown(rewrite.layer), rewrite);
   }

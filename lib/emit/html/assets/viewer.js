@@ -17,6 +17,7 @@ function relate(before, after) {
       source?.related.push(box);
       if (source) box.related.push(source);
     }
+    box.related.sort((a, b) => a.place[1] - b.place[1]);
   }
 }
 
@@ -66,7 +67,9 @@ export class Viewer extends EventTarget {
     document.title = view ? `${view.title} – ${this.product}` : this.product;
     const verdict = report?.failure ? 'A check failed' : VERDICTS[report?.verification?.status];
     const change = view?.after && `${number(report.before.layers)} → ${number(report.after.layers)} layers`;
-    put(this.verdict, change, verdict && html('b', {class: report.failure ? 'bad' : 'good'}, verdict));
+    const approximate = report?.verification?.rewrites.some((rewrite) => rewrite.approximate);
+    put(this.verdict, change, verdict && html('b', {class: report.failure ? 'bad' : 'good'}, verdict),
+        approximate && html('b', {class: 'caution'}, 'The result is approximate'));
 
     const link = (name) => this.#link(this.#layerNamed(name), shown(name));
     const select = (name) => this.select([this.#layerNamed(name)].filter(Boolean), 'only', false);
