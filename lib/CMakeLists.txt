@@ -42,7 +42,16 @@ ceras_layer(rules USES exec SOURCES
 ceras_layer(target USES rules SOURCES
   target/assign.cpp target/fit.cpp target/placement.cpp target/target.cpp)
 
-ceras_layer(formats USES rules SOURCES
+ceras_layer(keras USES rules SOURCES
+  formats/keras/absorb.cpp formats/keras/activations.cpp formats/keras/arithmetic.cpp
+  formats/keras/calls.cpp formats/keras/hdf5.cpp formats/keras/layer.cpp formats/keras/model.cpp
+  formats/keras/normalizations.cpp formats/keras/reader.cpp formats/keras/reshapes.cpp
+  formats/keras/terms.cpp formats/keras/translate.cpp formats/keras/weights.cpp
+  formats/keras/windows.cpp)
+target_include_directories(ceras_keras SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+target_link_libraries(ceras_keras PRIVATE ${CERAS_HDF5_LIBRARIES})
+
+ceras_layer(formats USES keras SOURCES
   formats/formats.cpp formats/npy.cpp formats/safetensors.cpp
   formats/ceras/reader.cpp formats/ceras/values.cpp formats/ceras/weights_file.cpp
   formats/ceras/writer.cpp

@@ -74,6 +74,10 @@ Job Request::job(const PassRegistry& passes) const {
   return parseCommandLine(static_cast<int>(words.size()), words.data(), passes).job;
 }
 
+bool Request::reads(const StoredFile& file) const {
+  return std::find(arguments_.begin(), arguments_.end(), notAFlag(file.path)) != arguments_.end();
+}
+
 std::string Request::outputName(const std::string& format) const {
   return withExtension(fileName(modelName_), ".opt." + format);
 }

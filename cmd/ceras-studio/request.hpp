@@ -25,6 +25,7 @@ class Request {
 
   /// It goes through ceras-opt's own parser, so the two cannot differ.
   Job job(const PassRegistry& passes) const;
+  bool reads(const StoredFile& file) const;
   /// Such as "model.opt.json".
   std::string outputName(const std::string& format) const;
   /// For a POSIX shell.

@@ -69,10 +69,12 @@ std::string Workbench::perform(const std::string& action, const std::string& bod
   if (action == "run") return run(json, body);
   if (action == "check") return check(json);
   if (action == "rules") return keepRules(json);
-  if (action == "export") return exportAs(json.at("format").text());
-  if (action == "untarget") {
+  if (action == "export") return exportAs(json.at("format").text(), json.at("run").integer());
+  if (action == "remove") {
+    const std::string name = json.at("name").text();
     Sources sources = sources_;
-    sources.target.reset();
+    if (sources.target && sources.target->name == name) sources.target.reset();
+    std::erase_if(sources.operators, [&](const StoredFile& file) { return file.name == name; });
     adopt(std::move(sources));
     return state();
   }
@@ -142,6 +144,13 @@ void Workbench::adopt(Sources sources) {
                                  : none,
                        warnings);
   if (fresh || pathOf(sources.target) != pathOf(sources_.target)) result_.reset();
+  // The result's command names its rule files, which must still be what they were.
+  for (const StoredFile& file : sources_.rules) {
+    const auto stays = [&](const StoredFile& other) { return other.path == file.path; };
+    if (result_ && result_->request.reads(file) &&
+        std::none_of(sources.rules.begin(), sources.rules.end(), stays))
+      result_->outdated = true;
+  }
   if (fresh) opened_ = std::move(fresh);
   sources_ = std::move(sources);
 }
@@ -173,7 +182,8 @@ std::string Workbench::state() const {
     if (result_->optimized.outcome.failure.empty() || format == "dot" || format == "svg")
       commands.addText(format, result_->request.command(format));
   }
-  return state.add("commands", commands.str()).add("request", result_->settings).str();
+  if (!result_->outdated) state.add("commands", commands.str());
+  return state.add("run", std::to_string(runCount_)).add("request", result_->settings).str();
 }
 
 std::string Workbench::open(const Json& body) {
@@ -205,6 +215,7 @@ std::string Workbench::run(const Json& body, const std::string& settings) {
         html::viewJson(fileName(sources_.model->name), html::graphJson(done.before),
                        html::graphJson(done.after), tidied(reportJson(done.outcome)));
     result_ = Result{std::move(request), settings, std::move(done), std::move(view)};
+    ++runCount_;
   } catch (const Cancelled&) {
     return R"({"cancelled": true})";
   }
@@ -241,15 +252,19 @@ std::string Workbench::keepRules(const Json& body) {
   const auto folder = newFolder();
   const StoredFile file{folder->pathOf(fileName(name)), name, folder};
   writeFile(file.path, body.at("text").text());
+  for (const StoredFile& known : sources_.rules) {
+    if (known.name == name && InputFile::open(known.path)->text() == body.at("text").text())
+      return state();
+  }
   Sources sources = sources_;
   addOrReplace(sources.rules, file);
   adopt(std::move(sources));
-  return JsonObject().add("rules", ruleFiles()).str();
+  return state();
 }
 
-std::string Workbench::exportAs(const std::string& format) {
+std::string Workbench::exportAs(const std::string& format, int64_t run) {
   constexpr size_t kMostKept = 8;
-  if (!result_) fail("run first");
+  if (!result_ || run != runCount_) fail("another tab has replaced this result; reload the page");
   const Optimized& done = result_->optimized;
   const auto folder = newFolder();
   const std::string path = folder->pathOf(result_->request.outputName(format));

@@ -34,6 +34,8 @@ class Workbench {
     std::string settings;
     Optimized optimized;
     std::string view;
+    /// One of its rule files has changed since.
+    bool outdated = false;
   };
   struct Opened {
     Model model;
@@ -47,7 +49,7 @@ class Workbench {
   std::string run(const Json& body, const std::string& settings);
   std::string check(const Json& body) const;
   std::string keepRules(const Json& body);
-  std::string exportAs(const std::string& format);
+  std::string exportAs(const std::string& format, int64_t run);
   const Model& modelOn(const Json& body) const;
   std::shared_ptr<const ScratchFolder> newFolder() const;
 
@@ -59,6 +61,7 @@ class Workbench {
   std::optional<Result> result_;
   std::shared_ptr<const ScratchFolder> uploads_;
   std::map<std::string, StoredFile> exports_;
+  int64_t runCount_ = 0;
   size_t exportCount_ = 0;
 
   /// These are used while a run holds `mutex_`.

@@ -3,12 +3,18 @@
 #include <algorithm>
 
 #include "ops/bind.hpp"
+#include "ops/window.hpp"
 
 namespace ceras {
 
 void CircuitRecorder::record(const std::string& layer, const Node& node,
                              const plan::Arrays& operands, const plan::Arrays& results) {
   plan::Circuit::Operation operation{layer, layerType(node), node.attrs()};
+  const bool slides = node.attrs().has("kernel_shape") && !node.is("ConvTranspose");
+  if (const auto window = slides ? ops::Window::of(node) : std::nullopt) {
+    operation.attrs.set("pads", window->pads);
+    operation.attrs.set("auto_pad", std::string("NOTSET"));
+  }
   for (const plan::Array& x : operands) {
     plan::Circuit::Operand operand{x};
     const auto source = std::find(results_.rbegin(), results_.rend(), x);

@@ -19,7 +19,7 @@ class InterpretedSession : public Session {
   }
 
   std::string device() const override {
-    return "CPU, 1 thread and no plan, since shapes depend on values";
+    return "CPU, 1 thread and no plan, since the work depends on values";
   }
   const std::vector<plan::Layer>& layers() const override { return layers_; }
   int64_t activationBytes() const override { return 0; }

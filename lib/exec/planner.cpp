@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "exec/circuit_recorder.hpp"
 #include "exec/evaluator.hpp"
@@ -205,15 +206,20 @@ class Planner {
     };
     if (condition.size() != 1) fail("its condition must be one value");
     if (condition.isConstant()) return take(build_.tensor(condition).values<double>()[0] != 0);
-    dynamic_ = true;  // A branch that cannot run may never be taken.
+    const bool outer =
+        std::exchange(dynamic_, true);  // A branch that cannot run may never be taken.
+    const auto first = std::ssize(build_.steps());
     Arrays results = take(true);
     const Arrays others = take(false);
+    if (std::any_of(build_.steps().begin() + first, build_.steps().end(),
+                    std::mem_fn(&plan::Step::mayRefuse)))
+      fail("a branch of it may refuse its inputs, so it cannot be computed in case it is taken");
     for (size_t i = 0; i < results.size(); ++i) {
       if (contradicts(results[i].type(), others.at(i).type()))
         fail("its branches give {} and {}", results[i].type().str(), others[i].type().str());
       results[i] = build_.choose(build_.reshape(condition, {}), results[i], others[i]);
     }
-    dynamic_ = false;
+    dynamic_ = outer;
     return results;
   }
 

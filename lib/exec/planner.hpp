@@ -9,7 +9,7 @@
 
 namespace ceras {
 
-/// The size of some result depends on the values of an input.
+/// Sizes, or which layers may run, depend on the values of an input.
 class DynamicShape : public Error {
  public:
   using Error::Error;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/ceras/ceras_json.hpp"
+#include "formats/keras/keras.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "ops/bind.hpp"
 #include "support/json.hpp"
@@ -21,8 +22,6 @@ void refuseLookalike(std::string_view bytes) {
   if ((zip && holds("data.pkl")) ||
       (head[0] == '\x80' && head.size() > 1 && head[1] >= 2 && head[1] <= 5))
     fail("this is a PyTorch checkpoint or a pickle; export the model with torch.onnx.export first");
-  if (head.starts_with("\x89HDF") || (zip && holds("keras_version")))
-    fail("this is a Keras or HDF5 file; convert it to ONNX first, for example with tf2onnx");
   if (at(4).starts_with("TFL3"))
     fail("this is a TensorFlow Lite model; convert it to ONNX first, for example with tf2onnx");
   if (at(4).starts_with("ORTM")) fail("this is in ONNX Runtime's own format; use the .onnx file");
@@ -41,6 +40,7 @@ Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string
                  const OpRegistry& ops, const CustomOperators& custom) {
   return withContext([&] { return path; },
                      [&] {
+                       if (looksLikeKeras(file->text())) return readKeras(file, path, ops, custom);
                        refuseLookalike(file->text());
                        if (looksLikeJson(file->text()))
                          return readCerasJson(file->text(), path, ops, custom);

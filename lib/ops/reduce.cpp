@@ -48,9 +48,8 @@ Array logSumExp(plan::Builder& build, const Array& x, const Ints& axes) {
                       build.unary(Unary::Log, build.reduce(Reduce::Sum, powers, axes)));
 }
 
-/// Integers are reduced in double too, which is exact while they stay well below 2^53.
-void expectExact(plan::Builder& build, const Array& wide, DType dtype) {
-  if (isFloat(dtype) || !wide.isConstant()) return;
+/// Runtimes disagree on integers that overflow, so constants that do are not folded.
+void expectNoOverflow(plan::Builder& build, const Array& wide, DType dtype) {
   const double limit =
       bitsOf(dtype) == 64 ? 0x1p40 : std::ldexp(1.0, bitsOf(dtype) - (isSigned(dtype) ? 1 : 0));
   for (const double v : build.tensor(wide).values<double>()) {
@@ -58,14 +57,19 @@ void expectExact(plan::Builder& build, const Array& wide, DType dtype) {
   }
 }
 
-Arrays lowerReduction(const Site& site, const std::optional<Ints>& axes, const Reducer& reducer) {
+/// Integers wrap, unless the reduction `needsReals`.
+Arrays lowerReduction(const Site& site, const std::optional<Ints>& axes, const Reducer& reducer,
+                      bool needsReals = false) {
   if (!axes) fail<Unsupported>("its axes are not constant");
   const DType dtype = site.operands[0].dtype();
-  const Array x = isFloat(dtype) ? site.floats(0) : site.operand(0, DType::Float64);
-  expectExact(site.build, x, dtype);
-  const Array y = reducer(site.build, x, *axes);
-  expectExact(site.build, y, site.results[0].dtype);
-  return site.finish(y);
+  if (isFloat(dtype)) return site.finish(reducer(site.build, site.floats(0), *axes));
+  if (site.call.portable) {
+    const Array wide = site.operand(0, DType::Float64);
+    expectNoOverflow(site.build, wide, dtype);
+    expectNoOverflow(site.build, reducer(site.build, wide, *axes), site.results[0].dtype);
+  }
+  const DType exact = needsReals ? DType::Float64 : site.build.exactType(dtype);
+  return site.finish(reducer(site.build, site.operand(0, exact), *axes));
 }
 
 TensorType reducedType(const TensorType& x, const std::optional<Ints>& axes, bool keep) {
@@ -84,6 +88,7 @@ TensorType reducedType(const TensorType& x, const std::optional<Ints>& axes, boo
 
 OpDef defineReduce(const std::string& name, const Reducer& reducer, unsigned traits = 0) {
   const int axesSince = name == "ReduceSum" ? 13 : 18;
+  const bool needsReals = name == "ReduceL2" || name.starts_with("ReduceLog");
   return {
       .name = name,
       .operands = {operand("x"),
@@ -93,8 +98,8 @@ OpDef defineReduce(const std::string& name, const Reducer& reducer, unsigned tra
       .infer = [](const OpCall& call) -> Types {
         return {reducedType(call.type(0), reducedAxes(call), call.attrs.integer("keepdims") != 0)};
       },
-      .run = Lowered{[reducer](const Site& site) {
-        return lowerReduction(site, reducedAxes(site.call), reducer);
+      .run = Lowered{[reducer, needsReals](const Site& site) {
+        return lowerReduction(site, reducedAxes(site.call), reducer, needsReals);
       }}};
 }
 

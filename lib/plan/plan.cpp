@@ -56,6 +56,16 @@ struct Executor {
 
 }  // namespace
 
+bool Step::mayRefuse() const {
+  using kernels::Binary;
+  const auto* binary = std::get_if<Binary>(&work);
+  const bool divides = binary && binary->type == kernels::Type::Int64 &&
+                       (binary->operation == Binary::Div || binary->operation == Binary::Rem ||
+                        binary->operation == Binary::Mod);
+  return divides || std::holds_alternative<Host>(work) ||
+         (std::holds_alternative<kernels::Take>(work) && !inputs[1].isConstant());
+}
+
 size_t Plan::scratchBytes() const {
   size_t bytes = 0;
   for (const Step& step : steps) {

@@ -48,6 +48,9 @@ struct Step {
   Arrays outputs;
   /// The output may take the place of any input that is laid out as it is.
   bool inPlace = false;
+
+  /// Whether some values of its inputs make it throw.
+  bool mayRefuse() const;
 };
 
 struct Port {

@@ -1,12 +1,21 @@
 #include "target/assign.hpp"
 
 #include "rewrite/activations.hpp"
+#include "support/text.hpp"
 #include "target/placement.hpp"
 
 namespace ceras::target {
 
 std::unordered_map<std::string, Assignment> assignLayers(Model& model, const Target& target,
                                                          Drivers drivers) {
+  for (const Unit& unit : target.units) {
+    for (const Unit& other : target.units) {
+      if (drivers == Drivers::Call && &unit != &other && unit.call.empty() &&
+          unit.driver() == other.driver())
+        fail("units '{}' and '{}' would share the driver {}; give each a 'call'", unit.name,
+             other.name, unit.driver());
+    }
+  }
   std::set<std::string> fused = splitActivations(model);
   std::unordered_map<std::string, Assignment> assignments;
   for (const Placement::Layer& layer : place(model, target).layers) {

@@ -204,6 +204,16 @@ def test_refusals_write_nothing():
     unit = {"name": "u", "op": "Conv", "call": "f(); //"}
     Path("target.json").write_text(json.dumps({"name": "t", "units": [unit]}))
     assert "cannot be the name" in refusal(small_cnn(), "--target", "target.json")
+    units = [{"name": name, "op": "Conv"} for name in ("a-b", "a_b")]
+    Path("target.json").write_text(json.dumps({"name": "t", "units": units}))
+    assert "would share the driver" in refusal("in.onnx", "--target", "target.json")
+
+
+def test_driver_is_given_pads_for_auto_pad():
+    n = Net("same")
+    save(n, n.conv(n.input(1, 2, 8, 8), (2, 2, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"))
+    opt("in.onnx", "--target", TARGET, "--emit-cpp", "cpp")
+    assert '{"pads", {0, 0, 1, 1}}' in Path("cpp/model.cpp").read_text()
 
 
 def test_peoples_files_are_never_lost():

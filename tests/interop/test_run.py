@@ -100,6 +100,41 @@ def test_if(threshold):
     assert_runs_like("in.onnx", "in.onnx")
 
 
+def test_branch_that_is_not_taken_cannot_fail():
+    n = Net("guard")
+    x, index = n.input(3), n.input(1, name="i", dtype=np.int64)
+    inside, outside = n.subgraph(), n.subgraph()
+    inside.output(inside.op("Gather", x, index))
+    outside.output(outside.op("ReduceMax", x))
+    condition = n.op("Less", index, n.ints(3))
+    save(n, n.op("If", condition, then_branch=inside.graph, else_branch=outside.graph))
+    for i, want in ((0, 4), (7, 6)):
+        assert list(run_on("in.onnx", {"x": [4, 6, 5], "i": [i]}).values()) == [want]
+
+
+@pytest.mark.parametrize(
+    ("op", "values", "dtype", "want"),
+    [
+        ("ReduceMax", [2**53 + 1, 2], np.int64, 2**53 + 1),
+        ("ReduceSumSquare", [2**30 + 1, 2], np.int64, (2**30 + 1) ** 2 + 4),
+        ("ReduceProd", [100_000, 100_000], np.int32, 10**10 % 2**32),
+        ("ArgMax", [2**60, 2**60 + 1], np.int64, 1),
+    ],
+)
+def test_integer_reductions_are_exact(op, values, dtype, want):
+    n = Net(op)
+    save(n, n.op(op, n.input(2, dtype=dtype)))
+    (got,) = run_on("in.onnx", {"x": np.array(values, dtype)}).values()
+    assert got.tolist() == [want]
+
+
+def test_seeded_input_follows_a_given_batch():
+    n = Net("pair")
+    save(n, n.op("Concat", n.input("n", 4), n.input("n", 2, name="z"), axis=1))
+    (got,) = run_on("in.onnx", {"x": np.zeros((3, 4))}).values()
+    assert got.shape == (3, 6)
+
+
 def test_custom_operators_run_as_their_bodies():
     folder = ROOT / "examples/operators"
     definitions = ["--ops", folder / "operators.json"]

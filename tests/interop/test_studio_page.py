@@ -122,6 +122,10 @@ def test_the_papers_flow(page):
         assert layers_of("downloads/my model.opt.json").count("Block") == 3
         assert_same_function("my model.onnx", "downloads/my model.opt.onnx")
 
+        source.fill(draft.replace("ConvReluAdd", "Other"))
+        press(page, "Add to passes")
+        expect(page.get_by_role("button", name="Download JSON")).to_be_hidden()
+
         page.reload()
         expect(boxes(page, "after")).to_have_count(6)
         expect(page.get_by_role("checkbox", name="conv-relu-add.json")).to_be_checked()

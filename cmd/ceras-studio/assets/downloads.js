@@ -1,6 +1,6 @@
 // The result as files, and the ceras-opt command that gives the same bytes.
 import {call, download} from 'ceras/api.js';
-import {button, html} from 'ceras/dom.js';
+import {button, html, put} from 'ceras/dom.js';
 
 const FORMATS = ['json', 'onnx', 'dot', 'svg'];
 
@@ -11,9 +11,9 @@ export class Downloads {
   constructor(guard, tell) {
     this.command = html('code', {class: 'command', tabindex: 0, role: 'note', 'aria-label': 'Command'});
     const fetchAs = async (format) => {
-      this.command.textContent = this.#commands[format];
+      this.#show(this.#commands[format]);
       tell('Preparing the download…');
-      const {files} = await call('export', {format});
+      const {files} = await call('export', {format, run: this.run});
       files.forEach(download);
       tell(files.length > 1 ? `Keep both files together: ${files.map(({name}) => name).join(' and ')}.` : `Downloaded ${files[0].name}.`);
     };
@@ -34,10 +34,16 @@ export class Downloads {
   }
 
   /** `commands` has one for each format that can be had; null without a result. */
-  offer(commands) {
+  offer(commands, run) {
+    this.run = run;
     this.#commands = commands;
     this.element.hidden = !commands;
     FORMATS.forEach((format, index) => (this.buttons[index].disabled = !commands?.[format]));
-    this.command.textContent = commands?.json ?? commands?.dot ?? '';
+    this.#show(commands?.json ?? commands?.dot ?? '');
+  }
+
+  /** Lines break between words, and not at the hyphens of a flag. */
+  #show(command) {
+    put(this.command, command.split(/( )/).map((word) => (word.startsWith('-') ? html('span', {}, word) : word)));
   }
 }

@@ -28,9 +28,12 @@ export class Editor {
   #timer = 0;
   #edition = 0;
 
-  /** `keep(name, text, first)` adds the rule file to the passes. `guard` reports what fails. */
-  constructor(viewer, keep, guard) {
-    this.viewer = viewer;
+  /**
+   * `files` has keep(name, text, first), which adds a rule file to the passes, and has(name).
+   * `guard` reports what fails.
+   */
+  constructor(viewer, files, guard) {
+    Object.assign(this, {viewer, files});
     this.backdrop = html('pre', {'aria-hidden': 'true'});
     this.text = html('textarea', {
       'aria-label': 'Rule file', spellcheck: 'false', 'aria-describedby': 'rule-verdict',
@@ -42,7 +45,12 @@ export class Editor {
     this.name = html('input', {type: 'text', value: 'my-rules.json', 'aria-label': 'File name'});
     this.verdict = html('div', {id: 'rule-verdict', role: 'status'});
     this.draft = button('Draft from selection', guard(() => this.#draft()));
-    const use = () => keep(this.name.value, this.text.value, this.side.value === 'before');
+    const use = () => {
+      // A name that a browser saves as it is, so that the command finds the file.
+      const stem = this.name.value.replace(/\.json$/, '').replace(/[^\p{L}\p{N}_.-]+/gu, '_').replace(/^\.+/, '');
+      this.name.value = `${stem || 'rules'}.json`;
+      return files.keep(this.name.value, this.text.value, this.side.value === 'before');
+    };
     const save = async () => {
       await use();
       saveAs(this.name.value, URL.createObjectURL(new Blob([this.text.value], {type: 'application/json'})));
@@ -82,7 +90,9 @@ export class Editor {
     const boxes = this.#selected();
     this.side.value = boxes[0].pane.side;
     const {name, text} = await call('draft', {side: this.side.value, layers: boxes.map((box) => box.name)});
-    this.edit(`${name}.json`, text);
+    let file = `${name}.json`;
+    for (let copy = 2; this.files.has(file); ++copy) file = `${name}-${copy}.json`;
+    this.edit(file, text);
   }
 
   #changed() {

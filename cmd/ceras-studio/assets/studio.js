@@ -27,7 +27,10 @@ class Studio {
     };
     this.steps = new Steps(changed);
     for (const pass of catalogue.passes) this.steps.add(pass);
-    this.editor = new Editor(this.viewer, (...rule) => this.keepRules(...rule), guard);
+    this.editor = new Editor(this.viewer, {
+      keep: (...rule) => this.keepRules(...rule),
+      has: (name) => this.state.rules.some((file) => file.name === name),
+    }, guard);
     this.downloads = new Downloads(guard, (text) => this.tell(text));
     this.options = {verify: tick('Verify the result', true), fit: tick('Fit to the target', false),
                     allowApproximate: tick('… also by approximate rules', false)};
@@ -147,14 +150,20 @@ class Studio {
   }
 
   async keepRules(name, text, first) {
-    this.state.rules = (await call('rules', {name, text})).rules;
+    this.update(await call('rules', {name, text}));
     this.listRules(name, {ticked: true, first});
-    this.tell(`${name} is among the passes.`);
+    this.tell(`${name} is among the passes; press Run.`);
   }
 
   listRules(name, how) {
     const onedit = () => this.editor.edit(name, this.state.rules.find((file) => file.name === name).text);
     this.steps.add({kind: 'rules', name, summary: 'Your rule file'}, {...how, onedit});
+  }
+
+  /** For a change that leaves the graphs as they are. */
+  update(state) {
+    this.state = state;
+    this.downloads.offer(state.commands, state.run);
   }
 
   show(state) {
@@ -164,14 +173,19 @@ class Studio {
     const sameLayout = !isNew && String(view?.before.size) === String(this.state.view?.before.size);
     this.state = state;
     for (const {name} of state.rules) this.listRules(name, {ticked: !known.has(name)});
-    const dropTarget = () => this.attempt(async () => this.show(await call('untarget')));
-    put(this.files, state.operators.map((name) => html('p', {}, `Operators: ${name}`)),
-        state.target && html('p', {}, `Target: ${state.target} `, button('Remove', dropTarget, {class: 'link'})));
+    const listed = (kind, name) => {
+      const remove = async () => {
+        this.show(await call('remove', {name}));
+        this.tell(`Removed ${name}.`);
+      };
+      return html('p', {}, `${kind}: ${name} `, button('Remove', () => this.attempt(remove), {class: 'link'}));
+    };
+    put(this.files, state.operators.map((name) => listed('Operators', name)), state.target && listed('Target', state.target));
     this.options.fit.row.hidden = this.options.allowApproximate.row.hidden = !state.target;
     if (isNew) this.shapes.value = '';
     this.shapes.hidden = !state.dynamic;
     this.runButton.disabled = !view;
-    this.downloads.offer(state.commands);
+    this.update(state);
     this.viewer.show(view, sameLayout);
     this.editor.refresh();
   }

@@ -153,10 +153,8 @@ class ProjectWriter {
     writeReference(model.graph);
     add("runtime.hpp", textOf(projectFiles(), "runtime.hpp"));
     folder_.add("main.cpp", textOf(projectFiles(), "main.cpp"), OutputFolder::Keep);
-    std::string script = textOf(projectFiles(), "project.cmake");
-    constexpr std::string_view kSlot = "@SOURCES@";
-    script.replace(script.find(kSlot), kSlot.size(), join(sources_, " "));
-    folder_.add("CMakeLists.txt", script, OutputFolder::Keep);
+    folder_.add("CMakeLists.txt", textOf(projectFiles(), "project.cmake"), OutputFolder::Keep);
+    add("sources.cmake", fmt::format("set(MODEL_SOURCES {})\n", join(sources_, " ")));
   }
 
  private:
@@ -175,7 +173,8 @@ class ProjectWriter {
     std::string declarations = code.drivers.empty() ? "" : "\n#include \"circuit.hpp\"\n\n";
     for (const auto& driver : code.drivers)
       declarations += fmt::format("void {}(const ceras::generated::Job& job);\n", driver.first);
-    if (embedded) declarations += "\nextern const uint64_t kCerasWeights[];\n";
+    if (embedded)
+      declarations += "\nnamespace ceras::generated {\nextern const uint64_t kWeights[];\n}\n";
     const std::string reading = fmt::format(
         ",\n      weights_(readFile(weightsPath, {:#018x}, {}))", id, code.weights.bytes().size());
     add("model.hpp",
@@ -198,8 +197,8 @@ class ProjectWriter {
             arg("weightsInitializer", embedded ? "" : reading),
             arg("parameters", join(parameters, ", ")), arg("inputNames", join(in.names, ", ")),
             arg("outputNames", join(out.names, ", ")), arg("calls", code.calls),
-            arg("weights", embedded ? "reinterpret_cast<const std::byte*>(kCerasWeights)"
-                                    : "weights_.data()")));
+            arg("weights",
+                embedded ? "reinterpret_cast<const std::byte*>(kWeights)" : "weights_.data()")));
     if (embedded) return embedWeights(code.weights.bytes());
     folder_.add("weights.bin", code.weights.bytes(), OutputFolder::Replace);
   }
@@ -210,13 +209,13 @@ class ProjectWriter {
       fail("--embed-weights takes at most 64 MiB, and the weights are {} MiB", bytes.size() >> 20U);
     std::string text =
         "// The packed weights, little-endian.\n#include <cstdint>\n\n"
-        "alignas(64) extern const uint64_t kCerasWeights[] = {";
+        "namespace ceras::generated {\nalignas(64) extern const uint64_t kWeights[] = {";
     for (size_t at = 0; at < bytes.size(); at += sizeof(uint64_t)) {
       uint64_t word = 0;
       std::memcpy(&word, &bytes[at], sizeof word);
       text += fmt::format("{}{:#x},", at % 32 == 0 ? "\n    " : " ", word);
     }
-    add("weights.cpp", text + "\n};\n");
+    add("weights.cpp", text + "\n};\n}\n");
     sources_.emplace_back("weights.cpp");
   }
 
@@ -240,7 +239,8 @@ class ProjectWriter {
   }
 
   void writeDrivers(const LayerCode& code) {
-    if (!code.drivers.empty()) add("circuit.hpp", textOf(projectFiles(), "circuit.hpp"));
+    // Always, since a driver that its author has edited outlasts its unit.
+    add("circuit.hpp", textOf(projectFiles(), "circuit.hpp"));
     for (const auto& [call, chains] : code.drivers) {
       std::string list;
       for (const std::string& chain : chains) list += fmt::format("//   {}\n", literalOf(chain));

@@ -74,9 +74,10 @@ void checkFunctionName(const std::string& name) {
       " nullptr operator or or_eq private protected public register reinterpret_cast requires"
       " return short signed sizeof static static_assert static_cast std struct switch template this"
       " thread_local throw true try typedef typeid typename union unix unsigned using virtual void"
-      " volatile wchar_t while xor xor_eq ";
+      " volatile while xor xor_eq EOF FILE NULL ";
   const auto isLetter = [](char c) { return c == '_' || ((c | ' ') >= 'a' && (c | ' ') <= 'z'); };
-  bool valid = isLetter(name.at(0)) && kReserved.find(" " + name + " ") == std::string::npos;
+  bool valid = isLetter(name.at(0)) && !name.ends_with("_t") &&
+               kReserved.find(" " + name + " ") == std::string::npos;
   for (const char c : name) valid = valid && (isLetter(c) || (c >= '0' && c <= '9'));
   if (!valid) fail("the target's call '{}' cannot be the name of a C++ function", name);
 }

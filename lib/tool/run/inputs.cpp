@@ -56,8 +56,17 @@ void readInputs(const std::string& name, const NamedTensors& arrays, const Graph
   }
 }
 
-Tensor seededInput(const Value& input, Random& random) {
+/// A dimension takes the size that one of its name has in a given input.
+Tensor seededInput(const Value& input, const GivenInputs& given, Random& random) {
   TensorType type = typeAsRead(input);
+  for (int64_t axis = 0; axis < type.rank(); ++axis) {
+    const std::string_view name = input.type().dim(axis).name();
+    for (const auto& [other, array] : given) {
+      for (int64_t at = 0; at < array.rank() && !name.empty() && !type.dim(axis).known(); ++at) {
+        if (other->type().dim(at).name() == name) (*type.shape)[axis] = array.shape()[at];
+      }
+    }
+  }
   if (type.shape && type.rank() > 0 && !type.dim(0).known()) type.shape->front() = 1;
   if (!type.isStatic() || !isNumeric(type.dtype)) {
     fail("input '{}' is {}; give it with --input, or its shape with --input-shape", input.name(),
@@ -82,7 +91,7 @@ RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments) 
   for (const GraphValue* input : model.graph.inputs()) {
     inputs.tensors.push_back(given[input]);
     if (inputs.tensors.back() || input->fallback) continue;
-    inputs.tensors.back() = seededInput(*input, random);
+    inputs.tensors.back() = seededInput(*input, given, random);
     inputs.seeded.push_back(input->name());
   }
   return inputs;

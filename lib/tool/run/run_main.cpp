@@ -31,7 +31,7 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   RunJob job;
   std::vector<std::string> shapes;
   Flags flags("ceras-run", "Runs and profiles a model.", kRunFooter);
-  flags.addValue("MODEL", job.model, "", "An ONNX or Ceras JSON model");
+  flags.addValue("MODEL", job.model, "", "An ONNX, Keras or Ceras JSON model");
   flags.addValue("-i,--input", job.inputs, "NAME=FILE",
                  "Read an input from .npy, or all from .npz; others are seeded");
   flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");

@@ -25,7 +25,7 @@ struct Result {
   float* floats() const { return static_cast<float*>(data); }
 };
 
-/// As ONNX defines it, with defaults filled in.
+/// As ONNX defines it, with defaults filled in. A Conv or a pool has `pads` for any `auto_pad`.
 struct Attribute {
   const char* name;
   List<double> numbers;

@@ -1,0 +1,102 @@
+#include "formats/keras/calls.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "support/text.hpp"
+
+namespace ceras::keras {
+namespace {
+
+/// [layer, call, result], which in Keras 2 may go on with keyword arguments.
+bool isTriple(const Json& json) {
+  return json.isArray() && json.array().size() >= 3 && json.array()[0].isString();
+}
+
+bool isTensor(const Json& json) {
+  return json.isObject() && Config(json).find("class_name") && json.at("class_name").isString() &&
+         json.at("class_name").text() == "__keras_tensor__";
+}
+
+bool holdsTensor(const Json& wrapped) {
+  const Json& json = untupled(wrapped);
+  if (isTriple(json) || isTensor(json)) return true;
+  if (json.isArray()) return std::any_of(json.array().begin(), json.array().end(), holdsTensor);
+  return json.isObject() &&
+         std::any_of(json.object().begin(), json.object().end(),
+                     [](const Json::Member& member) { return holdsTensor(member.value); });
+}
+
+class Collector {
+ public:
+  void collect(const Json& wrapped, const std::string& key = {}) {
+    const Json& json = untupled(wrapped);
+    if (!holdsTensor(json)) {
+      references.push_back({.constant = arrayOf(json)});
+    } else if (isTensor(json)) {
+      collect(json.at("config").at("keras_history"), key);
+    } else if (isTriple(json)) {
+      const Json::Array& parts = json.array();
+      references.push_back(
+          parts[0].text() == "_CONSTANT_VALUE"
+              ? Reference{.constant = arrayOf(parts[2])}
+              : Reference{parts[0].text(), parts[1].integer(), parts[2].integer(), {}, key});
+      if (parts.size() > 3) keywords = &parts[3];
+    } else if (json.isArray()) {
+      for (const Json& item : json.array()) collect(item);
+    } else {
+      std::map<std::string, const Json*> sorted;
+      for (const auto& [name, value] : json.object()) sorted[name] = &value;
+      for (const auto& [name, value] : sorted) collect(*value, name);
+    }
+  }
+
+  std::vector<Reference> references;
+  const Json* keywords = nullptr;
+};
+
+}  // namespace
+
+Inbound::Inbound(const Json& node) {
+  Collector found;
+  const auto isList = [](const Json& json) {
+    return untupled(json).isArray() && holdsTensor(json);
+  };
+  if (node.isObject() && node.find("args")) {
+    for (const Json& argument : untupled(node.at("args")).array()) {
+      listed = listed || isList(argument);
+      found.collect(argument);
+    }
+    found.keywords = node.find("kwargs");
+  } else {
+    listed = node.isArray() && !isTriple(node);
+    found.collect(node);
+  }
+  if (const Json* keywords = found.keywords) {
+    constexpr std::array<std::string_view, 6> kOperands{"inputs", "x", "x1", "xs", "y", "x2"};
+    for (const auto& [key, value] : keywords->object()) {
+      const bool harmless =
+          value.isNull() || key == "name" || (key == "mask" && !holdsTensor(value));
+      if (key == "training" && !harmless) {
+        trains = value.integer() != 0;
+      } else if (!harmless &&
+                 std::find(kOperands.begin(), kOperands.end(), key) == kOperands.end()) {
+        fail("its argument '{}' is not supported", key);
+      }
+    }
+    for (const std::string_view key : kOperands) {
+      const Json* value = Config(*keywords).find(key);
+      if (value) found.collect(*value);
+      if (value) listed = (key == "inputs" || key == "xs") && isList(*value);
+    }
+  }
+  arguments = std::move(found.references);
+}
+
+std::vector<Reference> referencesIn(const Json& ports) {
+  Collector found;
+  found.collect(ports);
+  return std::move(found.references);
+}
+
+}  // namespace ceras::keras

@@ -1,0 +1,65 @@
+// A Keras model as its file describes it: a tree of layers, each with its settings and weights.
+#pragma once
+
+#include "formats/keras/hdf5.hpp"
+#include "support/json.hpp"
+
+namespace ceras::keras {
+
+/// A `config` object. Errors name the key, and a null counts as absent.
+class Config {
+ public:
+  explicit Config(const Json& json) : json_(&json) {}
+
+  const Json& json() const { return *json_; }
+  const Json* find(std::string_view key) const;
+  const Json& at(std::string_view key) const;
+  bool flag(std::string_view key, bool fallback) const;
+  int64_t integer(std::string_view key, int64_t fallback) const;
+  double real(std::string_view key, double fallback) const;
+  std::string text(std::string_view key, const std::string& fallback) const;
+  /// One number, or nested lists of them, flattened.
+  Ints ints(std::string_view key, const Ints& fallback) const;
+
+ private:
+  const Json* json_;
+};
+
+/// Sees through the wrapper in which Keras writes a tuple.
+const Json& untupled(const Json& json);
+/// A number, nested lists of them, or a serialized array, as float32.
+Tensor arrayOf(const Json& json);
+
+struct Layer {
+  /// `json` has a `class_name` and a `config`, and must outlive the layer.
+  explicit Layer(const Json& json, int depth = 0);
+
+  std::string describe() const;
+
+  /// Without the package that a custom one is registered under.
+  std::string className;
+  std::string name;
+  Config config;
+  /// Null in a Sequential.
+  const Json* calls = nullptr;
+  /// The same for each mention of a layer that several models share.
+  const Json* sharedId = nullptr;
+  /// The file says that its class is not one of Keras's own.
+  bool isForeign = false;
+  /// The file says that it is a function of keras.ops.
+  bool isOperation = false;
+  bool isModel = false;
+  std::vector<Layer> layers;
+  /// In the order in which the layer makes them.
+  std::vector<Tensor> weights;
+};
+
+/// Whether a `module` is part of Keras or TensorFlow.
+bool isKerasModule(const std::string& module);
+
+/// From the model.weights.h5 of a .keras file.
+void attachByClass(Layer& model, const Hdf5File& file, bool isKeras3);
+/// From a .h5 file.
+void attachByName(Layer& model, const Hdf5File& file);
+
+}  // namespace ceras::keras

@@ -1,0 +1,69 @@
+// What each kind of Keras layer becomes.
+#pragma once
+
+#include <functional>
+
+#include "formats/keras/layer.hpp"
+#include "formats/keras/terms.hpp"
+
+namespace ceras::keras {
+
+/// What a layer is called with: a tensor, or else a constant.
+struct Argument {
+  Term term;
+  Tensor constant;
+};
+
+/// One call of a layer.
+struct Call {
+  TermBuilder& build;
+  const Layer& layer;
+  const Config& config;
+  std::vector<Argument> arguments;
+  /// The arguments came as one list, as those of a merging layer do.
+  bool listed = false;
+  /// Such as {3, 15}.
+  std::pair<int, int> version;
+  size_t weightsTaken = 0;
+
+  /// The only argument.
+  const Term& input() const;
+  Terms inputs() const;
+  /// The next one, as float32.
+  Tensor weight();
+  /// The same, which must have this shape.
+  Tensor weight(const Ints& shape);
+  /// The size of a logical axis of the input, which must be known.
+  int64_t size(int64_t axis) const;
+  /// Applies the layer's `activation`.
+  Term activated(const Term& y) const;
+  bool isChannelsLast() const {
+    return config.text("data_format", "channels_last") == "channels_last";
+  }
+  /// The input as NCHW, given its number of spatial axes.
+  Term image(int64_t axes) const;
+};
+
+using Translation = std::function<Term(Call&)>;
+/// By class name. The functions of keras.ops and of TFOpLambda are among them.
+using Translations = std::map<std::string, Translation, std::less<>>;
+
+void addActivations(Translations& table);
+void addArithmetic(Translations& table);
+void addNormalizations(Translations& table);
+void addReshapes(Translations& table);
+void addWindows(Translations& table);
+
+/// Translates the call, and sees that it has used all of the layer's weights.
+Term translate(Call& call);
+/// Nothing unless --ops defines an operator of this name.
+std::optional<Term> callCustom(Call& call, const std::string& name);
+
+/// Drops the Transpose between a Dense with a Reshape and the images that follow, by reordering the
+/// weights.
+void absorbTransposes(Graph& graph);
+
+/// Adds the inputs, layers and outputs of `model`.
+void translateModel(const Layer& model, std::pair<int, int> version, TermBuilder& build);
+
+}  // namespace ceras::keras

@@ -1,0 +1,212 @@
+"""Files that Keras 3 and tf-keras saved, against their predictions on TensorFlow.
+
+They come from tests/keras/make_models.py: by default its stored ones, or those in CERAS_KERAS.
+"""
+
+import json
+import os
+import random
+import subprocess
+import tarfile
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import onnx
+import pytest
+
+from judge import PROGRAM, ROOT, layers_of, opt, run_on, session
+
+STORED = ROOT / "tests/keras/models.tar.xz"
+FRESH = os.environ.get("CERAS_KERAS")
+KINDS = ["3.keras", "3.h5", "2.keras", "2.h5"]
+KEEPS_TRANSPOSES = ("shapes", "custom")
+OPERATORS = [
+    {"name": "halve", "inputs": ["x"], "body": "x / 2"},
+    {"name": "cube", "inputs": ["x"], "body": "x * x * x"},
+    {"name": "Gain", "inputs": ["x", "g"], "params": {"shift": 0}, "body": "x * g + shift"},
+]
+
+
+def model_names():
+    if FRESH:
+        names = [str(path.relative_to(FRESH)) for path in Path(FRESH).glob("*/*")]
+    else:
+        with tarfile.open(STORED) as archive:
+            names = archive.getnames()
+    groups = ("small/", "applications/")
+    return sorted(name for name in names if name.startswith(groups) and ".npz" not in name)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    if FRESH:
+        return Path(FRESH)
+    unpacked = tmp_path_factory.mktemp("keras")
+    subprocess.run(["tar", "-xf", STORED, "-C", unpacked], check=True)
+    return unpacked
+
+
+def assert_matches_keras(source, *flags):
+    arrays = np.load(source.with_suffix(".npz"))
+    opt(source, *flags, "-o", "plain.onnx")
+    opt("-O", source, *flags, "-o", "out.json")
+    opt("out.json", "-o", "out.onnx")
+    onnx.checker.check_model("out.onnx", full_check=True)
+    runtime = session("out.onnx")
+    feed = {port.name: arrays[f"in{i}"] for i, port in enumerate(runtime.get_inputs())}
+    names = [port.name for port in runtime.get_outputs()]
+    assert len(feed) + len(names) == len(arrays)
+    ours = run_on("out.json", feed)
+    for results in (
+        session("plain.onnx").run(names, feed),
+        runtime.run(names, feed),
+        map(ours.get, names),
+    ):
+        for i, got in enumerate(results):
+            want = arrays[f"out{i}"]
+            assert got.shape == want.shape, names[i]
+            assert np.linalg.norm(got - want) <= 1e-3 * np.linalg.norm(want[0] - want[1]), names[i]
+
+
+def inner_transposes(path):
+    graph = onnx.load(path).graph
+    edges = {port.name for port in [*graph.input, *graph.output]}
+    return [
+        n.name
+        for n in graph.node
+        if n.op_type in ("Transpose", "Gather") and not edges & {*n.input, *n.output}
+    ]
+
+
+@pytest.mark.parametrize("name", model_names())
+def test_model(name, folder):
+    if name == "small/shared_by_models-2.h5":
+        assert "saves wrongly" in opt(folder / name, code=1)
+        return
+    assert_matches_keras(folder / name)
+    if not Path(name).name.startswith(KEEPS_TRANSPOSES):
+        assert inner_transposes("plain.onnx") == inner_transposes("out.onnx") == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_repvgg_and_swish_are_fused(kind, folder):
+    assert "passed" in opt("-O", folder / f"small/repvgg-{kind}", "-o", "out.json", "--verify")
+    assert layers_of("out.json") == ["Conv2D+relu", *["Conv2D+swish"] * 2, *["Transpose"] * 2]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ports_keep_their_names_and_shapes(kind, folder):
+    opt(folder / f"small/merges-{kind}", "-o", "out.onnx")
+    runtime = session("out.onnx")
+    assert [(port.name, port.shape) for port in runtime.get_inputs() + runtime.get_outputs()] == [
+        ("image", ["batch", 6, 5, 3]),
+        ("side", ["batch", 4]),
+        ("map", ["batch", 4, 3, 4]),
+        ("scores", ["batch", 3]),
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_python_code_needs_a_definition(kind, folder):
+    source = folder / f"custom/custom-{kind}"
+    for count, missing in enumerate(["layer 'halve' (Lambda)", "activation 'cube'", "(Gain)"]):
+        Path("ops.json").write_text(json.dumps({"operators": OPERATORS[:count]}))
+        message = opt(source, "--ops", "ops.json", code=1)
+        assert missing in message and "--ops" in message
+    Path("ops.json").write_text(json.dumps({"operators": OPERATORS}))
+    assert_matches_keras(source, "--ops", "ops.json")
+    assert len(inner_transposes("out.onnx")) == 1  # Gain sees Keras's layout, and the others any.
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [(f"recurrent-{kind}", "layer 'memory' (LSTM)") for kind in KINDS]
+    + [(f"always_random-{kind}", "training=True") for kind in KINDS]
+    + [("only-3.weights.h5", "weights-only"), ("only-2.h5", "weights-only")],
+)
+def test_refusal(name, message, folder):
+    assert message in opt(folder / "refused" / name, code=1)
+
+
+def rewritten(source, change):
+    """A copy of a .keras file, whose entries `change` has edited."""
+    with zipfile.ZipFile(source) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    change(entries)
+    with zipfile.ZipFile("edited.keras", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in sorted(entries):
+            archive.writestr(name, entries[name])
+    return "edited.keras"
+
+
+@pytest.mark.parametrize(
+    ("entry", "old", "new", "message"),
+    [
+        ("config.json", b'"filters": 4', b'"filters": 5', "has the shape"),
+        ("config.json", b'"use_bias": true', b'"use_bias": false', "too many"),
+        ("config.json", b'"scale": false', b'"scale": true', "too few"),
+        ("config.json", b'"strides": [2, 2]', b'"strides": [0, 2]', "'strides' cannot be"),
+        ("config.json", b'"conv2d_1"', b'"other"', "holds the weights of 'conv2d_1'"),
+        ("config.json", b'"class_name": "Sequential"', b'"class_name": "Mine"', "subclassed"),
+        (
+            "config.json",
+            b'"keras.layers", "class_name": "Dense"',
+            b'"mine", "class_name": "Dense"',
+            "--ops",
+        ),
+        ("config.json", b"{", b"[", "its config"),
+        ("metadata.json", b'"3.', b'"4.', "versions 2 and 3"),
+        ("model.weights.h5", b"TREE", b"FREE", "damaged"),
+    ],
+)
+def test_archive_that_contradicts_itself(entry, old, new, message, folder):
+    def change(entries):
+        entries[entry] = entries[entry].replace(old, new)
+
+    assert message in opt(rewritten(folder / "small/sequential-3.keras", change), code=1)
+
+
+def test_archive_without_weights(folder):
+    edited = rewritten(folder / "small/tokens-3.keras", lambda all: all.pop("model.weights.h5"))
+    assert "has no model.weights.h5" in opt(edited, code=1)
+
+
+def test_other_storage_of_weights(folder):
+    source = folder / "small/tokens-2.h5"
+    opt(source, "-o", "want.onnx")
+    Path("secret").write_bytes(bytes(48))
+
+    def store(**options):
+        Path("copy.h5").write_bytes(source.read_bytes())
+        with h5py.File("copy.h5", "r+") as file:
+            group = file["model_weights/dense/dense"]
+            kernel = group.pop("kernel:0")[:]
+            group.create_dataset("kernel:0", kernel.shape, **({"data": kernel} | options))
+        return "copy.h5"
+
+    for options in ({"compression": "gzip"}, {"dtype": ">f4"}, {"dtype": "f8"}):
+        opt(store(**options), "-o", "got.onnx")
+        assert Path("got.onnx").read_bytes() == Path("want.onnx").read_bytes()
+    assert "quantized" in opt(store(dtype="i1"), code=1)
+    assert "another file" in opt(store(data=None, dtype="f4", external="secret"), code=1)
+    h5py.File("empty.h5", "w").close()
+    assert "holds no Keras model" in opt("empty.h5", code=1)
+
+
+@pytest.mark.parametrize("kind", ["3.keras", "2.h5"])
+def test_damaged_files(kind, folder):
+    whole = (folder / f"small/tokens-{kind}").read_bytes()
+    for size in (50, 100, len(whole) // 2, len(whole) - 1):
+        Path("bad").write_bytes(whole[:size])
+        assert "truncated or damaged" in opt("bad", code=1)
+    rng = random.Random(0)
+    for _ in range(int(os.environ.get("CERAS_SEEDS", "30"))):
+        damaged = bytearray(whole)
+        for _ in range(8):
+            damaged[rng.randrange(8, len(whole))] = rng.randrange(256)
+        Path("bad").write_bytes(damaged)
+        done = subprocess.run([PROGRAM, "-q", "bad"], capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count("\n")) in ((0, 0), (1, 1)), done.stderr
+        assert "internal error" not in done.stderr

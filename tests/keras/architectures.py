@@ -1,0 +1,276 @@
+"""Small models that hold every supported layer. `k` is Keras 3 or tf-keras."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+Builder = Callable[[Any], Any]
+SMALL: dict[str, Builder] = {}
+REFUSED: dict[str, Builder] = {}
+CUSTOM: dict[str, Builder] = {}
+
+
+def among(group: dict[str, Builder]) -> Callable[[Builder], Builder]:
+    return lambda builder: group.setdefault(builder.__name__, builder)
+
+
+def is_keras3(k: Any) -> bool:
+    return hasattr(k, "ops")
+
+
+def through(x: Any, *layers: Any) -> Any:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
+@among(SMALL)
+def sequential(k: Any) -> Any:
+    n = k.layers
+    return k.Sequential(
+        [
+            k.Input((11, 10, 3)),
+            n.Rescaling([0.5, 2.0, -1.0], [0.1, 0.0, 0.3]),
+            n.Normalization(),
+            n.Conv2D(4, 3, strides=2, padding="same", name="conv2d_1"),
+            n.BatchNormalization(scale=False, epsilon=0.1),
+            n.PReLU(shared_axes=[1, 2]),
+            n.SpatialDropout2D(0.5),
+            n.Conv2D(4, (2, 3), padding="same", name="conv2d", activation="hard_sigmoid"),
+            n.BatchNormalization(center=False),
+            n.MaxPooling2D(3, 2, padding="same"),
+            n.Flatten(),
+            n.Dropout(0.5),
+            n.BatchNormalization(),
+            n.LeakyReLU(),
+            n.Dense(5, activation="softmax"),
+        ]
+    )
+
+
+@among(SMALL)
+def windows(k: Any) -> Any:
+    n = k.layers
+    x = k.Input((9, 8, 4))
+    layers = [
+        n.Conv2D(2, 3, dilation_rate=2, padding="same"),
+        n.Conv2D(6, (1, 4), strides=(3, 2), padding="same", groups=2, use_bias=False),
+        n.DepthwiseConv2D(3, strides=2, padding="same", depth_multiplier=2),
+        n.SeparableConv2D(3, (3, 2), depth_multiplier=2, activation="relu"),
+        n.Conv2DTranspose(2, 3, strides=2, padding="same"),
+        n.Conv2DTranspose(2, (4, 2), strides=(2, 3), padding="same"),
+        n.Conv2DTranspose(2, (3, 2), strides=(2, 3)),
+        n.Conv2DTranspose(2, (3, 4), strides=3, padding="same", output_padding=(1, 2)),
+        n.Conv2DTranspose(2, 3, strides=2, output_padding=1),
+        n.AveragePooling2D(3, 2, padding="same"),
+        n.AveragePooling2D((2, 4), 1, padding="same"),
+        n.MaxPooling2D(),
+        n.ZeroPadding2D(((1, 0), (2, 3))),
+        n.Cropping2D(((1, 0), (2, 3))),
+        n.UpSampling2D((3, 1)),
+        n.UpSampling2D(2, interpolation="bilinear"),
+        n.GlobalMaxPooling2D(),
+        n.GlobalAveragePooling2D(keepdims=True),
+        n.Dense(3),
+    ]
+    return k.Model(x, [layer(x) for layer in layers])
+
+
+@among(SMALL)
+def activations(k: Any) -> Any:
+    n = k.layers
+    x = k.Input((3, 2, 3))
+    y = n.Rescaling(4.0)(n.Conv2D(4, 1)(x))
+    names = (
+        "linear relu sigmoid tanh elu selu gelu mish softplus softsign swish hard_sigmoid softmax"
+    )
+    if is_keras3(k):
+        names += " relu6 leaky_relu hard_swish log_softmax celu"
+    layers = [n.Activation(name) for name in names.split()]
+    layers += [
+        n.ReLU(6.0),
+        n.ReLU(negative_slope=0.2),
+        n.ReLU(2.0, 0.1, 0.5),
+        n.ReLU(threshold=1.0),
+    ]
+    layers += [n.ELU(0.5), n.LeakyReLU(0.05), n.PReLU(), n.Softmax(1), n.Softmax([1, 3])]
+    layers += [n.Conv2D(4, 1, activation=n.LeakyReLU(0.4))]
+    return k.Model(x, n.Concatenate()([layer(y) for layer in layers]))
+
+
+@among(SMALL)
+def normalizations(k: Any) -> Any:
+    n = k.layers
+    x = k.Input((4, 3, 2))
+    y = n.Conv2D(5, 1)(x)
+    layers = [
+        n.LayerNormalization(),
+        n.LayerNormalization([1, 2], epsilon=0.5, center=False),
+        n.LayerNormalization([1, 2, 3], scale=False),
+        n.BatchNormalization(2),
+        n.BatchNormalization(center=False, scale=False),
+        n.Normalization(axis=None),
+        n.Normalization(axis=(1, 3)),
+        n.Normalization(mean=[1, 2, 3, 4, 5], variance=[5, 4, 3, 2, 1], invert=True),
+    ]
+    return k.Model(x, n.Concatenate(1)([layer(y) for layer in layers]))
+
+
+@among(SMALL)
+def merges(k: Any) -> Any:
+    n = k.layers
+    image, side = k.Input((6, 5, 3), name="image"), k.Input((4,), name="side")
+    a, b = n.Conv2D(4, 3)(image), n.Conv2D(4, 3)(image)
+    gate = through(a, n.GlobalAveragePooling2D(), n.Dense(4, activation="sigmoid"))
+    mixed = n.Average()([n.Multiply()([a, gate]), n.Multiply()([b, n.Reshape((1, 1, 4))(gate)]), a])
+    mixed = n.Maximum()([n.Subtract()([mixed, b]), n.Add()([side, a, b])])
+    scaled = (1.5 - 2.0 * (mixed + 3)) / 4 * np.float32([1, 2, 3, 4]) + a * b
+    scaled = k.ops.relu(-scaled) if is_keras3(k) else tf.nn.relu(0 - scaled)
+    rows = n.Concatenate()([n.Flatten()(scaled), side, n.Flatten()(n.MaxPooling2D()(a))])
+    return k.Model([image, side], {"scores": n.Dense(3)(rows), "map": scaled})
+
+
+@among(SMALL)
+def shapes(k: Any) -> Any:
+    n = k.layers
+    x = k.Input((4, 6, 2))
+    y = n.Conv2D(3, 1)(x)
+    flat = n.Flatten()(y)
+    outputs = [
+        flat,
+        n.Activation("tanh")(flat),
+        through(y, n.Reshape((-1, 3)), n.Conv1D(2, 3), n.Permute((2, 1)), n.Dense(2)),
+        through(y, n.Reshape((3, 4, 6)), n.Conv2D(2, 2)),
+        through(y, n.Permute((3, 1, 2)), n.Conv2D(2, 2), n.Reshape((-1,)), n.Dense(2)),
+        through(y, n.Flatten(data_format="channels_first"), n.Dense(2)),
+        through(flat, n.Reshape((2, 2, 18)), n.LayerNormalization()),
+        n.Add()([y, n.Reshape((4, 6, 3))(n.Dense(72)(flat))]),
+    ]
+    return k.Model(x, outputs)
+
+
+@among(SMALL)
+def autoencoder(k: Any) -> Any:
+    n = k.layers
+    encoder = [k.Input((6, 6, 1)), n.Conv2D(3, 3, 2), n.Flatten(), n.Dense(4), n.Dense(18)]
+    middle = [n.BatchNormalization(), n.PReLU(), n.Reshape((3, 2, 3)), n.BatchNormalization()]
+    return k.Sequential([*encoder, *middle, n.Conv2DTranspose(2, 3, 2, padding="same")])
+
+
+@among(SMALL)
+def sequences(k: Any) -> Any:
+    n = k.layers
+    layers = [n.Conv1D(4, 3, padding="causal", dilation_rate=2), n.Conv1D(3, 4, 2, padding="same")]
+    layers += [n.SeparableConv1D(4, 2), n.DepthwiseConv1D(2), n.ZeroPadding1D((1, 2))]
+    layers += [n.UpSampling1D(3), n.Cropping1D((2, 1)), n.AveragePooling1D(3, 2, "same")]
+    layers += [n.Conv1DTranspose(3, 3, 2), n.MaxPooling1D(), n.GlobalAveragePooling1D()]
+    return k.Sequential([k.Input((17, 2)), *layers])
+
+
+@among(SMALL)
+def tokens(k: Any) -> Any:
+    n = k.layers
+    layers = [n.Dense(4, activation="gelu"), n.BatchNormalization(), n.LayerNormalization()]
+    return k.Sequential([k.Input((5, 3)), *layers, n.Flatten(), n.Dense(2)])
+
+
+@among(SMALL)
+def nested(k: Any) -> Any:
+    n = k.layers
+    shared = n.Conv2D(3, 3, padding="same")
+    a, b = k.Input((5, 5, 3)), k.Input((5, 5, 3))
+    frozen = k.Sequential([k.Input((5, 5, 3)), n.Conv2D(3, 1), n.BatchNormalization()])
+    frozen.trainable = False
+    left = through(a, frozen, n.BatchNormalization(), shared, n.Conv2D(3, 1))
+    pair = k.Model([a, b], [left, n.Subtract()([shared(b), a])])
+    head = k.Sequential([n.BatchNormalization(), n.Conv2D(3, 1)])
+    c = k.Input((5, 5, 3))
+    last = k.Model(c, n.Conv2D(2, 2)(c))
+    x = k.Input((5, 5, 3))
+    outer = n.Conv2D(3, 1)
+    first, second = pair([x, outer(x)])
+    third, fourth = pair([head(second), outer(first)])
+    return k.Model(x, [last(n.Subtract()([head(third), fourth])), last(x)])
+
+
+@among(SMALL)
+def shared_by_models(k: Any) -> Any:
+    shared = k.layers.Dense(3)
+    a, x = k.Input((3,)), k.Input((3,))
+    inner = k.Model(a, through(a, shared, k.layers.Dense(3)))
+    return k.Model(x, through(x, shared, inner, k.layers.Dense(3)))
+
+
+@among(SMALL)
+def renamed(k: Any) -> Any:
+    """The variables keep the names that their layers had."""
+    n = k.layers
+    layers = [n.Dense(3, trainable=False), n.BatchNormalization(), n.Dense(3), n.Dense(3)]
+    inner = k.Sequential([k.Input((3,)), *layers])
+    for i, layer in enumerate(layers):
+        setattr(layer, "name" if is_keras3(k) else "_name", f"part{i}")
+    return k.Sequential([k.Input((3,)), inner, n.Dense(2)])
+
+
+@among(SMALL)
+def repvgg(k: Any) -> Any:
+    n = k.layers
+    x = k.Input((8, 8, 4))
+    branches = [n.Conv2D(4, size, padding="same", use_bias=False)(x) for size in (3, 1)] + [x]
+    y = n.ReLU()(n.Add()([n.BatchNormalization()(branch) for branch in branches]))
+    y = through(y, n.ZeroPadding2D(), n.Conv2D(5, 3, 2), n.BatchNormalization())
+    y = n.Conv2D(2, 1)(n.Multiply()([y, n.Activation("sigmoid")(y)]))
+    return k.Model(x, y * n.Activation("sigmoid")(y))
+
+
+@among(SMALL)
+def unet(k: Any) -> Any:
+    n = k.layers
+
+    def block(y: Any, width: int) -> Any:
+        return through(y, n.Conv2D(width, 3, padding="same"), n.BatchNormalization(), n.ReLU())
+
+    x = k.Input((None, None, 3), dtype="uint8")
+    top = block(n.Rescaling(1 / 255)(x), 4)
+    middle = block(n.MaxPooling2D()(top), 6)
+    y = block(n.Conv2D(6, 3, 2, padding="same")(middle), 8)
+    y = block(n.Concatenate()([n.Conv2DTranspose(6, 2, 2, padding="same")(y), middle]), 6)
+    y = block(n.Concatenate()([n.UpSampling2D()(y), top]), 4)
+    return k.Model(x, n.Conv2D(3, 1, activation="softmax")(y))
+
+
+@among(CUSTOM)
+def custom(k: Any) -> Any:
+    class Gain(k.layers.Layer):
+        def __init__(self, shift: float = 0.0, **options: Any) -> None:
+            super().__init__(**options)
+            self.shift = shift
+
+        def build(self, shape: Any) -> None:
+            self.gain = self.add_weight(name="gain", shape=(shape[-1],))
+
+        def call(self, x: Any) -> Any:
+            return x * self.gain + self.shift
+
+        def get_config(self) -> dict[str, Any]:
+            return {**super().get_config(), "shift": self.shift}
+
+    def cube(x: Any) -> Any:
+        return x * x * x
+
+    halve = k.layers.Lambda(lambda x: x / 2, name="halve")
+    layers = [k.layers.Conv2D(3, 1), halve, k.layers.Conv2D(4, 1, activation=cube), Gain(0.7)]
+    return k.Sequential([k.Input((4, 5, 2)), *layers])
+
+
+@among(REFUSED)
+def recurrent(k: Any) -> Any:
+    return k.Sequential([k.Input((3, 2)), k.layers.LSTM(2, name="memory")])
+
+
+@among(REFUSED)
+def always_random(k: Any) -> Any:
+    x = k.Input((3,))
+    return k.Model(x, k.layers.Dropout(0.5, name="noise")(x, training=True))

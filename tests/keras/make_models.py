@@ -1,0 +1,96 @@
+"""Saves models from Keras 3 and tf-keras, each beside a .npz of inputs and of its predictions.
+
+Usage: make_models.py FOLDER [--applications]
+tests/keras/models.tar.xz is such a folder, without the applications.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tf_keras
+
+from architectures import CUSTOM, REFUSED, SMALL
+
+APPLICATIONS = [
+    "MobileNetV2",
+    "MobileNetV3Small",
+    "EfficientNetB0",
+    "ResNet50",
+    "DenseNet121",
+    "InceptionV3",
+    "Xception",
+]
+
+
+def randomize(model: Any, rng: np.random.Generator) -> None:
+    for weight in model.weights:
+        if "kernel" in weight.name or "count" in weight.name:
+            continue
+        positive = "variance" in weight.name or "gamma" in weight.name
+        values = (
+            rng.uniform(0.5, 1.5, weight.shape) if positive else rng.normal(0, 0.3, weight.shape)
+        )
+        weight.assign(np.float32(values))
+
+
+def calibrate(model: Any, inputs: list[np.ndarray]) -> None:
+    """With statistics that fit the data, a deep model's output still depends on its input."""
+    for layer in model.layers:
+        if hasattr(layer, "moving_mean"):
+            layer.momentum = 0.0
+    model(inputs[0], training=True)
+
+
+def save(model: Any, stem: Path, deep: bool = False) -> None:
+    rng = np.random.default_rng(0)
+    randomize(model, rng)
+    inputs = []
+    for port in model.inputs:
+        shape = [8 if deep else 2, *(size or 12 for size in port.shape[1:])]
+        whole = "uint8" in str(port.dtype)
+        inputs.append(
+            rng.integers(0, 256, shape, np.uint8)
+            if whole
+            else rng.standard_normal(shape, np.float32)
+        )
+    if deep:
+        inputs[0] = inputs[0] * 60 + 128
+        calibrate(model, inputs)
+        inputs[0] = inputs[0][:2]
+    for layer in model.layers:
+        if hasattr(layer, "finalize_state"):
+            layer.finalize_state()
+    results = model.predict(inputs if len(inputs) > 1 else inputs[0], verbose=0)
+    arrays = {f"in{i}": x for i, x in enumerate(inputs)}
+    arrays |= {f"out{i}": y for i, y in enumerate(keras.tree.flatten(results))}
+    np.savez(f"{stem}.npz", allow_pickle=False, **arrays)
+    for extension in ("keras", "h5"):
+        model.save(f"{stem}.{extension}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--applications", action="store_true")
+    args = parser.parse_args()
+    for version, k in ((3, keras), (2, tf_keras)):
+        for group, builders in (("small", SMALL), ("custom", CUSTOM), ("refused", REFUSED)):
+            (args.folder / group).mkdir(parents=True, exist_ok=True)
+            for name, builder in builders.items():
+                k.backend.clear_session()
+                k.utils.set_random_seed(0)
+                save(builder(k), args.folder / group / f"{name}-{version}")
+        suffix = "weights.h5" if version == 3 else "h5"
+        SMALL["tokens"](k).save_weights(f"{args.folder}/refused/only-{version}.{suffix}")
+        for name in APPLICATIONS if args.applications else []:
+            (args.folder / "applications").mkdir(exist_ok=True)
+            side = 299 if name in ("InceptionV3", "Xception") else 224
+            model = getattr(k.applications, name)(weights=None, input_shape=(side, side, 3))
+            save(model, args.folder / "applications" / f"{name}-{version}", deep=True)
+
+
+if __name__ == "__main__":
+    main()
