@@ -3,6 +3,7 @@ project(ceras VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "A model-structure optimizer for CNNs on edge devices")
 
 option(CERAS_TESTS "Build the C++ tests" OFF)
+option(CERAS_WEBGPU "Build ceras-run --device webgpu (needs wgpu-native)" OFF)
 option(CERAS_WERROR "Treat compiler warnings as errors" OFF)
 option(CERAS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CERAS_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
@@ -24,6 +25,7 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 
+include(cmake/WebGpu.cmake)
 include(cmake/Embed.cmake)
 include(cmake/RuleLibrary.cmake)
 add_subdirectory(lib)

@@ -24,8 +24,8 @@ ceras_layer(plan USES ir SOURCES
 ceras_layer(ops USES plan SOURCES
   ops/activation.cpp ops/binary.cpp ops/bind.cpp ops/common.cpp ops/constants.cpp ops/conv.cpp
   ops/infer.cpp ops/lowering.cpp ops/matmul.cpp ops/movement.cpp ops/normalization.cpp ops/pool.cpp
-  ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/slice.cpp
-  ops/unary.cpp ops/window.cpp)
+  ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/shader.cpp
+  ops/slice.cpp ops/unary.cpp ops/window.cpp)
 
 ceras_layer(rewrite USES ops SOURCES rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp)
 
@@ -34,9 +34,22 @@ ceras_layer(exec USES rewrite SOURCES
   exec/cpu_session.cpp exec/evaluator.cpp exec/interpreted_session.cpp exec/planner.cpp
   exec/random.cpp exec/verifier.cpp)
 
+if(CERAS_WEBGPU)
+  ceras_layer(webgpu USES exec SOURCES
+    exec/webgpu/api.cpp exec/webgpu/device.cpp exec/webgpu/dispatch.cpp exec/webgpu/fuse.cpp
+    exec/webgpu/lower.cpp exec/webgpu/pool.cpp exec/webgpu/session.cpp exec/webgpu/user_shader.cpp)
+  file(GLOB SHADER_FILES CONFIGURE_DEPENDS exec/webgpu/shaders/*.wgsl)
+  ceras_embed(ceras_webgpu shaderFiles ${SHADER_FILES})
+  target_include_directories(ceras_webgpu SYSTEM PUBLIC $<BUILD_INTERFACE:${WGPU_INCLUDE_DIR}>)
+  target_compile_definitions(ceras_webgpu PRIVATE CERAS_WGPU_LIBRARY="${WGPU_LIBRARY}")
+  target_link_libraries(ceras_webgpu PRIVATE ${CMAKE_DL_LIBS})
+else()
+  ceras_layer(webgpu USES exec SOURCES exec/webgpu/absent.cpp)
+endif()
+
 ceras_layer(rules USES exec SOURCES
   rules/datum.cpp rules/draft.cpp rules/interpreter.cpp rules/matcher.cpp rules/operators.cpp
-  rules/rule_file.cpp rules/rule_pass.cpp rules/syntax.cpp rules/validate.cpp
+  rules/rule_file.cpp rules/rule_pass.cpp rules/shader.cpp rules/syntax.cpp rules/validate.cpp
   ${PROJECT_BINARY_DIR}/rule_library.cpp)
 
 ceras_layer(target USES rules SOURCES
@@ -70,9 +83,11 @@ file(GLOB PROJECT_FILES CONFIGURE_DEPENDS emit/cpp/files/*)
 ceras_embed(ceras_emit kernelFiles ${KERNEL_FILES})
 ceras_embed(ceras_emit projectFiles ${PROJECT_FILES})
 
-ceras_layer(tool USES emit formats passes PRIVATE CLI11::CLI11 SOURCES
+ceras_layer(tool USES emit formats passes webgpu PRIVATE CLI11::CLI11 SOURCES
   tool/command_line.cpp tool/input_shapes.cpp tool/job.cpp tool/opt_main.cpp tool/pipeline.cpp
   tool/program.cpp
-  tool/run/dump.cpp tool/run/inputs.cpp tool/run/measurement.cpp tool/run/run_job.cpp
-  tool/run/run_main.cpp)
+  tool/run/dump.cpp tool/run/inputs.cpp tool/run/measurement.cpp tool/run/new_op.cpp
+  tool/run/op_case.cpp tool/run/run_job.cpp tool/run/run_main.cpp tool/run/test_op.cpp)
+ceras_embed(ceras_tool operatorTemplate
+  tool/run/template/operator.json tool/run/template/operator.wgsl)
 target_compile_definitions(ceras_tool PUBLIC $<BUILD_INTERFACE:CERAS_VERSION="${PROJECT_VERSION}">)

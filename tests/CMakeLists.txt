@@ -13,7 +13,8 @@ if(CERAS_TESTS)
   endif()
   target_link_libraries(ceras-tests PRIVATE ceras_tool)
   target_include_directories(ceras-tests PRIVATE ${PROJECT_SOURCE_DIR}/passes)
-  target_compile_definitions(ceras-tests PRIVATE CERAS_ONNX_TESTDATA="${ONNX_TESTDATA}")
+  target_compile_definitions(ceras-tests PRIVATE CERAS_ONNX_TESTDATA="${ONNX_TESTDATA}"
+    $<$<BOOL:${CERAS_WEBGPU}>:CERAS_WEBGPU>)
   target_compile_options(ceras-tests PRIVATE -O0)  # They take longer to optimize than to run.
   add_test(NAME unit COMMAND ceras-tests)
 endif()

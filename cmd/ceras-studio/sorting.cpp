@@ -38,6 +38,7 @@ void addOrReplace(std::vector<StoredFile>& files, const StoredFile& file) {
 void addSorted(Sources& sources, const std::vector<StoredFile>& files) {
   std::vector<StoredFile> rest;
   for (const StoredFile& file : files) {
+    if (extensionOf(file.name) == ".wgsl") continue;  // An operator file finds it by its name.
     const std::string_view kind = listedIn(file);
     if (kind == "units") {
       sources.target = file;

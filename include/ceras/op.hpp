@@ -68,6 +68,17 @@ struct AttrSpec {
 using Types = std::vector<TensorType>;
 using Tensors = std::vector<Tensor>;
 
+/// One dispatch of a WGSL compute shader, whose entry point is `main`.
+struct ShaderCall {
+  /// For messages, such as the name of its file.
+  std::string name;
+  std::string source;
+  /// Their number, or their number along each of two or three dimensions.
+  Ints invocations;
+  /// They follow the shapes in its uniform.
+  std::vector<float> parameters;
+};
+
 struct OpDef {
   enum Trait : unsigned {
     /// Each result element depends on the operand elements at its own (broadcast) position.
@@ -112,6 +123,8 @@ struct OpDef {
   std::function<double(const OpCall&, const Types&)> macsPerElement;
   /// Optional. The node in standard operators, for ONNX output that cannot hold this one.
   std::function<Patch(const Node&)> expand;
+  /// Optional. How it runs on WebGPU; called on static types. ceras/shader.hpp fills it in.
+  std::function<ShaderCall(const OpCall&, const Types&)> shader;
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };

@@ -31,8 +31,7 @@ class CpuSession : public Session {
     for (size_t index = 0; index < plan_.layers.size(); ++index) {
       const plan::Layer& layer = plan_.layers[index];
       Stopwatch watch;
-      withContext([&] { return fmt::format("layer '{}' ({})", layer.name, layer.type); },
-                  [&] { runSteps(next, layer.end); });
+      withContext([&] { return layer.describe(); }, [&] { runSteps(next, layer.end); });
       if (probe.timed) probe.timed(index, watch.lap());
       if (!probe.computed) continue;
       for (const plan::Port& result : layer.results) {

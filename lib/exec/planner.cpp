@@ -178,7 +178,10 @@ class Planner {
   }
 
   Arrays resultsOf(const GraphNode& node, const Arrays& operands, const ArrayScope& scope) {
-    if (!canEvaluate(node)) fail<Unsupported>("it has no kernel");
+    if (!canEvaluate(node) && !(options_.shaders && node.op() && node.op()->shader))
+      fail<Unsupported>("it has no kernel{}", node.op() && node.op()->shader
+                                                  ? ", only a shader for --device webgpu"
+                                                  : "");
     if (node.body) return inlined(*node.body, node.body->inputs(), operands);
     if (!node.op()) return branch(node, operands[0], scope);
     // The driver is told of an operator, and not of what its body is made of.
@@ -236,22 +239,45 @@ class Planner {
       fail("the shape of its result depends on the values of an input");
     }
     const auto isEmpty = [](const TensorType& type) { return product(type.dims()) == 0; };
-    if (allConstant(operands) || op.has(OpDef::ShapeOnly) ||
+    if ((allConstant(operands) && op.run) || op.has(OpDef::ShapeOnly) ||
         std::all_of(types.begin(), types.end(), isEmpty)) {
       Arrays results;
       for (const Tensor& y : runCall(op, call)) results.push_back(Array::of(y));
       return results;
     }
-    if (const CustomOperator* custom =
-            op.domain == kCustomDomain ? findCustom(model_.operators, op.name) : nullptr) {
+    const bool shaded = options_.shaders && op.shader;
+    if (const CustomOperator* custom = op.domain == kCustomDomain && !shaded
+                                           ? findCustom(model_.operators, op.name)
+                                           : nullptr) {
       const Graph body = custom->instantiate(call, kLastOpset);
       return inlined(body, body.inputs(), operands);
     }
     if (op.macsPerElement)
       layer_.macs += op.macsPerElement(call, types) * static_cast<double>(product(types[0].dims()));
+    if (shaded) return onShader(op.shader(call, types), operands, types);
     if (const auto* lowered = op.run.target<ops::Lowered>())
       return lowered->lower({build_, call, operands, types});
     return onHost(node, operands, types);
+  }
+
+  Arrays onShader(ShaderCall shader, const Arrays& operands, const Types& types) {
+    plan::Step step{std::move(shader)};
+    for (const Array& x : operands) {
+      const Ints order = plan::rowMajor(x.rank());
+      const bool whole = !x || (x.isDense(order) && x.buffer->count == x.size());
+      step.inputs.push_back(whole            ? x
+                            : x.isConstant() ? Array::of(build_.tensor(x))
+                                             : plan::Builder::fresh(x.dtype(), x.shape, order));
+      if (!whole && !x.isConstant()) build_.copy(x, step.inputs.back());
+    }
+    return addWithResults(std::move(step), types);
+  }
+
+  Arrays addWithResults(plan::Step step, const Types& types) {
+    for (const TensorType& type : types)
+      step.outputs.push_back(
+          plan::Builder::fresh(type.dtype, type.dims(), plan::rowMajor(type.rank())));
+    return build_.steps().emplace_back(std::move(step)).outputs;
   }
 
   Arrays onHost(const GraphNode& node, const Arrays& operands, const Types& types) {
@@ -265,11 +291,7 @@ class Planner {
     plan::Step step{plan::Host{run}};
     for (const Array& x : operands)
       step.inputs.push_back(build_.dense(x, plan::rowMajor(x.rank())));
-    for (const TensorType& type : types)
-      step.outputs.push_back(
-          plan::Builder::fresh(type.dtype, type.dims(), plan::rowMajor(type.rank())));
-    build_.steps().push_back(step);
-    return step.outputs;
+    return addWithResults(std::move(step), types);
   }
 
   Model& model_;

@@ -27,6 +27,8 @@ struct Assignment {
 
 struct PlanOptions {
   plan::BuildOptions build{.winograd = true};
+  /// Operators that have a shader use it.
+  bool shaders = false;
   /// By the name of the layer.
   std::unordered_map<std::string, Assignment> assignments;
 };

@@ -65,7 +65,11 @@ std::string weightsPathOf(const std::string& path) {
 }
 
 void refuseToOverwriteSource(const Model& model, const std::string& path) {
-  for (const std::string& source : model.files) {
+  std::vector<std::string> sources = model.files;
+  for (const auto& custom : model.operators) {
+    if (!custom->shaderPath.empty()) sources.push_back(custom->shaderPath);
+  }
+  for (const std::string& source : sources) {
     if (sameFile(source, path))
       fail("writing '{}' would destroy the input '{}'; choose another name", path, source);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,18 @@ struct Function {
   Graph body;
 };
 
+/// For each axis a name, or a number as text. The first may be kLeadingAxes. Equal names are equal
+/// sizes.
+using ShapePattern = std::vector<std::string>;
+inline constexpr std::string_view kLeadingAxes = "...";
+
+inline std::optional<int64_t> fixedSize(const std::string& axis) {
+  int32_t size = 0;
+  const bool whole = std::from_chars(axis.data(), axis.data() + axis.size(), size).ptr ==
+                     axis.data() + axis.size();
+  return whole && size > 0 ? std::optional<int64_t>(size) : std::nullopt;
+}
+
 /// An operator that a file defines by a body.
 struct CustomOperator {
   OpDef op;
@@ -42,6 +55,13 @@ struct CustomOperator {
   std::vector<std::shared_ptr<const CustomOperator>> needs;
   /// How many bodies one call expands to, its own included.
   size_t bodies = 1;
+  /// The part of `json` that says what it computes.
+  std::string meaning;
+  /// For each input, the shapes that its shader takes.
+  std::vector<ShapePattern> shapes;
+  std::string shaderSource;
+  /// Empty if the shader did not come from a file of its own.
+  std::string shaderPath;
 };
 using CustomOperators = std::vector<std::shared_ptr<const CustomOperator>>;
 

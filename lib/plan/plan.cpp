@@ -36,6 +36,7 @@ struct Executor {
     overlap(context, work, at[0], at[1], at[2]);
   }
   void operator()(const Circuit& /*circuit*/) const {}
+  void operator()(const ShaderCall& /*call*/) const { fail<Unsupported>("it runs only on WebGPU"); }
 
   void operator()(const Host& host) const {
     std::vector<Tensor> operands;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <variant>
 
-#include "ceras/graph.hpp"
+#include "ceras/op.hpp"
 #include "kernels/kernels.hpp"
 #include "plan/array.hpp"
 
@@ -39,8 +39,9 @@ struct Circuit {
 using Work =
     std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
                  kernels::Choose, kernels::Copy, kernels::Take, kernels::Reduce, kernels::Pack,
-                 kernels::Conv, kernels::Slide, kernels::Overlap, Host, Circuit>;
+                 kernels::Conv, kernels::Slide, kernels::Overlap, Host, Circuit, ShaderCall>;
 
+/// The arrays of a ShaderCall are row-major, and each is a whole buffer.
 /// A kernel gets the first element of each array, inputs before outputs.
 struct Step {
   Work work;
@@ -67,6 +68,10 @@ struct Layer {
   /// Its steps end here, and begin where those of the layer before end.
   size_t end = 0;
   std::vector<Port> results;
+  /// On a GPU, how many it takes.
+  size_t dispatches = 0;
+
+  std::string describe() const { return "layer '" + name + "' (" + type + ")"; }
 };
 
 struct Plan {

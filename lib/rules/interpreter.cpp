@@ -83,6 +83,10 @@ Datum Interpreter::member(const Expr& expr) {
   const std::string& name = expr.text;
   if (name == "const" || name == "is_const") return truth(isComputable(&value));
   if (name == "dtype") return Datum::ofText(nameOf(value.type().dtype));
+  if (name == "size" && !(value.producer() && value.producer()->attrs().has(name))) {
+    if (!value.type().isStatic()) fail<Unsupported>("the size of '{}' is not known", value.name());
+    return Datum::ofNumber(static_cast<double>(elementCount(value.type().dims())));
+  }
   if (name == "shape" || name == "rank") {
     if (!value.type().shape) fail<Unsupported>("the rank of '{}' is not known", value.name());
     return name == "shape" ? Datum::ofShape(*value.type().shape)
@@ -95,7 +99,7 @@ Datum Interpreter::member(const Expr& expr) {
     if (constant.size() != 1) fail<Unsupported>("'{}' is not one constant number", value.name());
     return Datum::ofNumber(constant.values<double>()[0]);
   }
-  std::vector<std::string> names{"shape", "rank", "dtype", "const", "value"};
+  std::vector<std::string> names{"shape", "rank", "size", "dtype", "const", "value"};
   for (const Attribute& attribute : layer ? layer->attrs() : Attrs())
     names.push_back(attribute.name);
   fail("there is no property or attribute '{}'{}", name, suggestion(name, names));
@@ -195,15 +199,23 @@ void Interpreter::spread(const Node& from, const OpDef& op, std::vector<Datum>& 
 
 Datum Interpreter::addNode(const OpDef& op, const std::vector<Datum>& operands, Attrs attrs) {
   if (!graph_) fail("a condition cannot compute with tensors");
-  // A number takes the type of the tensors beside it.
+  // A number takes the type of the tensors beside it, and so does one such as Sqrt(2).
   DType dtype = DType::Float32;
+  bool onlyNumbers = true;
   for (size_t i = operands.size(); i-- > 0;) {
-    const DType own = operands[i].value ? operands[i].value->type().dtype : DType::Unknown;
+    const bool typed = operands[i].value && !untyped_.contains(operands[i].value);
+    onlyNumbers = onlyNumbers && !typed;
+    const DType own = typed ? operands[i].value->type().dtype : DType::Unknown;
     if (isFloat(own) || (isInteger(own) && i == 0)) dtype = own;
   }
   Values inputs;
   for (size_t i = 0; i < operands.size(); ++i) {
     const auto element = i < op.operands.size() ? op.operands[i].element : OperandSpec::Any;
+    const Value* given = operands[i].value;
+    if (untyped_.contains(given) && isFloat(dtype) && dtype != DType::Float32) {
+      inputs.push_back(addConstant(given->constant().as(dtype), given->name()));
+      continue;
+    }
     inputs.push_back(localValue(operands[i], element == OperandSpec::Index    ? DType::Int64
                                              : element == OperandSpec::Floats ? DType::Float32
                                                                               : dtype));
@@ -227,8 +239,12 @@ Datum Interpreter::addNode(const OpDef& op, const std::vector<Datum>& operands, 
     fail("this constant would be {}, which is too large", node.output()->type().str());
   OpCall folded = callOf(node);
   folded.portable = true;
-  return Datum::ofValue(
-      addConstant(runCall(op, folded)[0], node.input(0) ? node.input(0)->name() : "constant"));
+  const Value* result =
+      addConstant(runCall(op, folded)[0], node.input(0) ? node.input(0)->name() : "constant");
+  if (onlyNumbers && op.has(OpDef::Elementwise) && op.name != "Cast" &&
+      isFloat(result->type().dtype))
+    untyped_.insert(result);
+  return Datum::ofValue(result);
 }
 
 const Value* Interpreter::addConstant(Tensor tensor, const std::string& name) {

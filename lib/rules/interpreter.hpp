@@ -57,6 +57,8 @@ class Interpreter {
   Graph* graph_;
   std::map<const Value*, const Value*> local_;
   Values captured_;
+  /// Constants that were computed from numbers alone.
+  std::set<const Value*> untyped_;
 };
 
 }  // namespace ceras::rules

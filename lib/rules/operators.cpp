@@ -4,6 +4,7 @@
 #include "ops/common.hpp"
 #include "rules/interpreter.hpp"
 #include "rules/json_source.hpp"
+#include "rules/shader.hpp"
 #include "support/files.hpp"
 
 namespace ceras::rules {
@@ -99,8 +100,10 @@ void defineByBody(CustomOperator& custom, const std::shared_ptr<const Body>& bod
   };
 }
 
-std::shared_ptr<const CustomOperator> readOperator(const Json& json, const Vocabulary& vocabulary) {
-  json.allowKeys({"name", "doc", "inputs", "params", "body", "wgsl", "dispatch"});
+std::shared_ptr<const CustomOperator> readOperator(const Json& json, const std::string& path,
+                                                   const Vocabulary& vocabulary) {
+  json.allowKeys(
+      {"name", "doc", "inputs", "params", "body", "wgsl", "wgsl_source", "dispatch", "shapes"});
   auto custom = std::make_shared<CustomOperator>();
   OpDef& op = custom->op;
   op.name = readTypeName(json.at("name"));
@@ -125,14 +128,14 @@ std::shared_ptr<const CustomOperator> readOperator(const Json& json, const Vocab
     for (const Expr& statement : body->statements) validate(statement, vocabulary, names);
   });
   defineByBody(*custom, body);
+  readShader(json, path, vocabulary, *custom);
 
   JsonObject spelled;
   spelled.addText("name", op.name).add("inputs", jsonList(body->inputs, jsonText));
   if (!parameters.empty()) spelled.add("params", parameters.str());
   spelled.add("body", jsonList(readLines(json.at("body")), jsonText));
-  for (const char* key : {"wgsl", "dispatch"})
-    ifPresent(json, key, [&](const Json& text) { spelled.addText(key, text.text()); });
-  custom->json = spelled.str();
+  custom->meaning = spelled.str();
+  custom->json = spelled.append(spellShader(json, *custom)).str();
   for (const auto& earlier : vocabulary.custom) {
     size_t calls = 0;
     for (const Expr& statement : body->statements) calls += countCalls(statement, earlier->op.name);
@@ -147,17 +150,18 @@ std::shared_ptr<const CustomOperator> readOperator(const Json& json, const Vocab
 
 }  // namespace
 
-void readOperators(const Json& json, const OpRegistry& builtins, CustomOperators& known) {
+void readOperators(const Json& json, const std::string& path, const OpRegistry& builtins,
+                   CustomOperators& known) {
   CustomOperators earlier;  // A body may use those before it in the same list.
   forEachItem(json, "operators", "operator", [&](const Json& item) {
     constexpr size_t kMostOperators = 256;
     if (earlier.size() == kMostOperators) fail("a file holds at most {} operators", kMostOperators);
-    earlier.push_back(readOperator(item, {&builtins, earlier, kBodyOpset}));
+    earlier.push_back(readOperator(item, path, {&builtins, earlier, kBodyOpset}));
     const auto twin = std::find_if(known.begin(), known.end(), [&](const auto& other) {
       return other->op.name == earlier.back()->op.name;
     });
     if (twin == known.end()) return known.push_back(earlier.back());
-    if ((*twin)->json != earlier.back()->json) fail("it is defined twice, in different ways");
+    if ((*twin)->meaning != earlier.back()->meaning) fail("it is defined twice, in different ways");
     earlier.back() = *twin;
   });
 }
@@ -169,7 +173,7 @@ void loadOperators(const std::string& path, const OpRegistry& builtins, CustomOp
                 const Json root = Json::parse(file->text());
                 checkFileKeys(root, {"operators"});
                 root.at("operators");
-                readOperators(root, builtins, known);
+                readOperators(root, path, builtins, known);
               });
 }
 

@@ -7,8 +7,9 @@
 namespace ceras::rules {
 
 /// Adds the definitions in the list `operators` of `json` to `known`. One that is known already
-/// must be the same.
-void readOperators(const Json& json, const OpRegistry& builtins, CustomOperators& known);
+/// must compute the same, and keeps its shader. `path` is the file that holds `json`.
+void readOperators(const Json& json, const std::string& path, const OpRegistry& builtins,
+                   CustomOperators& known);
 /// The same for an operator file.
 void loadOperators(const std::string& path, const OpRegistry& builtins, CustomOperators& known);
 

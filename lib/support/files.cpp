@@ -190,7 +190,7 @@ std::string withExtension(const std::string& path, std::string_view extension) {
   return fs::path(path).replace_extension(extension);
 }
 
-std::string pathBeside(const std::string& owner, const std::string& name) {
+std::string pathBeside(const std::string& owner, const std::string& name, std::string_view whose) {
   const fs::path relative = fs::path(name).lexically_normal();
   const bool wellFormed = !name.empty() && name.find('\0') == std::string::npos &&
                           relative.is_relative() && *relative.begin() != "..";
@@ -201,7 +201,7 @@ std::string pathBeside(const std::string& owner, const std::string& name) {
   const fs::path folder = resolved(fs::path(owner).parent_path() / ".");
   const fs::path file = resolved(path);
   if (!wellFormed || !(isInside(file, (folder / "").parent_path()) || isInside(file, real)))
-    fail("the weights' path '{}' leaves the model's folder", name);
+    fail("the {} path '{}' leaves the model's folder", whose, name);
   return path;
 }
 

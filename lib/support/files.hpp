@@ -80,6 +80,7 @@ std::string fileName(const std::string& path);
 std::string extensionOf(const std::string& path);
 std::string withExtension(const std::string& path, std::string_view extension);
 /// The path of `name`, which the file `owner` refers to. Refuses one that leaves its folder.
-std::string pathBeside(const std::string& owner, const std::string& name);
+std::string pathBeside(const std::string& owner, const std::string& name,
+                       std::string_view whose = "weights'");
 
 }  // namespace ceras

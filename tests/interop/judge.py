@@ -13,6 +13,8 @@ import onnxruntime as ort
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("CERAS_OPT", ROOT / "build/bin/ceras-opt")).resolve()
 SANITIZED = "CERAS_SANITIZED" in os.environ
+BUILD = PROGRAM.parents[1]
+HAS_WEBGPU = "CERAS_WEBGPU:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 

@@ -1,14 +1,25 @@
 """The examples, as their users run them: from the checkout, and from the packages."""
 
+import json
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from judge import PROGRAM, ROOT, SANITIZED, assert_same_function, layers_of, opt, session
+from judge import (
+    BUILD,
+    HAS_WEBGPU,
+    PROGRAM,
+    ROOT,
+    SANITIZED,
+    assert_same_function,
+    layers_of,
+    load_json,
+    opt,
+    session,
+)
 
-BUILD = PROGRAM.parents[1]
 DIGITS = ["Conv2D+relu"] * 4 + ["Dense", "Flatten", "GlobalAveragePool"]
 RESULTS = {
     "digits": DIGITS,
@@ -87,3 +98,17 @@ def test_plugin_builds_against_the_installed_library(tmp_path):
     run("mine/my-opt", "square.json", "-o", "square.onnx")
     opt(plugin / "model.json", "-o", "source.onnx")
     assert_same_function("source.onnx", "square.onnx")
+
+    model = load_json(plugin / "model.json")
+    layer = {"name": "y", "type": "SoftShrink", "inputs": ["x"], "attrs": {"amount": 0.25}}
+    model |= {"inputs": [{"name": "x", "shape": [5]}], "outputs": ["y"], "layers": [layer]}
+    Path("shrink.json").write_text(json.dumps(model))
+    np.save("x.npy", [-1, -0.125, 0, 0.5, 2])
+    for device in ["cpu", "webgpu"] if HAS_WEBGPU else ["cpu"]:
+        run("mine/my-run", "shrink.json", "-i", "x.npy", "-o", "y.npy", "--device", device)
+        assert np.load("y.npy").tolist() == [-0.75, 0, 0, 0.25, 1.75]
+    if HAS_WEBGPU:
+        assert "passed" in run("mine/my-run", "--test-op", "SoftShrink")
+    layer["attrs"]["amount"] = -1
+    Path("shrink.json").write_text(json.dumps(model))
+    assert "must not be negative" in opt("shrink.json", program="mine/my-run", code=1)

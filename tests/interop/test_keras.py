@@ -208,5 +208,5 @@ def test_damaged_files(kind, folder):
             damaged[rng.randrange(8, len(whole))] = rng.randrange(256)
         Path("bad").write_bytes(damaged)
         done = subprocess.run([PROGRAM, "-q", "bad"], capture_output=True, text=True)
-        assert (done.returncode, done.stderr.count("\n")) in ((0, 0), (1, 1)), done.stderr
-        assert "internal error" not in done.stderr
+        assert (done.returncode, done.stderr[:21]) in ((0, ""), (1, "ceras-opt: error: bad"))
+        assert "internal error" not in done.stderr and "HDF5-DIAG" not in done.stderr

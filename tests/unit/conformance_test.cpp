@@ -4,11 +4,15 @@
 #include <set>
 
 #include "exec/evaluator.hpp"
-#include "exec/session.hpp"
+#include "exec/webgpu/webgpu.hpp"
 #include "fixtures.hpp"
 #include "formats/onnx/tensor_reader.hpp"
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
+
+#if defined(CERAS_WEBGPU)
+#include "exec/webgpu/device.hpp"
+#endif
 
 namespace ceras::test {
 namespace {
@@ -62,7 +66,8 @@ bool runCase(const Model& model, const fs::path& data, bool portable) {
 }
 
 /// As ceras-run does it. Operands that decide a shape become constants, so that there is a plan.
-bool runPlanned(const Model& model, const fs::path& data, bool onlyFirstVaries) {
+bool runPlanned(const Model& model, const fs::path& data, bool onlyFirstVaries,
+                webgpu::Gpu* gpu = nullptr) {
   Model planned = model.clone();
   Tensors inputs;
   for (GraphValue* input : planned.graph.inputs()) {
@@ -72,8 +77,10 @@ bool runPlanned(const Model& model, const fs::path& data, bool onlyFirstVaries) 
     inputs.push_back(varies ? x : Tensor());
   }
   try {
+    plan::Plan plan =
+        makePlan(std::move(planned), typesOf(inputs), gpu ? webgpu::planOptions() : PlanOptions());
     const Tensors results =
-        cpuSession(makePlan(std::move(planned), typesOf(inputs)), 2)->run(inputs, {});
+        (gpu ? gpu->open(std::move(plan), 2) : cpuSession(std::move(plan), 2))->run(inputs, {});
     for (size_t i = 0; i < results.size(); ++i) {
       CHECK(closeEnough(
           results[i], tensorIn(data / fmt::format("output_{}.pb", i), *model.graph.outputs()[i])));
@@ -84,12 +91,11 @@ bool runPlanned(const Model& model, const fs::path& data, bool onlyFirstVaries) 
   }
 }
 
-TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they claim") {
+/// Calls `visit` with each case that the evaluator computes, after checking that it does so
+/// rightly.
+void forEachCase(const std::function<void(const Model&, const fs::path&)>& visit) {
   const fs::path suite = CERAS_ONNX_TESTDATA "/node";
   REQUIRE(fs::exists(suite));
-  size_t passed = 0;
-  size_t planned = 0;
-  std::set<std::string> covered;
   for (const fs::directory_entry& entry : fs::directory_iterator(suite)) {
     INFO(entry.path().filename());
     Model model = loadModel(entry.path() / "model.onnx", builtins().ops);
@@ -98,13 +104,21 @@ TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they
       prepareModel(model);
     }
     const fs::path data = entry.path() / "test_data_set_0";
-    if (!isClaimed(model.graph) || !runCase(model, data, false) || !runCase(model, data, true))
-      continue;
+    if (isClaimed(model.graph) && runCase(model, data, false) && runCase(model, data, true))
+      visit(model, data);
+  }
+}
+
+TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they claim") {
+  size_t passed = 0;
+  size_t planned = 0;
+  std::set<std::string> covered;
+  forEachCase([&](const Model& model, const fs::path& data) {
     ++passed;
     runPlanned(model, data, false);
     planned += runPlanned(model, data, true) ? 1 : 0;
     for (const GraphNode& node : model.graph.nodes()) covered.insert(node.type());
-  }
+  });
   std::vector<std::string> uncovered;
   for (const OpDef& op : builtins().ops.all()) {
     if (!covered.contains(op.name)) uncovered.push_back(op.name);
@@ -113,6 +127,31 @@ TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they
   CHECK(passed >= 576);
   CHECK(planned >= 565);
 }
+
+#if defined(CERAS_WEBGPU)
+TEST_CASE("WebGPU passes ONNX's cases, or says that it has no shader") {
+  const auto gpu = webgpu::openGpu();
+  size_t passed = 0;
+  forEachCase([&](const Model& model, const fs::path& data) {
+    try {
+      passed +=
+          runPlanned(model, data, false, gpu.get()) || runPlanned(model, data, true, gpu.get()) ? 1
+                                                                                                : 0;
+    } catch (const Unsupported& error) {
+      CHECK_THAT(error.what(), Catch::Matchers::Matches(".*(float64|powers of integers)"));
+    }
+  });
+  WARN(passed << " cases of the suite run on " << gpu->name());
+  CHECK(passed >= 537);
+}
+
+TEST_CASE("a lost WebGPU device is an error") {
+  webgpu::Device device;
+  webgpu::wgpu().DeviceDestroy(device.handle());
+  CHECK_THROWS_WITH(device.buffer(16, WGPUBufferUsage_Storage),
+                    Catch::Matchers::Matches("[^]*(lost|invalid)[^]*"));
+}
+#endif
 
 }  // namespace
 }  // namespace ceras::test

@@ -64,6 +64,17 @@ def test_ceras_run_and_emitted_code(name, tmp_path, monkeypatch):
     assert error_of(stored_sample("cpp", outputs), source, feed) <= compare.TOLERANCE
 
 
+@pytest.mark.parametrize("name", ZOO)
+def test_webgpu(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = FOLDER / f"{name}.onnx"
+    feed = compare.random_feed(compare.open_session(source), 1)
+    opt("-O", source, "-o", "out.json")
+    for model in (source, "out.json"):
+        outputs = list(run_on(model, feed, "--device", "webgpu").values())
+        assert error_of(outputs, source, feed) <= compare.TOLERANCE
+
+
 def test_yolo_with_hard_swish(tmp_path):
     opt("-O", "--hard-swish", FOLDER / "yolov5n.onnx", "-o", tmp_path / "out.json", "--verify")
     layers = Counter(layers_of(tmp_path / "out.json"))

@@ -54,7 +54,7 @@ class LayerPrinter {
     code_.arenaBytes = arena_.bytes;
     size_t first = 0;
     for (const plan::Layer& layer : plan_.layers) {
-      withContext([&] { return fmt::format("layer '{}' ({})", layer.name, layer.type); },
+      withContext([&] { return layer.describe(); },
                   [&] { printLayer(layer, std::exchange(first, layer.end)); });
     }
     if (first < plan_.steps.size()) {

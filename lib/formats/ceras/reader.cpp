@@ -82,7 +82,7 @@ class Reader {
           openWeights(model_.files[0], textAt(root, "weights"), textAt(root, "weights_hash"));
       model_.files.push_back(weights_.path);
     }
-    rules::readOperators(root, *model_.ops, model_.operators);
+    rules::readOperators(root, model_.files[0], *model_.ops, model_.operators);
     inFunction_ = true;
     forEachItem(root, "functions", "function", [&](const Json& item) { readFunction(item); });
     inFunction_ = false;

@@ -101,7 +101,8 @@ Measurement measure(Session& session, const Tensors& inputs, int repeat, bool pr
                 {[&](size_t layer, double seconds) { times[layer][round] += seconds * 1e3; }});
   for (size_t i = 0; i < times.size(); ++i) {
     const plan::Layer& layer = session.layers()[i];
-    result.layers.push_back({layer.name, layer.type, layer.unit, layer.macs, medianOf(times[i])});
+    result.layers.push_back(
+        {layer.name, layer.type, layer.unit, layer.macs, medianOf(times[i]), layer.dispatches});
   }
   return result;
 }
@@ -132,6 +133,7 @@ std::string measurementJson(const Measurement& measurement) {
         .addText("type", layer.type)
         .add("ms", jsonNumber(layer.ms))
         .add("macs", fmt::format("{:.0f}", layer.macs))
+        .add("dispatches", std::to_string(layer.dispatches))
         .addTextIfAny("unit", layer.unit)
         .str();
   };

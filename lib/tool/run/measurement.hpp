@@ -13,6 +13,7 @@ struct Measurement {
     double macs = 0;
     /// The median.
     double ms = 0;
+    size_t dispatches = 0;
   };
 
   std::string model;

@@ -8,6 +8,7 @@
 #include "support/text.hpp"
 #include "target/assign.hpp"
 #include "tool/program.hpp"
+#include "tool/run/authoring.hpp"
 #include "tool/run/dump.hpp"
 #include "tool/run/inputs.hpp"
 #include "tool/run/measurement.hpp"
@@ -28,6 +29,9 @@ class ModelRunner {
   ModelRunner(const RunJob& job, const OpRegistry& ops) : job_(job), ops_(ops) {
     for (const std::string& path : job.operatorFiles) rules::loadOperators(path, ops, custom_);
     file_ = InputFile::open(job.model);
+    if (job.device != "webgpu") return;
+    gpu_ = openAnnouncedGpu(job.quiet);
+    options_ = webgpu::planOptions();
   }
 
   void run() {
@@ -94,8 +98,9 @@ class ModelRunner {
     try {
       plan::Plan plan = makePlan(std::move(model), typesOf(inputs), options_);
       file_.reset();
-      return cpuSession(std::move(plan), job_.threads);
-    } catch (const DynamicShape&) {
+      return gpu_ ? gpu_->open(std::move(plan), 0) : cpuSession(std::move(plan), job_.threads);
+    } catch (const DynamicShape& error) {
+      if (gpu_) fail("{}, so it runs only on --device cpu", error.what());
       Model again = load();
       return interpretedSession(std::move(again), options_);
     }
@@ -105,6 +110,7 @@ class ModelRunner {
   const OpRegistry& ops_;
   CustomOperators custom_;
   std::shared_ptr<const InputFile> file_;
+  std::unique_ptr<webgpu::Gpu> gpu_;
   PlanOptions options_;
   std::vector<std::string> warnings_;
 };

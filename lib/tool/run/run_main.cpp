@@ -2,6 +2,7 @@
 #include "ceras/tool.hpp"
 #include "support/files.hpp"
 #include "tool/flags.hpp"
+#include "tool/run/authoring.hpp"
 #include "tool/run/run_job.hpp"
 
 namespace ceras {
@@ -10,8 +11,9 @@ namespace {
 constexpr const char* kRunFooter = R"(Examples:
   ceras-run model.json --input images=x.npy --output out.npz
   ceras-run model.json --threads 2 --repeat 50 --profile --target board.json
+  ceras-run model.json --ops mine.json --device webgpu
 
-Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage.)";
+Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage, 3 --test-op failed.)";
 
 void checkRunJob(const RunJob& job) {
   constexpr int kMostThreads = 256;
@@ -20,7 +22,9 @@ void checkRunJob(const RunJob& job) {
   const std::string extension = extensionOf(job.output);
   if (!job.output.empty() && extension != ".npy" && extension != ".npz")
     fail<UsageError>("the output '{}' must end in .npz or .npy", job.output);
-  if (job.device != "cpu") fail<UsageError>("--device takes cpu, not '{}'", job.device);
+  if (job.device != "cpu" && job.device != "webgpu")
+    fail<UsageError>("--device takes cpu or webgpu, not '{}'{}", job.device,
+                     suggestion(job.device, {"cpu", "webgpu"}));
   if (job.threads < 1 || job.threads > kMostThreads)
     fail<UsageError>("--threads takes a number from 1 to {}", kMostThreads);
   if (job.repeat < 1 || job.repeat > kMostRepeats)
@@ -37,7 +41,7 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");
   flags.addFile("-o,--output", job.output, "Write the outputs as .npz, or the only one as .npy");
   flags.addFile("--ops", job.operatorFiles, "Load operator definitions");
-  flags.addValue("--device", job.device, "NAME", "cpu, the default");
+  flags.addValue("--device", job.device, "NAME", "cpu, the default, or webgpu");
   flags.addValue("--threads", job.threads, "N", "Threads on the CPU; by default 1");
   flags.add_flag("-q,--quiet", job.quiet, "Print nothing but warnings and errors");
   flags.option_defaults()->group("Measuring");
@@ -46,11 +50,24 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   flags.addFile("--target", job.target, "Profile, and show what this circuit leaves on the CPU");
   flags.addValue("--dump", job.dump, "DIR", "Write every layer's output as .npy");
   flags.addFile("--report", job.report, "Write all figures as JSON");
+  flags.option_defaults()->group("Writing an operator");
+  std::string newOperator;
+  std::string tested;
+  flags.addValue("--new-op", newOperator, "NAME", "Write a definition and a shader to start from")
+      ->excludes("MODEL");
+  flags.addFile("--test-op", tested, "Compare each operator's shader with its body")
+      ->excludes("MODEL", "--new-op");
 
   if (const std::string text = flags.read(argc, argv, "inputs go after --input"); !text.empty()) {
     answer(text);
     return kDone;
   }
+  if (flags.count("--new-op") > 0) {
+    writeNewOperator(newOperator);
+    return kDone;
+  }
+  if (flags.count("--test-op") > 0)
+    return testOperators(tested, registry.ops, job.quiet) ? kDone : kCheckFailed;
   checkRunJob(job);
   job.profile = job.profile || !job.target.empty();
   for (const std::string& shape : shapes) job.inputShapes.push_back(parseInputShape(shape));
