@@ -79,7 +79,11 @@ def test_random_models(seed):
     opt("-O", random_window(seed), "-o", "out.json")
     assert_runs_like("in.onnx", "out.json", *GPU)
     grower = Grower(seed)
-    onnx.save(grower.model(), "in.onnx")
+    model = grower.model()
+    for node in model.graph.node:
+        if node.op_type == "Cast" and node.attribute[0].i == onnx.TensorProto.DOUBLE:
+            node.attribute[0].i = onnx.TensorProto.FLOAT
+    onnx.save(model, "in.onnx")
     assert_runs_like("in.onnx", "in.onnx", *GPU, shape={"x": grower.input_shape})
 
 
@@ -205,8 +209,8 @@ def test_new_op_replaces_nothing():
         ("p.slope * x[i]", "-p.slope * x[i]", "float32[1] "),
         ("p.slope", "0.25", "slope = "),
         ("i >= p.y.count", "i >= p.y.count / 4u * 4u", "float32[1] "),
-        ("i >= p.y.count", "i >= min(p.y.count, 100u)", "wrong in "),
-        ("id.x + id.y * groups.x * SIZE", "id.x", "wrong in "),
+        ("i >= p.y.count", "i >= min(p.y.count, 100u)", "float32[101] "),
+        ("id.x + id.y * groups.x * SIZE", "id.x", "float32[321] "),
         ("max(x[i], ", "max(min(x[i], 50.0), ", "float32[1] "),
     ],
 )

@@ -112,10 +112,11 @@ class OperatorTest {
     return sizes;
   }
 
-  /// Each has one axis fewer, or one smaller.
+  /// Each has fewer axes, or one that is smaller.
   static std::vector<Sizes> smallerThan(const Sizes& sizes) {
     std::vector<Sizes> candidates;
     for (const auto& [name, dims] : sizes) {
+      if (dims.size() > 1) candidates.emplace_back(sizes)[name] = {product(dims)};
       for (size_t axis = 0; axis < dims.size(); ++axis) {
         if (name == kLeadingAxes && dims.size() > 1) {
           Ints& merged = candidates.emplace_back(sizes)[name];
