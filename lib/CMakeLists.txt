@@ -9,7 +9,7 @@ target_compile_features(ceras_support PUBLIC cxx_std_20)
 ceras_layer(kernels SOURCES
   kernels/context.cpp kernels/convert.cpp kernels/doubles.cpp kernels/elementwise.cpp
   kernels/floats.cpp kernels/layers.cpp kernels/movement.cpp kernels/reduce.cpp)
-set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17 UNITY_BUILD OFF)
+set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17)
 target_compile_options(ceras_kernels PRIVATE ${CERAS_HOT_OPTIONS})
 target_link_libraries(ceras_kernels PUBLIC Threads::Threads)
 set_source_files_properties(kernels/floats.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -54,7 +54,7 @@ inline Vector magnitude(Vector v) { return v < 0 ? -v : v; }
 /// series. For float only, and v in [-87, 88].
 template <class V>
 inline V splitExp(V v, V& rest) {
-  using Bits = decltype(v < v);
+  using Bits = decltype(v < 0);
   constexpr Real kRounder = 0x1.8p23 + 127;  // Leaves n + 127 in the low bits.
   const V shifted = v * Real(1.44269504088896341) + kRounder;
   const V n = shifted - kRounder;

@@ -30,7 +30,7 @@ struct Product {
 
 template <int Rows, int Vectors>
 void multiplyTile(const Product& product, int64_t firstRow, const char* ahead) {
-  constexpr int kPanels = kLanes == kPanel ? Vectors : 1;
+  constexpr int kPanels = (Vectors * kLanes + kPanel - 1) / kPanel;
   const int64_t across = kLanes == kPanel ? product.panelSize : kLanes;
   Real* const y = product.y + firstRow * product.yStride;
   const int64_t yStride = product.yStride;

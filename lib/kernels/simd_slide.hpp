@@ -20,7 +20,7 @@ struct Patch {
 
 template <Slide::Operation Operation, int Pixels, int Vectors, class V>
 inline void slideCell(const Patch& patch, int64_t channel) {
-  constexpr int kWidth = sizeof(V) / sizeof(Real);
+  constexpr int kWidth = std::is_same_v<V, Real> ? 1 : kLanes;
   constexpr Real kLeast = -std::numeric_limits<Real>::infinity();
   std::array<std::array<V, Vectors>, Pixels> sums;
 #pragma GCC unroll 4

@@ -88,7 +88,7 @@ Array surround(const Site& site, const Array& x, const Ints& corner) {
   const Ints shape = site.shape();
   const Array value = site.operand(2) ? site.build.reshape(site.operand(2, x.dtype()), {})
                                       : Array::scalar(x.dtype(), 0);
-  const Array fill = value.expanded(shape);
+  Array fill = value.expanded(shape);
   if (x.size() == 0) return fill;
   std::vector<plan::Builder::Piece> pieces{{x, corner}};
   for (int64_t axis = 0; axis < x.rank(); ++axis) {

@@ -26,7 +26,7 @@ OutputFolder::OutputFolder(std::string path, std::vector<std::string> inputs)
     makeFolder(path_);
     return;
   }
-  withContext([&] { return list; },
+  withContext([&] { return std::string_view(list); },
               [&] {
                 const Json hashes = Json::parse(InputFile::open(list)->text());
                 for (const auto& [name, hash] : hashes.object()) {

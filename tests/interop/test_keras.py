@@ -210,3 +210,28 @@ def test_damaged_files(kind, folder):
         done = subprocess.run([PROGRAM, "-q", "bad"], capture_output=True, text=True)
         assert (done.returncode, done.stderr[:21]) in ((0, ""), (1, "ceras-opt: error: bad"))
         assert "internal error" not in done.stderr and "HDF5-DIAG" not in done.stderr
+
+
+def slots_in(tree):
+    keys = tree if isinstance(tree, dict) else range(len(tree)) if isinstance(tree, list) else []
+    for key in keys:
+        if not str(key).endswith(("initializer", "regularizer", "constraint", "build_config")):
+            yield tree, key
+            yield from slots_in(tree[key])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CERAS_SEEDS", "60"))))
+def test_any_config_is_read_or_refused(seed, folder):
+    rng = random.Random(seed)
+    odd = [None, 0, -1, 1, 2, 7, 2**31, -(2**40), 0.5, "", "same", [], [0], [1, 1, 1], [None], {}]
+
+    def change(entries):
+        config = json.loads(entries["config.json"])
+        for owner, key in rng.sample(list(slots_in(config["config"])), 3):
+            owner[key] = rng.choice(odd)
+        entries["config.json"] = json.dumps(config)
+
+    source = rng.choice(sorted(folder.glob("small/*.keras")))
+    command = [PROGRAM, "-q", "-O", rewritten(source, change), "-o", "out.onnx"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode in (0, 1) and "internal error" not in done.stderr, done.stderr

@@ -258,3 +258,12 @@ def test_mistake_is_explained(file, old, new, message):
     run("--new-op", "Leak")
     edit(file, old, new)
     assert message in run("--test-op", "leak.json", code=1)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("webgpu", marks=on_gpu)])
+def test_frozen_model_with_shaders(device):
+    frozen = ROOT / "tests/formats/v1/shaders.json"
+    opt(frozen, "-o", "in.onnx")
+    opt(frozen, "-o", "again.json")
+    assert load_json("again.json")["operators"] == load_json(frozen)["operators"]
+    assert_runs_like("in.onnx", frozen, "--device", device)

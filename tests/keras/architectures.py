@@ -126,7 +126,7 @@ def merges(k: Any) -> Any:
     gate = through(a, n.GlobalAveragePooling2D(), n.Dense(4, activation="sigmoid"))
     mixed = n.Average()([n.Multiply()([a, gate]), n.Multiply()([b, n.Reshape((1, 1, 4))(gate)]), a])
     mixed = n.Maximum()([n.Subtract()([mixed, b]), n.Add()([side, a, b])])
-    scaled = (1.5 - 2.0 * (mixed + 3)) / 4 * np.float32([1, 2, 3, 4]) + a * b
+    scaled = (1.5 - 2.0 * (mixed + 3)) / 4 * np.arange(1, 5, dtype=np.float32) + a * b
     scaled = k.ops.relu(-scaled) if is_keras3(k) else tf.nn.relu(0 - scaled)
     rows = n.Concatenate()([n.Flatten()(scaled), side, n.Flatten()(n.MaxPooling2D()(a))])
     return k.Model([image, side], {"scores": n.Dense(3)(rows), "map": scaled})

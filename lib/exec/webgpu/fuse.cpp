@@ -81,7 +81,7 @@ class Generator {
   }
 
   std::string define(const std::string& expression) {
-    const std::string name = fmt::format("v{}", values_++);
+    std::string name = fmt::format("v{}", values_++);
     statements_ += fmt::format("  let {} = {};\n", name, expression);
     return name;
   }

@@ -88,7 +88,7 @@ Term concatenate(Call& call) {
 
 Term reduce(Call& call, const std::string& type) {
   if (call.config.find("initial")) fail("'initial' is not supported");
-  const Term x = call.build.unscrambled(call.input());
+  Term x = call.build.unscrambled(call.input());
   const Ints logical =
       ops::normalizeAxes(call.config.ints("axis", ops::indexRange(x.rank())), x.rank());
   if (logical.empty()) return x;

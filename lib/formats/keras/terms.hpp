@@ -57,7 +57,7 @@ class TermBuilder {
     return constant(alignedWith(x, tensor), role);
   }
 
-  Term inLayout(const Term& x, const Ints& layout);
+  Term inLayout(const Term& scrambled, const Ints& layout);
   /// As Keras sees it.
   Term plain(const Term& x);
   /// In any layout, but with its columns in order.
