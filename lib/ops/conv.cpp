@@ -46,7 +46,7 @@ std::pair<Window, Shape> transposedWindow(const OpCall& call, const Ints& kernel
   const size_t rank = window.rank();
   const Ints extra = windowAttribute(attrs, "output_padding", rank, 0);
   Ints stated = attrs.has("output_shape") ? attrs.ints("output_shape") : Ints();
-  if (stated.size() == rank + 2) stated.erase(stated.begin(), stated.begin() + 2);
+  if (stated.size() == rank + 2) stated = Ints(stated.begin() + 2, stated.end());
   if (!stated.empty())
     stated = windowAttribute({{"output_shape", stated}}, "output_shape", rank, 1);
   const bool same = attrs.text("auto_pad").starts_with("SAME");

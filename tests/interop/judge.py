@@ -19,6 +19,11 @@ DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(do
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 
 
+def seeds(count):
+    """CERAS_SEEDS overrides the count. A sanitized program is slow to start, so it gets fewer."""
+    return range(int(os.environ.get("CERAS_SEEDS", count // 5 if SANITIZED else count)))
+
+
 def opt(*arguments, code=0, program=PROGRAM, **options):
     """Run the program, expect that exit code, and return what it printed."""
     command = [program, *map(str, arguments)]

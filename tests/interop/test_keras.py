@@ -16,16 +16,16 @@ import numpy as np
 import onnx
 import pytest
 
-from judge import PROGRAM, ROOT, layers_of, opt, run_on, session
+from judge import PROGRAM, ROOT, layers_of, opt, run_on, seeds, session
 
 STORED = ROOT / "tests/keras/models.tar.xz"
 FRESH = os.environ.get("CERAS_KERAS")
 KINDS = ["3.keras", "3.h5", "2.keras", "2.h5"]
 KEEPS_TRANSPOSES = ("shapes", "custom")
 OPERATORS = [
-    {"name": "halve", "inputs": ["x"], "body": "x / 2"},
     {"name": "cube", "inputs": ["x"], "body": "x * x * x"},
-    {"name": "Gain", "inputs": ["x", "g"], "params": {"shift": 0}, "body": "x * g + shift"},
+    {"name": "share", "inputs": ["x"], "body": "x / x.shape[-1]"},
+    {"name": "Gain", "inputs": ["x", "b", "g"], "params": {"shift": 0}, "body": "x*g + b + shift"},
 ]
 
 
@@ -111,13 +111,13 @@ def test_ports_keep_their_names_and_shapes(kind, folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_python_code_needs_a_definition(kind, folder):
     source = folder / f"custom/custom-{kind}"
-    for count, missing in enumerate(["layer 'halve' (Lambda)", "activation 'cube'", "(Gain)"]):
+    for count, missing in enumerate(["activation 'cube'", "layer 'share' (Lambda)", "(Gain)"]):
         Path("ops.json").write_text(json.dumps({"operators": OPERATORS[:count]}))
         message = opt(source, "--ops", "ops.json", code=1)
         assert missing in message and "--ops" in message
     Path("ops.json").write_text(json.dumps({"operators": OPERATORS}))
     assert_matches_keras(source, "--ops", "ops.json")
-    assert len(inner_transposes("out.onnx")) == 1  # Gain sees Keras's layout, and the others any.
+    assert len(inner_transposes("out.onnx")) == 1  # Only cube takes any layout.
 
 
 @pytest.mark.parametrize(
@@ -168,6 +168,26 @@ def test_archive_that_contradicts_itself(entry, old, new, message, folder):
     assert message in opt(rewritten(folder / "small/sequential-3.keras", change), code=1)
 
 
+def test_rescaling_of_channels_that_come_first(folder):
+    def edited(shape):
+        def change(entries):
+            config = json.loads(entries["config.json"])
+            first, rescaling, *_ = config["config"]["layers"]
+            first["config"]["batch_shape"] = [None, *shape]
+            rescaling["config"]["offset"] = 0
+            pool = {"name": "pool", "data_format": "channels_first"}
+            last = {"class_name": "GlobalMaxPooling2D", "config": pool}
+            config["config"]["layers"] = [first, rescaling, last]
+            entries["config.json"] = json.dumps(config)
+
+        return rewritten(folder / "small/sequential-3.keras", change)
+
+    assert run_on(edited([3, 4, 5]), {"x": np.ones((1, 3, 4, 5))})["pool"].tolist() == [
+        [0.5, 2, -1]
+    ]
+    assert "which axis" in opt(edited([3, 3, 3]), code=1)
+
+
 def test_archive_without_weights(folder):
     edited = rewritten(folder / "small/tokens-3.keras", lambda all: all.pop("model.weights.h5"))
     assert "has no model.weights.h5" in opt(edited, code=1)
@@ -202,7 +222,7 @@ def test_damaged_files(kind, folder):
         Path("bad").write_bytes(whole[:size])
         assert "truncated or damaged" in opt("bad", code=1)
     rng = random.Random(0)
-    for _ in range(int(os.environ.get("CERAS_SEEDS", "30"))):
+    for _ in seeds(30):
         damaged = bytearray(whole)
         for _ in range(8):
             damaged[rng.randrange(8, len(whole))] = rng.randrange(256)
@@ -220,7 +240,7 @@ def slots_in(tree):
             yield from slots_in(tree[key])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CERAS_SEEDS", "60"))))
+@pytest.mark.parametrize("seed", seeds(60))
 def test_any_config_is_read_or_refused(seed, folder):
     rng = random.Random(seed)
     odd = [None, 0, -1, 1, 2, 7, 2**31, -(2**40), 0.5, "", "same", [], [0], [1, 1, 1], [None], {}]

@@ -1,15 +1,14 @@
 """Seeded properties of random graphs. CERAS_SEEDS sets how many."""
 
-import os
 from pathlib import Path
 
 import onnx
 import pytest
 
-from judge import assert_runs_like, assert_same_function, opt
+from judge import assert_runs_like, assert_same_function, opt, seeds
 from random_graphs import Grower
 
-SEEDS = range(int(os.environ.get("CERAS_SEEDS", "150")))
+SEEDS = seeds(150)
 
 
 @pytest.fixture(scope="module")

@@ -1,20 +1,19 @@
 """ceras-run, against ONNX Runtime."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from judge import ROOT, assert_close, assert_runs_like, load_json, opt, run, run_on, session
+from judge import ROOT, assert_close, assert_runs_like, load_json, opt, run, run_on, seeds, session
 from net import Net
 from networks import every_kernel, random_window, save, small_cnn
 
 TARGET = ROOT / "examples/targets/ultra96-conv.json"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CERAS_SEEDS", "100"))))
+@pytest.mark.parametrize("seed", seeds(100))
 def test_random_window(seed):
     opt("-O", random_window(seed), "-o", "out.json")
     assert_runs_like("in.onnx", "out.json", "--threads", 1 + seed % 3)

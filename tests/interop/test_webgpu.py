@@ -21,6 +21,7 @@ from judge import (
     opt,
     run,
     run_on,
+    seeds,
 )
 from net import Net
 from networks import every_kernel, random_window, save, small_cnn
@@ -28,7 +29,7 @@ from random_graphs import Grower
 
 GPU = ["--device", "webgpu"]
 EXAMPLES = ROOT / "examples/webgpu"
-SEEDS = range(int(os.environ.get("CERAS_SEEDS", "25")))
+SEEDS = seeds(25)
 on_gpu = pytest.mark.skipif(not HAS_WEBGPU, reason="this build has no WebGPU")
 
 
@@ -180,6 +181,19 @@ def test_examples():
 
 
 @on_gpu
+def test_what_a_passed_test_must_not_hide():
+    run("--new-op", "Leak")
+    edit("leak.json", "slope * x", "x * slope")
+    edit(write_model("Leak", [3]), '"shape"', '"dtype": "int32", "shape"')
+    assert "must be an array<i32>" in run("model.json", *GPU, "--ops", "leak.json", code=1)
+    edit("leak.json", "0.25", "0")
+    edit("leak.wgsl", "p.slope * x[i]", "0.0")
+    assert "FAILED" in run("--test-op", "leak.json", code=3)
+    edit("leak.json", "Max(x, x * slope)", "Sqrt(0 - Abs(x) - 1)")
+    assert "no finite element" in run("--test-op", "leak.json", code=3)
+
+
+@on_gpu
 def test_a_saved_model_carries_its_shader():
     run("--new-op", "Leak")
     edit("leak.wgsl", "y[i] = max(", "y[i] = 1000.0 + max(")  # Shows that the shader is what runs.
@@ -208,6 +222,7 @@ def test_new_op_replaces_nothing():
     [
         ("p.slope * x[i]", "-p.slope * x[i]", "float32[1] "),
         ("p.slope", "0.25", "slope = "),
+        ("y[i] =", "y[i] +=", "float32[1] "),
         ("i >= p.y.count", "i >= p.y.count / 4u * 4u", "float32[1] "),
         ("i >= p.y.count", "i >= min(p.y.count, 100u)", "float32[101] "),
         ("id.x + id.y * groups.x * SIZE", "id.x", "float32[321] "),

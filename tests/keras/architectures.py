@@ -101,6 +101,20 @@ def activations(k: Any) -> Any:
 
 
 @among(SMALL)
+def operations(k: Any) -> Any:
+    x = k.Input((3, 2, 3))
+    y = k.layers.Conv2D(4, 1)(x) * 4
+    nn = k.ops if is_keras3(k) else tf.nn
+    parts = [nn.softmax(y), nn.log_softmax(y, axis=1), nn.leaky_relu(y, 0.1), nn.elu(y), nn.selu(y)]
+    parts += [nn.gelu(y), nn.gelu(y, approximate=not is_keras3(k)), nn.silu(y), nn.relu6(y)]
+    if not is_keras3(k):
+        return k.Model(x, tf.concat(parts, axis=-1))
+    parts += [nn.celu(y, 2.0), nn.clip(y, -1, 2), nn.sqrt(nn.abs(y)), nn.square(y), nn.power(y, 3)]
+    parts += [y - nn.mean(y, (1, 2), keepdims=True), y * nn.max(y, -1, keepdims=True)]
+    return k.Model(x, [nn.concatenate(parts, 3), nn.sum(nn.transpose(y, (0, 2, 3, 1)), 1)])
+
+
+@among(SMALL)
 def normalizations(k: Any) -> Any:
     n = k.layers
     x = k.Input((4, 3, 2))
@@ -249,10 +263,11 @@ def custom(k: Any) -> Any:
             self.shift = shift
 
         def build(self, shape: Any) -> None:
-            self.gain = self.add_weight(name="gain", shape=(shape[-1],))
+            self.beta = self.add_weight(name="beta", shape=(shape[-1],))
+            self.gamma = self.add_weight(name="gamma", shape=(shape[-1],))
 
         def call(self, x: Any) -> Any:
-            return x * self.gain + self.shift
+            return x * self.gamma + self.beta + self.shift
 
         def get_config(self) -> dict[str, Any]:
             return {**super().get_config(), "shift": self.shift}
@@ -260,8 +275,8 @@ def custom(k: Any) -> Any:
     def cube(x: Any) -> Any:
         return x * x * x
 
-    halve = k.layers.Lambda(lambda x: x / 2, name="halve")
-    layers = [k.layers.Conv2D(3, 1), halve, k.layers.Conv2D(4, 1, activation=cube), Gain(0.7)]
+    share = k.layers.Lambda(lambda x: x / x.shape[-1], name="share")
+    layers = [k.layers.Conv2D(3, 1, activation=cube), k.layers.Conv2D(4, 1), share, Gain(0.7)]
     return k.Sequential([k.Input((4, 5, 2)), *layers])
 
 

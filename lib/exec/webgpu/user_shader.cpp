@@ -66,6 +66,19 @@ Ints workgroupSize(const Tokens& tokens) {
   return size;
 }
 
+/// Throws Error if the shader would read or write the bits of floats as integers, or the reverse.
+void checkElements(const Tokens& tokens, size_t binding, DType dtype, const std::string& name) {
+  const std::string number = std::to_string(binding);
+  const std::array<std::string_view, 4> attribute{"binding", "(", number, ")"};
+  const auto first = std::search(tokens.begin(), tokens.end(), attribute.begin(), attribute.end());
+  const auto last = std::find(first, tokens.end(), ";");
+  const auto has = [&](std::string_view type) { return std::find(first, last, type) != last; };
+  const bool integers = has("i32") || has("u32") || has("vec4i") || has("vec4u");
+  if (first != last && integers == isFloat(dtype))
+    fail("{}: binding {} holds {}, so it must be an array<{}>", name, binding, nameOf(dtype),
+         scalarOf(dtype));
+}
+
 void addShape(Words& words, const plan::Array& x) {
   std::array<int64_t, 4> dims{1, 1, 1, 1};
   for (int64_t axis = 0; axis < x.rank(); ++axis)
@@ -73,8 +86,8 @@ void addShape(Words& words, const plan::Array& x) {
   words.add({dims[0], dims[1], dims[2], dims[3], x ? x.size() : 0, x.rank(), 0, 0});
 }
 
-std::array<uint32_t, 3> groupsOf(const ShaderCall& call, const Limits& limits) {
-  const Tokens tokens = tokensOf(call.source);
+std::array<uint32_t, 3> groupsOf(const ShaderCall& call, const Tokens& tokens,
+                                 const Limits& limits) {
   const Ints size = workgroupSize(tokens);
   const Ints& wanted = call.invocations;
   if (wanted.empty() || wanted.size() > 3 || *std::min_element(wanted.begin(), wanted.end()) < 1)
@@ -102,12 +115,18 @@ std::array<uint32_t, 3> groupsOf(const ShaderCall& call, const Limits& limits) {
 }  // namespace
 
 Dispatch userDispatch(const plan::Step& step, const ShaderCall& call, const Limits& limits) {
-  Dispatch dispatch{
-      .label = call.name, .source = call.source, .groups = groupsOf(call, limits), .isUsers = true};
+  const Tokens tokens = tokensOf(call.source);
+  Dispatch dispatch{.label = call.name,
+                    .source = call.source,
+                    .groups = groupsOf(call, tokens, limits),
+                    .isUsers = true};
   for (const plan::Array& x : step.inputs) dispatch.inputs.push_back(x.buffer);
   for (const plan::Array& y : step.outputs) dispatch.outputs.push_back(y.buffer);
-  for (const plan::Arrays* arrays : {&step.inputs, &step.outputs}) {
-    for (const plan::Array& x : *arrays) addShape(dispatch.uniform, x);
+  plan::Arrays arrays = step.inputs;
+  arrays.insert(arrays.end(), step.outputs.begin(), step.outputs.end());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (arrays[i]) checkElements(tokens, i, arrays[i].dtype(), call.name);
+    addShape(dispatch.uniform, arrays[i]);
   }
   for (const float parameter : call.parameters) dispatch.uniform.addReal(parameter);
   return dispatch;

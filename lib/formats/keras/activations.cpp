@@ -41,7 +41,8 @@ std::optional<Term> byName(const Call& call, const std::string& name, const Term
   if (name == "leaky_relu") return build.map("LeakyRelu", x, {}, alphaOf(0.2));
   if (name == "hard_sigmoid")
     return build.map("HardSigmoid", x, {}, alphaOf(call.version.first < 3 ? 0.2 : 1.0 / 6));
-  if (name == "softmax" || name == "log_softmax") return softmax(build, x, {-1}, name != "softmax");
+  if (name == "softmax" || name == "softmax_v2") return softmax(build, x, {-1});
+  if (name == "log_softmax" || name == "log_softmax_v2") return softmax(build, x, {-1}, true);
   return std::nullopt;
 }
 
@@ -64,6 +65,25 @@ Term rectifier(Call& call) {
   if (slope == 0) return y;
   const Value* below = build.add("Relu", {build.add("Sub", {build.scalar(threshold), x.value})});
   return build.map("Sub", y, {build.add("Mul", {below, build.scalar(slope)})});
+}
+
+Translation gelu(bool approximateByDefault) {
+  return [=](Call& call) {
+    const std::string form =
+        call.config.flag("approximate", approximateByDefault) ? "tanh" : "none";
+    return call.build.map("Gelu", call.input(), {}, {{"approximate", form}});
+  };
+}
+
+/// In Keras an axis of None stands for all of them, and in TensorFlow for the last.
+Translation softmaxOver(bool logarithm, bool noneIsAll) {
+  return [=](Call& call) {
+    const bool all = noneIsAll && call.config.json().find("axis");
+    const Ints axes =
+        call.config.ints("axis", all ? ops::indexRange(call.input().rank()) : Ints{-1});
+    if (logarithm && axes.size() != 1) fail("only one axis is supported");
+    return softmax(call.build, call.input(), axes, logarithm);
+  };
 }
 
 Translation withAlpha(const char* type, double fallback) {
@@ -90,8 +110,12 @@ Term Call::activated(const Term& y) const {
     return withContext([&] { return "its activation " + inner.className; },
                        [&] { return translate(call); });
   if (const auto custom = callCustom(call, name)) return *custom;
-  const bool isKeras = name == full && (activation->isString() ||
-                                        isKerasModule(Config(*activation).text("module", "")));
+  const std::string module =
+      activation->isString() ? "keras" : Config(*activation).text("module", "");
+  const bool isKeras = name == full && isKerasModule(module);
+  if (isKeras && name == "gelu" && module.starts_with("keras.") &&
+      module.find(".ops") != std::string::npos)
+    return gelu(true)(call);
   if (const auto known = isKeras ? byName(call, name, y) : std::nullopt) return *known;
   fail(
       "its activation '{}' is not supported; say what it does with --ops, as an operator of that "
@@ -103,21 +127,19 @@ void addActivations(Translations& table) {
   table["Activation"] = [](Call& call) { return call.activated(call.input()); };
   table["ReLU"] = table["ThresholdedReLU"] = rectifier;
   table["LeakyReLU"] = withAlpha("LeakyRelu", 0.3);
-  table["LeakyRelu"] = withAlpha("LeakyRelu", 0.2);
+  table["LeakyRelu"] = table["nn.leaky_relu"] = withAlpha("LeakyRelu", 0.2);
   table["ELU"] = table["Elu"] = withAlpha("Elu", 1);
   table["PReLU"] = [](Call& call) {
     return call.build.map("PRelu", call.input(),
                           {call.build.constantFor(call.input(), call.weight(), "alpha")});
   };
-  table["Softmax"] = [](Call& call) {
-    const Json* axis = call.config.json().find("axis");
-    const Ints all = ops::indexRange(call.input().rank());
-    return softmax(call.build, call.input(), call.config.ints("axis", axis ? all : Ints{-1}));
-  };
-  table["Gelu"] = [](Call& call) {
-    const std::string approximate = call.config.flag("approximate", true) ? "tanh" : "none";
-    return call.build.map("Gelu", call.input(), {}, {{"approximate", approximate}});
-  };
+  table["Celu"] = withAlpha("Celu", 1);
+  table["Softmax"] = softmaxOver(false, true);
+  table["LogSoftmax"] = softmaxOver(true, true);
+  table["nn.softmax"] = softmaxOver(false, false);
+  table["nn.log_softmax"] = softmaxOver(true, false);
+  table["Gelu"] = gelu(true);
+  table["nn.gelu"] = gelu(false);
   for (const auto& [key, name] : std::map<std::string, std::string>{{"Relu", "relu"},
                                                                     {"Relu6", "relu6"},
                                                                     {"Sigmoid", "sigmoid"},
@@ -129,6 +151,8 @@ void addActivations(Translations& table) {
                                                                     {"Softplus", "softplus"},
                                                                     {"Softsign", "softsign"},
                                                                     {"nn.relu", "relu"},
+                                                                    {"nn.elu", "elu"},
+                                                                    {"nn.selu", "selu"},
                                                                     {"nn.relu6", "relu6"},
                                                                     {"math.sigmoid", "sigmoid"},
                                                                     {"math.tanh", "tanh"},

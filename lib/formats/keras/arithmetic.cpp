@@ -112,7 +112,7 @@ using Names = std::map<std::string, std::string>;
 void addArithmetic(Translations& table) {
   table["Dense"] = dense;
   table["Average"] = average;
-  table["Concatenate"] = concatenate;
+  table["Concatenate"] = table["concat"] = concatenate;
   for (const auto& entry : Names{{"Add", "Add"},
                                  {"Subtract", "Sub"},
                                  {"Multiply", "Mul"},

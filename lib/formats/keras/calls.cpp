@@ -57,7 +57,7 @@ class Collector {
 
 }  // namespace
 
-Inbound::Inbound(const Json& node) {
+Inbound::Inbound(const Json& node, const Layer& layer) {
   Collector found;
   const auto isList = [](const Json& json) {
     return untupled(json).isArray() && holdsTensor(json);
@@ -74,9 +74,11 @@ Inbound::Inbound(const Json& node) {
   }
   if (const Json* keywords = found.keywords) {
     constexpr std::array<std::string_view, 6> kOperands{"inputs", "x", "x1", "xs", "y", "x2"};
+    if (layer.className == "TFOpLambda") settings = keywords;
     for (const auto& [key, value] : keywords->object()) {
+      const bool isSetting = settings && (key == "alpha" || key == "axis" || key == "approximate");
       const bool harmless =
-          value.isNull() || key == "name" || (key == "mask" && !holdsTensor(value));
+          value.isNull() || key == "name" || ((key == "mask" || isSetting) && !holdsTensor(value));
       if (key == "training" && !harmless) {
         trains = value.integer() != 0;
       } else if (!harmless &&

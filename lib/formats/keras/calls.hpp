@@ -18,11 +18,13 @@ struct Reference {
 /// One entry of `inbound_nodes`.
 struct Inbound {
   /// Throws Error for keyword arguments that change what the layer does.
-  explicit Inbound(const Json& node);
+  Inbound(const Json& node, const Layer& layer);
 
   /// Flattened as Keras does it, dictionaries by their sorted keys.
   std::vector<Reference> arguments;
   bool listed = false;
+  /// The keyword arguments of a TensorFlow function; null for a layer.
+  const Json* settings = nullptr;
   /// Its argument `training`.
   std::optional<bool> trains;
 };

@@ -57,6 +57,9 @@ struct Layer {
 /// Whether a `module` is part of Keras or TensorFlow.
 bool isKerasModule(const std::string& module);
 
+/// Whether this is a class of Keras's own that can be translated.
+bool isKnown(const Layer& layer);
+
 /// From the model.weights.h5 of a .keras file.
 void attachByClass(Layer& model, const Hdf5File& file, bool isKeras3);
 /// From a .h5 file.

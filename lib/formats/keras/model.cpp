@@ -39,7 +39,7 @@ class CallResults {
       for (size_t i = 0; layer.calls && i < layer.calls->array().size(); ++i) {
         pending.push_back({&layer, static_cast<int64_t>(i),
                            withContext([&] { return layer.describe(); },
-                                       [&] { return Inbound(layer.calls->array()[i]); })});
+                                       [&] { return Inbound(layer.calls->array()[i], layer); })});
       }
     }
     // A nested model counts the call that built it, which the file leaves out. Keras 3 does so only
@@ -123,6 +123,7 @@ class ModelWalker {
 
   void countImages(const Layer& layer) {
     ++imagesAhead_[imageRankOf(layer)];
+    channelsFirst_ = channelsFirst_ || layer.config.text("data_format", "") == "channels_first";
     for (const Layer& inner : layer.layers) countImages(inner);
   }
 
@@ -176,7 +177,7 @@ class ModelWalker {
       if (layer.className == "InputLayer") continue;
       std::vector<Argument> arguments;
       for (const Term& x : values) arguments.push_back({x});
-      values = runLayer(layer, arguments, arguments.size() > 1, prefix);
+      values = runLayer(layer, arguments, nullptr, prefix);
     }
     return values;
   }
@@ -197,7 +198,7 @@ class ModelWalker {
       }
       const bool outer = std::exchange(training_, call.inbound.trains.value_or(training_));
       results.set(call.layer->name, call.index,
-                  runLayer(*call.layer, arguments, call.inbound.listed, prefix));
+                  runLayer(*call.layer, arguments, &call.inbound, prefix));
       training_ = outer;
       return true;
     };
@@ -235,11 +236,18 @@ class ModelWalker {
     return ordered;
   }
 
-  Terms runLayer(const Layer& layer, const std::vector<Argument>& arguments, bool listed,
+  /// `inbound` is null in a Sequential.
+  Terms runLayer(const Layer& layer, const std::vector<Argument>& arguments, const Inbound* inbound,
                  const std::string& prefix) {
     constexpr size_t kMostCalls = 100'000;
     if (++calls_ > kMostCalls) fail("the model expands to more than {} layers", kMostCalls);
-    Call call{build_, layer, layer.config, arguments, listed, version_};
+    Call call{build_,
+              layer,
+              inbound && inbound->settings ? Config(*inbound->settings) : layer.config,
+              arguments,
+              inbound ? inbound->listed : arguments.size() > 1,
+              version_,
+              channelsFirst_};
     return withContext(
         [&] { return layer.describe(); },
         [&]() -> Terms {
@@ -270,6 +278,7 @@ class ModelWalker {
   std::map<int64_t, int64_t> imagesAhead_;
   size_t calls_ = 0;
   bool training_ = false;
+  bool channelsFirst_ = false;
 };
 
 }  // namespace

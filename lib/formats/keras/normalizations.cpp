@@ -110,7 +110,16 @@ Term normalization(Call& call) {
 Term rescaling(Call& call) {
   TermBuilder& build = call.build;
   const Term& x = call.input();
-  Term y = build.map("Mul", x, {build.constantFor(x, arrayOf(call.config.at("scale")), "scale")});
+  Tensor scale = arrayOf(call.config.at("scale"));
+  // Keras 3 scales the third axis from the end if its default is channels_first. No file says so.
+  if (call.version.first == 3 && scale.rank() == 1 && scale.size() > 1 && x.rank() >= 3 &&
+      x.dim(-3).is(scale.size())) {
+    const bool fitsLast = !x.dim(-1).known() || x.dim(-1).is(scale.size());
+    if (fitsLast && call.mayBeChannelsFirst)
+      fail("the file does not say which axis of its input holds the channels");
+    if (!fitsLast) scale = scale.reshaped({scale.size(), 1, 1});
+  }
+  Term y = build.map("Mul", x, {build.constantFor(x, scale, "scale")});
   const Tensor offset = arrayOf(call.config.at("offset"));
   if (offset.values<float>() == std::vector<float>{0}) return y;
   return build.map("Add", y, {build.constantFor(x, offset, "offset")});

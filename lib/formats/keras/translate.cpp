@@ -18,21 +18,21 @@ const Translations& translations() {
   return table;
 }
 
-/// Such a body gives the same in any layout.
-bool isElementwise(const CustomOperator& custom, const Attrs& given, const Terms& inputs) {
+/// Such a body gives the same in any layout. One that reads a shape fails here, since it has none.
+bool isElementwise(const CustomOperator& custom, const Attrs& given) {
   Attrs attrs = given;
   for (const AttrSpec& spec : custom.op.attrs) attrs.imply(spec.name, spec.value);
-  OpCall call{attrs};
-  for (const Term& x : inputs) {
-    Shape logical;
-    for (int64_t axis = 0; axis < x.rank(); ++axis) logical.push_back(x.dim(axis));
-    call.operands.push_back({true, {x.value->type().dtype, logical}});
+  const OpCall call{attrs,
+                    std::vector<Operand>(custom.op.operands.size(), {true, {DType::Float32}})};
+  try {
+    const Graph body = custom.instantiate(call, kLastOpset);
+    return std::all_of(body.nodes().begin(), body.nodes().end(),
+                       [](const Node& node) { return node.op()->has(OpDef::Elementwise); }) &&
+           std::all_of(body.weights().begin(), body.weights().end(),
+                       [](const Value& weight) { return weight.constant().size() == 1; });
+  } catch (const Error&) {
+    return false;
   }
-  const Graph body = custom.instantiate(call, kLastOpset);
-  return std::all_of(body.nodes().begin(), body.nodes().end(),
-                     [](const Node& node) { return node.op()->has(OpDef::Elementwise); }) &&
-         std::all_of(body.weights().begin(), body.weights().end(),
-                     [](const Value& weight) { return weight.constant().size() == 1; });
 }
 
 /// A Lambda keeps its settings under `arguments`.
@@ -55,7 +55,7 @@ Attrs parametersOf(const OpDef& op, const Config& config) {
 Term translateLayer(Call& call) {
   const Layer& layer = call.layer;
   const bool wrapsFunction = layer.className == "TFOpLambda";
-  const std::string key = wrapsFunction ? call.config.text("function", "") : layer.className;
+  const std::string key = wrapsFunction ? layer.config.text("function", "") : layer.className;
   const auto known = translations().find(key);
   if (known != translations().end() && !layer.isForeign) return known->second(call);
   for (const std::string& name : {layer.name, layer.className}) {
@@ -71,6 +71,10 @@ Term translateLayer(Call& call) {
 }
 
 }  // namespace
+
+bool isKnown(const Layer& layer) {
+  return !layer.isForeign && translations().contains(layer.className);
+}
 
 Terms Call::inputs() const {
   Terms terms;
@@ -123,7 +127,7 @@ std::optional<Term> callCustom(Call& call, const std::string& name) {
     fail("it has {} and {}, but the operator '{}' has {}", counted(inputs.size(), "input"),
          counted(weights, "weight"), name, counted(custom->op.operands.size(), "input"));
   const Attrs attrs = parametersOf(custom->op, call.config);
-  const bool anyLayout = weights == 0 && isElementwise(*custom, attrs, inputs);
+  const bool anyLayout = weights == 0 && isElementwise(*custom, attrs);
   if (anyLayout) call.build.align(inputs, 0);
   Values operands;
   for (const Term& x : inputs) operands.push_back((anyLayout ? x : call.build.plain(x)).value);

@@ -18,12 +18,15 @@ struct Argument {
 struct Call {
   TermBuilder& build;
   const Layer& layer;
-  const Config& config;
+  /// The layer's; for a TFOpLambda, the keyword arguments of the call.
+  Config config;
   std::vector<Argument> arguments;
   /// The arguments came as one list, as those of a merging layer do.
   bool listed = false;
   /// Such as {3, 15}.
   std::pair<int, int> version;
+  /// Some layer of the model has its channels first.
+  bool mayBeChannelsFirst = false;
   size_t weightsTaken = 0;
 
   /// The only argument.

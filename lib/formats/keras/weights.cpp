@@ -103,7 +103,7 @@ void give(Layer& layer, Variables variables) {
       " variance count ";
   const auto place = [&](const auto& variable) { return kRoles.find(" " + variable.first + " "); };
   auto& list = variables.byRole;
-  if (!layer.isForeign &&
+  if (isKnown(layer) &&
       std::all_of(list.begin(), list.end(), [&](auto& v) { return place(v) != std::string::npos; }))
     std::sort(list.begin(), list.end(), [&](auto& a, auto& b) { return place(a) < place(b); });
   for (const auto& variable : list) layer.weights.push_back(variable.second);
@@ -113,6 +113,7 @@ enum class Holds { Nothing, Statistics, Parameters };
 
 Holds holdingsOf(const Layer& layer) {
   const std::string& type = layer.className;
+  if (!isKnown(layer)) return Holds::Nothing;
   const bool affine = layer.config.flag("center", true) || layer.config.flag("scale", true);
   if (type == "Normalization")
     return layer.config.find("mean") ? Holds::Nothing : Holds::Statistics;

@@ -6,6 +6,7 @@
 #include "exec/evaluator.hpp"
 #include "exec/random.hpp"
 #include "ops/bind.hpp"
+#include "rules/datum.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -14,13 +15,20 @@ namespace {
 /// So low that small cases show whether a shader finds its index in a second row of workgroups.
 constexpr uint32_t kFewGroups = 5;
 
-/// Whole defaults stay, since they may be axes or sizes.
+/// A whole number stays whole, since it may be an axis or a count.
 Attrs variedParameters(const OpDef& op, Random& random) {
+  const auto vary = [&](float& number) {
+    const auto step = static_cast<float>(random.bits() % 100);
+    number =
+        number == std::floor(number) ? number + std::floor(step / 34) : number * (step + 50) / 100;
+  };
   Attrs attrs;
   for (const AttrSpec& spec : op.attrs) {
-    const auto* number = std::get_if<float>(&spec.value);
-    if (number && *number != std::floor(*number))
-      attrs.set(spec.name, *number * static_cast<float>(50 + random.bits() % 100) / 100);
+    AttrValue value = spec.value;
+    if (auto* number = std::get_if<float>(&value)) vary(*number);
+    if (auto* list = std::get_if<std::vector<float>>(&value))
+      std::for_each(list->begin(), list->end(), vary);
+    if (spec.presence == AttrSpec::Default) attrs.set(spec.name, std::move(value));
   }
   return attrs;
 }
@@ -113,8 +121,10 @@ std::string describeInputs(const Graph& graph, const Tensors& inputs) {
                         join(shown, ", "));
   }
   for (const Attribute& attribute : graph.nodes().front().attrs()) {
-    if (const auto* number = std::get_if<float>(&attribute.value))
-      text += fmt::format("  {} = {:.6g}\n", attribute.name, *number);
+    if (std::holds_alternative<float>(attribute.value) ||
+        std::holds_alternative<std::vector<float>>(attribute.value))
+      text += fmt::format("  {} = {}\n", attribute.name,
+                          rules::Datum::ofAttribute(attribute.value).str());
   }
   return text;
 }
@@ -141,8 +151,12 @@ OpVerdict tryCase(webgpu::Gpu& gpu, const Model& host, const OpDef& op, const Op
   } catch (const Error& error) {
     return {error.what()};
   }
+  const auto isInfinite = [](double noise) { return std::isinf(noise); };
+  if (std::all_of(expected->noise.begin(), expected->noise.end(), isInfinite))
+    return {"its result has no finite element"};
   const auto session =
       gpu.open(makePlan(model.clone(), typesOf(inputs), webgpu::planOptions()), kFewGroups);
+  session->run(inputs, {});  // In a model, too, the output's buffer has been used before.
   const Tensor result = session->run(inputs, {})[0];
   const std::vector<double> got = result.values<double>();
   OpVerdict verdict{.dispatches = session->layers().empty() ? 0 : session->layers()[0].dispatches};
