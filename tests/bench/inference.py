@@ -21,7 +21,7 @@ from measure import cost_of, print_table
 sys.path.append(str(Path(__file__).parents[1] / "zoo"))
 import compare
 
-REPEAT = 20
+REPEAT = 5
 PASSES = ["--fuse-bn", "--fuse-act", "--repvgg", "--hard-swish"]
 
 
@@ -64,8 +64,9 @@ class Bench:
         return self.report(model, threads)["median_ms"]
 
     def in_turns(self, *contenders: Callable[[], float]) -> list[float]:
+        """The best round of each, since a neighbour on the machine only ever adds time."""
         times = [[contender() for contender in contenders] for _ in range(self.rounds)]
-        return [statistics.median(column) for column in zip(*times)]
+        return [min(column) for column in zip(*times)]
 
     def speed(self) -> None:
         rows = []
@@ -137,7 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("zoo", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--only", choices=tables, action="append")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
