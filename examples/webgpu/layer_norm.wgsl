@@ -1,4 +1,5 @@
-// Normalizes the last axis. One workgroup shares each row, so `dispatch` asks for 64 invocations a row.
+// Normalizes the last axis. One workgroup shares each row,
+// so `dispatch` asks for 64 invocations a row.
 
 struct Shape { dims: vec4u, count: u32, rank: u32 }
 struct Params { x: Shape, gain: Shape, shift: Shape, y: Shape, epsilon: f32 }

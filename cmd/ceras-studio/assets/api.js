@@ -4,8 +4,14 @@ import {html} from 'ceras/dom.js';
 const token = new URLSearchParams(location.search).get('token');
 
 async function request(path, method, body) {
-  const response = await fetch(`/api/${path}`, {method, body, headers: {'X-Ceras-Token': token}}).catch(() => {
-    throw new Error('ceras-studio does not answer. Start it again, and open the address that it prints.');
+  const response = await fetch(`/api/${path}`, {
+    method,
+    body,
+    headers: {'X-Ceras-Token': token},
+  }).catch(() => {
+    throw new Error(
+      'ceras-studio does not answer. Start it again, and open the address that it prints.',
+    );
   });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -13,7 +19,8 @@ async function request(path, method, body) {
 
 export const call = (action, body = {}) => request(action, 'POST', JSON.stringify(body));
 
-export const upload = (file) => request(`upload?name=${encodeURIComponent(file.name)}`, 'PUT', file);
+export const upload = (file) =>
+  request(`upload?name=${encodeURIComponent(file.name)}`, 'PUT', file);
 
 export const saveAs = (name, href) => html('a', {href, download: name}).click();
 

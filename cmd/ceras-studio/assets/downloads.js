@@ -9,13 +9,22 @@ export class Downloads {
 
   /** `guard` reports what fails, and `tell` shows a status. */
   constructor(guard, tell) {
-    this.command = html('code', {class: 'command', tabindex: 0, role: 'note', 'aria-label': 'Command'});
+    this.command = html('code', {
+      class: 'command',
+      tabindex: 0,
+      role: 'note',
+      'aria-label': 'Command',
+    });
     const fetchAs = async (format) => {
       this.#show(this.#commands[format]);
       tell('Preparing the download…');
       const {files} = await call('export', {format, run: this.run});
       files.forEach(download);
-      tell(files.length > 1 ? `Keep both files together: ${files.map(({name}) => name).join(' and ')}.` : `Downloaded ${files[0].name}.`);
+      tell(
+        files.length > 1
+          ? `Keep both files together: ${files.map(({name}) => name).join(' and ')}.`
+          : `Downloaded ${files[0].name}.`,
+      );
     };
     const copy = async () => {
       getSelection().selectAllChildren(this.command);
@@ -23,11 +32,21 @@ export class Downloads {
       tell('The command is copied.');
     };
     this.buttons = FORMATS.map((format) =>
-      button(format.toUpperCase(), guard(() => fetchAs(format)), {'aria-label': `Download ${format.toUpperCase()}`}));
+      button(
+        format.toUpperCase(),
+        guard(() => fetchAs(format)),
+        {'aria-label': `Download ${format.toUpperCase()}`},
+      ),
+    );
     this.element = html(
       'section',
       {class: 'downloads'},
-      html('div', {class: 'row'}, html('h2', {}, 'Download'), button('Copy command', guard(copy), {class: 'link'})),
+      html(
+        'div',
+        {class: 'row'},
+        html('h2', {}, 'Download'),
+        button('Copy command', guard(copy), {class: 'link'}),
+      ),
       html('div', {class: 'row'}, this.buttons),
       this.command,
     );
@@ -44,6 +63,9 @@ export class Downloads {
 
   /** Lines break between words, and not at the hyphens of a flag. */
   #show(command) {
-    put(this.command, command.split(/( )/).map((word) => (word.startsWith('-') ? html('span', {}, word) : word)));
+    put(
+      this.command,
+      command.split(/( )/).map((word) => (word.startsWith('-') ? html('span', {}, word) : word)),
+    );
   }
 }

@@ -20,7 +20,9 @@ function spotOf(message, text) {
     const above = text.split('\n').slice(0, position[1] - 1);
     return above.reduce((at, line) => at + line.length + 1, position[2] - 1);
   }
-  const keys = [...message.split('; did you mean')[0].matchAll(/'(.*?)'/g)].map((quoted) => find(`"${quoted[1]}"`));
+  const keys = [...message.split('; did you mean')[0].matchAll(/'(.*?)'/g)].map((quoted) =>
+    find(`"${quoted[1]}"`),
+  );
   return keys.findLast((at) => at >= 0) ?? -1;
 }
 
@@ -36,30 +38,51 @@ export class Editor {
     Object.assign(this, {viewer, files});
     this.backdrop = html('pre', {'aria-hidden': 'true'});
     this.text = html('textarea', {
-      'aria-label': 'Rule file', spellcheck: 'false', 'aria-describedby': 'rule-verdict',
+      'aria-label': 'Rule file',
+      spellcheck: 'false',
+      'aria-describedby': 'rule-verdict',
       placeholder: 'Select layers with Shift+click and draft a rule from them, or write one here.',
-      oninput: () => this.#changed(), onscroll: () => (this.backdrop.scrollTop = this.text.scrollTop),
+      oninput: () => this.#changed(),
+      onscroll: () => (this.backdrop.scrollTop = this.text.scrollTop),
     });
-    this.side = html('select', {'aria-label': 'Match against', onchange: () => this.refresh()},
-                     html('option', {value: 'before'}, 'Match in Before'), html('option', {value: 'after'}, 'Match in After'));
+    this.side = html(
+      'select',
+      {'aria-label': 'Match against', onchange: () => this.refresh()},
+      html('option', {value: 'before'}, 'Match in Before'),
+      html('option', {value: 'after'}, 'Match in After'),
+    );
     this.name = html('input', {type: 'text', value: 'my-rules.json', 'aria-label': 'File name'});
     this.verdict = html('div', {id: 'rule-verdict', role: 'status'});
-    this.draft = button('Draft from selection', guard(() => this.#draft()));
+    this.draft = button(
+      'Draft from selection',
+      guard(() => this.#draft()),
+    );
     const use = () => {
       // A name that a browser saves as it is, so that the command finds the file.
-      const stem = this.name.value.replace(/\.json$/, '').replace(/[^\p{L}\p{N}_.-]+/gu, '_').replace(/^\.+/, '');
+      const stem = this.name.value
+        .replace(/\.json$/, '')
+        .replace(/[^\p{L}\p{N}_.-]+/gu, '_')
+        .replace(/^\.+/, '');
       this.name.value = `${stem || 'rules'}.json`;
       return files.keep(this.name.value, this.text.value, this.side.value === 'before');
     };
     const save = async () => {
       await use();
-      saveAs(this.name.value, URL.createObjectURL(new Blob([this.text.value], {type: 'application/json'})));
+      saveAs(
+        this.name.value,
+        URL.createObjectURL(new Blob([this.text.value], {type: 'application/json'})),
+      );
     };
     this.finishers = [button('Add to passes', guard(use)), button('Save rule file', guard(save))];
     const panel = viewer.tabs.add(TAB);
     panel.classList.add('editor');
-    put(panel, html('div', {class: 'row'}, this.draft, this.side), html('div', {class: 'source'}, this.backdrop, this.text),
-        this.verdict, html('div', {class: 'row'}, this.name, this.finishers));
+    put(
+      panel,
+      html('div', {class: 'row'}, this.draft, this.side),
+      html('div', {class: 'source'}, this.backdrop, this.text),
+      this.verdict,
+      html('div', {class: 'row'}, this.name, this.finishers),
+    );
     viewer.addEventListener('select', () => (this.draft.disabled = this.#selected().length === 0));
   }
 
@@ -89,7 +112,10 @@ export class Editor {
   async #draft() {
     const boxes = this.#selected();
     this.side.value = boxes[0].pane.side;
-    const {name, text} = await call('draft', {side: this.side.value, layers: boxes.map((box) => box.name)});
+    const {name, text} = await call('draft', {
+      side: this.side.value,
+      layers: boxes.map((box) => box.name),
+    });
     let file = `${name}.json`;
     for (let copy = 2; this.files.has(file); ++copy) file = `${name}-${copy}.json`;
     this.edit(file, text);
@@ -102,7 +128,9 @@ export class Editor {
     clearTimeout(this.#timer);
     if (!text.trim()) return this.#show({rules: []}, text);
     this.#timer = setTimeout(async () => {
-      const result = await call('check', {side: this.side.value, text}).catch((error) => ({error: error.message}));
+      const result = await call('check', {side: this.side.value, text}).catch((error) => ({
+        error: error.message,
+      }));
       if (edition === this.#edition) this.#show(result, text);
     }, PAUSE_MS);
   }
@@ -119,7 +147,13 @@ export class Editor {
     const spot = error ? Math.min(spotOf(error, text), text.trimEnd().length - 1) : -1;
     if (spot >= 0) {
       const [word] = text.slice(spot).match(/^"?\w+"?|^[^]/);
-      put(this.backdrop, text.slice(0, spot), html('mark', {}, word), text.slice(spot + word.length), '\n');
+      put(
+        this.backdrop,
+        text.slice(0, spot),
+        html('mark', {}, word),
+        text.slice(spot + word.length),
+        '\n',
+      );
       this.backdrop.scrollTop = this.text.scrollTop;
     }
     const describe = (rule) => {
@@ -127,10 +161,23 @@ export class Editor {
       const visit = () => pane.reveal(boxesOf(rule.matches[next++ % rule.matches.length]));
       const count = counted(rule.matches.length, 'match', 'matches');
       return [
-        html('p', {}, html('b', {}, rule.name), ': ', rule.matches.length > 0 ? button(count, visit, {class: 'link', title: 'Show the next'}) : count),
+        html(
+          'p',
+          {},
+          html('b', {}, rule.name),
+          ': ',
+          rule.matches.length > 0
+            ? button(count, visit, {class: 'link', title: 'Show the next'})
+            : count,
+        ),
         rule.problem && note(rule.problem),
       ];
     };
-    put(this.verdict, error ? html('p', {class: 'bad'}, spot >= 0 ? error.split('\n')[0] : error) : rules.map(describe));
+    put(
+      this.verdict,
+      error
+        ? html('p', {class: 'bad'}, spot >= 0 ? error.split('\n')[0] : error)
+        : rules.map(describe),
+    );
   }
 }

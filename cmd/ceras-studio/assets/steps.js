@@ -22,9 +22,15 @@ export class Steps {
   add({kind, name, label = name, summary}, {ticked = false, first = false, onedit} = {}) {
     let item = this.#items.find((other) => other.kind === kind && other.name === name);
     if (!item) {
-      item = {kind, name, box: html('input', {type: 'checkbox', 'aria-label': label, onchange: this.onchange})};
+      item = {
+        kind,
+        name,
+        box: html('input', {type: 'checkbox', 'aria-label': label, onchange: this.onchange}),
+      };
       const mover = (sign, step, word) =>
-        button(sign, () => this.#move(item, this.#items.indexOf(item) + step), {'aria-label': `Move ${label} ${word}`});
+        button(sign, () => this.#move(item, this.#items.indexOf(item) + step), {
+          'aria-label': `Move ${label} ${word}`,
+        });
       item.row = html(
         'li',
         {
@@ -34,12 +40,25 @@ export class Steps {
           ondragend: () => (this.#dragged = null),
           ondragenter: () => this.#dragged && this.#move(this.#dragged, this.#items.indexOf(item)),
         },
-        html('label', {}, item.box, html('span', {}, html('b', {}, label), html('small', {}, summary))),
-        html('span', {class: 'movers'}, onedit && button('✎', onedit, {'aria-label': `Edit ${label}`}),
-             mover('↑', -1, 'up'), mover('↓', 1, 'down')),
+        html(
+          'label',
+          {},
+          item.box,
+          html('span', {}, html('b', {}, label), html('small', {}, summary)),
+        ),
+        html(
+          'span',
+          {class: 'movers'},
+          onedit && button('✎', onedit, {'aria-label': `Edit ${label}`}),
+          mover('↑', -1, 'up'),
+          mover('↓', 1, 'down'),
+        ),
       );
       this.#items.splice(first ? 0 : this.#items.length, 0, item);
-      put(this.element, this.#items.map(({row}) => row));
+      put(
+        this.element,
+        this.#items.map(({row}) => row),
+      );
     }
     if (!ticked) return;
     item.box.checked = true;
@@ -49,11 +68,16 @@ export class Steps {
 
   /** Ticks just these, in this order. */
   restore(chosen) {
-    const items = chosen.map(({kind, name}) => this.#items.find((item) => item.kind === kind && item.name === name));
+    const items = chosen.map(({kind, name}) =>
+      this.#items.find((item) => item.kind === kind && item.name === name),
+    );
     const places = items.map((item) => this.#items.indexOf(item)).sort((a, b) => a - b);
     places.forEach((place, index) => (this.#items[place] = items[index]));
     for (const item of this.#items) item.box.checked = items.includes(item);
-    put(this.element, this.#items.map(({row}) => row));
+    put(
+      this.element,
+      this.#items.map(({row}) => row),
+    );
   }
 
   /** The other rows move around it, so that it keeps the focus. */

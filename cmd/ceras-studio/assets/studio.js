@@ -27,36 +27,90 @@ class Studio {
     };
     this.steps = new Steps(changed);
     for (const pass of catalogue.passes) this.steps.add(pass);
-    this.editor = new Editor(this.viewer, {
-      keep: (...rule) => this.keepRules(...rule),
-      has: (name) => this.state.rules.some((file) => file.name === name),
-    }, guard);
+    this.editor = new Editor(
+      this.viewer,
+      {
+        keep: (...rule) => this.keepRules(...rule),
+        has: (name) => this.state.rules.some((file) => file.name === name),
+      },
+      guard,
+    );
     this.downloads = new Downloads(guard, (text) => this.tell(text));
-    this.options = {verify: tick('Verify the result', true), fit: tick('Fit to the target', false),
-                    allowApproximate: tick('… also by approximate rules', false)};
-    this.shapes = html('input', {type: 'text', placeholder: 'Input shape, as in x=1x3x224x224',
-                                 'aria-label': 'Input shapes', oninput: changed});
-    this.runButton = button('Run', guard(() => (this.busy ? call('cancel') : this.run())), {class: 'primary', title: 'Ctrl+Enter'});
+    this.options = {
+      verify: tick('Verify the result', true),
+      fit: tick('Fit to the target', false),
+      allowApproximate: tick('… also by approximate rules', false),
+    };
+    this.shapes = html('input', {
+      type: 'text',
+      placeholder: 'Input shape, as in x=1x3x224x224',
+      'aria-label': 'Input shapes',
+      oninput: changed,
+    });
+    this.runButton = button(
+      'Run',
+      guard(() => (this.busy ? call('cancel') : this.run())),
+      {class: 'primary', title: 'Ctrl+Enter'},
+    );
 
-    const picker = html('input', {type: 'file', multiple: true, hidden: true, onchange: guard(async () => {
-      const files = [...picker.files];
-      picker.value = '';
-      await this.open(files);
-    })});
-    const library = html('select', {'aria-label': 'Library rule'}, html('option', {value: ''}, 'Library rule…'),
-                         catalogue.library.map(({name, summary}) => html('option', {title: summary}, name)));
-    const addFromLibrary = () => library.value && this.steps.add(catalogue.library[library.selectedIndex - 1], {ticked: true});
+    const picker = html('input', {
+      type: 'file',
+      multiple: true,
+      hidden: true,
+      onchange: guard(async () => {
+        const files = [...picker.files];
+        picker.value = '';
+        await this.open(files);
+      }),
+    });
+    const library = html(
+      'select',
+      {'aria-label': 'Library rule'},
+      html('option', {value: ''}, 'Library rule…'),
+      catalogue.library.map(({name, summary}) => html('option', {title: summary}, name)),
+    );
+    const addFromLibrary = () =>
+      library.value && this.steps.add(catalogue.library[library.selectedIndex - 1], {ticked: true});
     const side = html(
       'nav',
       {'aria-label': 'Controls'},
-      html('section', {}, button('Open model, rules or target…', () => picker.click()), picker, this.files),
-      html('section', {class: 'passes'}, html('h2', {}, 'Passes, in order'), this.steps.element,
-           html('div', {class: 'row'}, library, button('Add', addFromLibrary, {'aria-label': 'Add library rule'}))),
-      html('section', {}, Object.values(this.options).map((box) => box.row), this.shapes, this.runButton, this.progress, this.status),
+      html(
+        'section',
+        {},
+        button('Open model, rules or target…', () => picker.click()),
+        picker,
+        this.files,
+      ),
+      html(
+        'section',
+        {class: 'passes'},
+        html('h2', {}, 'Passes, in order'),
+        this.steps.element,
+        html(
+          'div',
+          {class: 'row'},
+          library,
+          button('Add', addFromLibrary, {'aria-label': 'Add library rule'}),
+        ),
+      ),
+      html(
+        'section',
+        {},
+        Object.values(this.options).map((box) => box.row),
+        this.shapes,
+        this.runButton,
+        this.progress,
+        this.status,
+      ),
       this.downloads.element,
     );
-    put(this.viewer.before.empty, html('h3', {}, 'Drop a model here'),
-        note(`ONNX, Keras or Ceras JSON, with its weights file if it has one. Up to ${catalogue.uploadLimit / 2 ** 30} GiB at a time.`));
+    put(
+      this.viewer.before.empty,
+      html('h3', {}, 'Drop a model here'),
+      note(
+        `ONNX, Keras or Ceras JSON, with its weights file if it has one. Up to ${catalogue.uploadLimit / 2 ** 30} GiB at a time.`,
+      ),
+    );
     put(this.viewer.after.empty, note('Tick passes on the left, and press Run.'));
     document.body.append(this.viewer.bar, this.alert, side, this.viewer.main);
 
@@ -66,7 +120,8 @@ class Studio {
       this.attempt(() => this.open([...event.dataTransfer.files]));
     });
     addEventListener('keydown', (event) => {
-      if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !this.busy) this.runButton.click();
+      if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !this.busy)
+        this.runButton.click();
     });
     this.show({rules: [], operators: []});
   }
@@ -82,7 +137,11 @@ class Studio {
       await action();
     } catch (error) {
       this.tell('');
-      put(this.alert, html('pre', {}, error.message), button('Dismiss', () => (this.alert.hidden = true)));
+      put(
+        this.alert,
+        html('pre', {}, error.message),
+        button('Dismiss', () => (this.alert.hidden = true)),
+      );
       this.alert.hidden = false;
     }
   }
@@ -106,7 +165,8 @@ class Studio {
     this.tell('');
     if (!state.request) return;
     for (const step of state.request.steps) {
-      if (step.kind === 'library') this.steps.add(this.catalogue.library.find(({name}) => name === step.name));
+      if (step.kind === 'library')
+        this.steps.add(this.catalogue.library.find(({name}) => name === step.name));
     }
     this.steps.restore(state.request.steps);
     for (const [key, box] of Object.entries(this.options)) box.checked = state.request[key];
@@ -118,7 +178,9 @@ class Studio {
     if (files.length === 0) return;
     const limit = this.catalogue.uploadLimit;
     if (files.reduce((sum, file) => sum + file.size, 0) > limit) {
-      throw new Error(`Uploads are limited to ${limit / 2 ** 30} GiB. Name a larger model on the command line.`);
+      throw new Error(
+        `Uploads are limited to ${limit / 2 ** 30} GiB. Name a larger model on the command line.`,
+      );
     }
     const state = await this.working(`Opening ${files[0].name}…`, async () => {
       for (const file of files) await upload(file);
@@ -129,8 +191,12 @@ class Studio {
   }
 
   async run() {
-    const request = {steps: this.steps.chosen, shapes: this.shapes.value.split(/\s+/).filter(Boolean)};
-    for (const [key, box] of Object.entries(this.options)) request[key] = box.checked && !box.row.hidden;
+    const request = {
+      steps: this.steps.chosen,
+      shapes: this.shapes.value.split(/\s+/).filter(Boolean),
+    };
+    for (const [key, box] of Object.entries(this.options))
+      request[key] = box.checked && !box.row.hidden;
     const start = performance.now();
     const elapsed = () => `${((performance.now() - start) / 1000).toFixed(1)} s`;
     const poll = setInterval(async () => {
@@ -156,7 +222,8 @@ class Studio {
   }
 
   listRules(name, how) {
-    const onedit = () => this.editor.edit(name, this.state.rules.find((file) => file.name === name).text);
+    const onedit = () =>
+      this.editor.edit(name, this.state.rules.find((file) => file.name === name).text);
     this.steps.add({kind: 'rules', name, summary: 'Your rule file'}, {...how, onedit});
   }
 
@@ -178,9 +245,18 @@ class Studio {
         this.show(await call('remove', {name}));
         this.tell(`Removed ${name}.`);
       };
-      return html('p', {}, `${kind}: ${name} `, button('Remove', () => this.attempt(remove), {class: 'link'}));
+      return html(
+        'p',
+        {},
+        `${kind}: ${name} `,
+        button('Remove', () => this.attempt(remove), {class: 'link'}),
+      );
     };
-    put(this.files, state.operators.map((name) => listed('Operators', name)), state.target && listed('Target', state.target));
+    put(
+      this.files,
+      state.operators.map((name) => listed('Operators', name)),
+      state.target && listed('Target', state.target),
+    );
     this.options.fit.row.hidden = this.options.allowApproximate.row.hidden = !state.target;
     if (isNew) this.shapes.value = '';
     this.shapes.hidden = !state.dynamic;

@@ -18,7 +18,10 @@ export class Camera {
   /** The point of the drawing that is under a mouse event. */
   pointAt(event) {
     const {left, top} = this.frame.getBoundingClientRect();
-    return [(event.clientX - left - this.x) / this.scale, (event.clientY - top - this.y) / this.scale];
+    return [
+      (event.clientX - left - this.x) / this.scale,
+      (event.clientY - top - this.y) / this.scale,
+    ];
   }
 
   /** Some of the drawing always stays in sight. */
@@ -57,7 +60,8 @@ export class Camera {
     const inSight = (low, high, at, room) =>
       low * this.scale + at >= 0 && high * this.scale + at <= room;
     const readable = this.scale >= LEGIBLE;
-    if (readable && inSight(left, right, this.x, width) && inSight(top, bottom, this.y, height)) return;
+    if (readable && inSight(left, right, this.x, width) && inSight(top, bottom, this.y, height))
+      return;
     const needed = Math.min((width - MARGIN) / (right - left), (height - MARGIN) / (bottom - top));
     this.scale = Math.max(LEGIBLE, Math.min(readable ? this.scale : READABLE, needed));
     this.#centre((left + right) / 2, (top + bottom) / 2);

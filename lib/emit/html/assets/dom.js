@@ -34,11 +34,25 @@ export const note = (...text) => html('p', {class: 'note'}, text);
 /** The first cell of a row is its heading. `kind` is the table's class. */
 export function table(head, rows, kind = 'figures') {
   const row = ([first, ...rest]) =>
-    html('tr', {}, html('th', {scope: 'row'}, first), rest.map((cell) => html('td', {}, cell)));
+    html(
+      'tr',
+      {},
+      html('th', {scope: 'row'}, first),
+      rest.map((cell) => html('td', {}, cell)),
+    );
   return html(
     'table',
     {class: kind},
-    head && html('thead', {}, html('tr', {}, head.map((cell) => html('th', {scope: 'col'}, cell)))),
+    head &&
+      html(
+        'thead',
+        {},
+        html(
+          'tr',
+          {},
+          head.map((cell) => html('th', {scope: 'col'}, cell)),
+        ),
+      ),
     html('tbody', {}, rows.map(row)),
   );
 }

@@ -46,20 +46,37 @@ export class Pane {
     this.band = svg('rect', {class: 'band'});
     const tip = svg(
       'marker',
-      {id: `${side}-tip`, viewBox: '0 0 8 8', refX: 7, refY: 4, markerWidth: 7, markerHeight: 7,
-       markerUnits: 'userSpaceOnUse', orient: 'auto'},
+      {
+        id: `${side}-tip`,
+        viewBox: '0 0 8 8',
+        refX: 7,
+        refY: 4,
+        markerWidth: 7,
+        markerHeight: 7,
+        markerUnits: 'userSpaceOnUse',
+        orient: 'auto',
+      },
       svg('path', {d: 'M0 0L8 4L0 8z'}),
     );
     this.empty = html('div', {class: 'empty'});
     this.frame = html(
       'div',
-      {class: 'frame', tabindex: 0, role: 'listbox', 'aria-multiselectable': 'true',
-       'aria-label': `${title} graph`, onkeydown: (event) => this.#key(event),
-       onpointerdown: (event) => this.#press(event)},
+      {
+        class: 'frame',
+        tabindex: 0,
+        role: 'listbox',
+        'aria-multiselectable': 'true',
+        'aria-label': `${title} graph`,
+        onkeydown: (event) => this.#key(event),
+        onpointerdown: (event) => this.#press(event),
+      },
       svg('svg', {role: 'none'}, tip, this.drawing),
     );
     this.count = html('span', {class: 'count'});
-    const level = button('', () => this.camera.zoom(1 / this.camera.scale), {class: 'level', title: 'Actual size'});
+    const level = button('', () => this.camera.zoom(1 / this.camera.scale), {
+      class: 'level',
+      title: 'Actual size',
+    });
     this.camera = new Camera(this.frame, this.drawing, () => {
       level.textContent = `${Math.max(1, Math.round(100 * this.camera.scale))}%`;
     });
@@ -72,7 +89,13 @@ export class Pane {
       button('Fit', () => this.camera.fit()),
     );
     const header = html('header', {}, html('h2', {}, title), this.count, this.tools);
-    this.element = html('section', {class: 'pane', id: side, 'aria-label': title}, header, this.frame, this.empty);
+    this.element = html(
+      'section',
+      {class: 'pane', id: side, 'aria-label': title},
+      header,
+      this.frame,
+      this.empty,
+    );
   }
 
   /** With `keepView`, the graph is the one that is shown already, in other colours. */
@@ -83,18 +106,29 @@ export class Pane {
     this.frame.removeAttribute('aria-activedescendant');
     this.frame.hidden = this.tools.hidden = !graph;
     this.empty.hidden = Boolean(graph);
-    this.count.textContent = graph ? `${counted(this.boxes.filter(isLayer).length, 'layer')} drawn` : '';
+    this.count.textContent = graph
+      ? `${counted(this.boxes.filter(isLayer).length, 'layer')} drawn`
+      : '';
     this.boxes.forEach((box, index) => {
       Object.assign(box, {pane: this, sources: [], readers: [], arrows: []});
       box.element = drawBox(box, `${this.side}-${index}`);
     });
     const arrows = (graph?.arrows ?? []).map(([from, to, d, captured]) => {
-      const arrow = svg('path', {d, class: captured ? 'arrow captured' : 'arrow', 'marker-end': `url(#${this.side}-tip)`});
+      const arrow = svg('path', {
+        d,
+        class: captured ? 'arrow captured' : 'arrow',
+        'marker-end': `url(#${this.side}-tip)`,
+      });
       this.boxes[from].readers.push(this.boxes[to]);
       this.boxes[to].sources.push(this.boxes[from]);
       return arrow;
     });
-    put(this.drawing, arrows, this.boxes.map((box) => box.element), this.band);
+    put(
+      this.drawing,
+      arrows,
+      this.boxes.map((box) => box.element),
+      this.band,
+    );
     if (!graph || keepView) return;
     this.camera.size = graph.size;
     this.camera.open(this.boxes[0]?.place[0] ?? 0);
@@ -107,7 +141,10 @@ export class Pane {
       if (mark === 'selected') box.element.setAttribute('aria-selected', on);
     };
     for (const box of this.#marks.get(mark) ?? []) set(box, false);
-    this.#marks.set(mark, [...boxes].filter((box) => box.pane === this));
+    this.#marks.set(
+      mark,
+      [...boxes].filter((box) => box.pane === this),
+    );
     for (const box of this.#marks.get(mark)) set(box, true);
   }
 
@@ -173,11 +210,19 @@ export class Pane {
     let last = down;
     let band = null;
     const move = (event) => {
-      if (last === down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < 4) return;
+      if (
+        last === down &&
+        Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < 4
+      )
+        return;
       if (down.shiftKey) {
         const [x, y] = this.camera.pointAt(event);
-        band = {x: Math.min(x, start[0]), y: Math.min(y, start[1]),
-                width: Math.abs(x - start[0]), height: Math.abs(y - start[1])};
+        band = {
+          x: Math.min(x, start[0]),
+          y: Math.min(y, start[1]),
+          width: Math.abs(x - start[0]),
+          height: Math.abs(y - start[1]),
+        };
         for (const [key, value] of Object.entries(band)) this.band.setAttribute(key, value);
       } else {
         this.camera.pan(event.clientX - last.clientX, event.clientY - last.clientY);
@@ -186,7 +231,12 @@ export class Pane {
     };
     const touched = (box) => {
       const [left, top, right, bottom] = boundsOf([box]);
-      return right > band.x && left < band.x + band.width && bottom > band.y && top < band.y + band.height;
+      return (
+        right > band.x &&
+        left < band.x + band.width &&
+        bottom > band.y &&
+        top < band.y + band.height
+      );
     };
     const release = (event) => {
       listening.abort();

@@ -29,41 +29,70 @@ export function summary(report, hasResult, link) {
   ];
   const fused = counts('fused_activations').map(([name, ...cells]) => [`fused ${name}`, ...cells]);
   return [
-    section('Totals', table(head, totals), report.warnings.map((text) => html('p', {class: 'bad'}, shown(text)))),
+    section(
+      'Totals',
+      table(head, totals),
+      report.warnings.map((text) => html('p', {class: 'bad'}, shown(text))),
+    ),
     section('By type', table(head, [...counts('layers_by_type'), ...fused])),
     report.passes.length > 0 &&
-      section('Rewrites', table(null, report.passes.map((pass) => [pass.name, pass.rewrites ? number(pass.rewrites) : '–']))),
+      section(
+        'Rewrites',
+        table(
+          null,
+          report.passes.map((pass) => [pass.name, pass.rewrites ? number(pass.rewrites) : '–']),
+        ),
+      ),
     report.remarks.length > 0 &&
-      section('Left alone', listOf(report.remarks, (remark) => [link(remark.layer), note(`${remark.pass}: ${shown(remark.reason)}`)])),
+      section(
+        'Left alone',
+        listOf(report.remarks, (remark) => [
+          link(remark.layer),
+          note(`${remark.pass}: ${shown(remark.reason)}`),
+        ]),
+      ),
   ];
 }
 
 export function placement({placement: placed}, after, link) {
-  if (!placed) return note('With a target file, this shows which unit of the circuit runs each layer.');
+  if (!placed)
+    return note('With a target file, this shows which unit of the circuit runs each layer.');
   const macsOf = (layers) => layers.reduce((sum, layer) => sum + layer.macs, 0);
   const total = macsOf(placed.layers);
   const unitRow = (unit) => {
     const layers = placed.layers.filter((layer) => layer.unit === unit);
-    const index = after.find((box) => box.unitIndex >= 0 && box.unit.split(', activation on')[0] === unit)?.unitIndex;
+    const index = after.find(
+      (box) => box.unitIndex >= 0 && box.unit.split(', activation on')[0] === unit,
+    )?.unitIndex;
     const colour = unit === 'cpu' ? 'cpu' : index === undefined ? '' : unitClass(index);
     const share = total > 0 ? `${((100 * macsOf(layers)) / total).toFixed(1)}%` : '–';
     return [[html('i', {class: `swatch ${colour}`}), unit], number(layers.length), share];
   };
   const units = [...new Set(placed.layers.map((layer) => layer.unit))];
-  const left = placed.layers.filter((layer) => layer.unit === 'cpu').sort((a, b) => b.macs - a.macs);
+  const left = placed.layers
+    .filter((layer) => layer.unit === 'cpu')
+    .sort((a, b) => b.macs - a.macs);
   const {circuit_ms: circuit, transfer_ms: transfer} = placed.estimate;
-  const times = [circuit && `${circuit.toPrecision(3)} ms on the circuit`, transfer && `${transfer.toPrecision(3)} ms of transfers`].filter(Boolean);
+  const times = [
+    circuit && `${circuit.toPrecision(3)} ms on the circuit`,
+    transfer && `${transfer.toPrecision(3)} ms of transfers`,
+  ].filter(Boolean);
   return [
     section(
       `${Math.floor(1000 * placed.mac_share) / 10}% of MACs on ${placed.target}`,
       table(['Unit', 'Layers', 'MACs'], units.map(unitRow)),
-      note(`Crossing the boundary: ${counted(placed.transfers.length, 'tensor')}, ${number(placed.transfer_bytes)} bytes.`),
+      note(
+        `Crossing the boundary: ${counted(placed.transfers.length, 'tensor')}, ${number(placed.transfer_bytes)} bytes.`,
+      ),
       times.length > 0 && note(`An estimate at peak rates: ${times.join(' and ')}.`),
     ),
     left.length > 0 &&
-      section('Left on the CPU', listOf(left, (layer) => [
-        link(layer.fused_into ?? layer.name),
-        note(shown(layer.reason), layer.hint && `; try ${layer.hint}`),
-      ])),
+      section(
+        'Left on the CPU',
+        listOf(left, (layer) => [
+          link(layer.fused_into ?? layer.name),
+          note(shown(layer.reason), layer.hint && `; try ${layer.hint}`),
+        ]),
+      ),
   ];
 }

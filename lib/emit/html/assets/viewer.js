@@ -39,18 +39,43 @@ export class Viewer extends EventTarget {
     this.verdict = html('span', {class: 'verdict', role: 'status'});
     this.hits = html('span', {class: 'hits', role: 'status'});
     this.search = html('input', {
-      type: 'search', placeholder: 'Find a layer or type', 'aria-label': 'Search',
-      oninput: () => this.#find(), onkeydown: (event) => this.#searchKey(event),
+      type: 'search',
+      placeholder: 'Find a layer or type',
+      'aria-label': 'Search',
+      oninput: () => this.#find(),
+      onkeydown: (event) => this.#searchKey(event),
     });
-    const legend = html('span', {class: 'legend'}, html('i', {class: 'swatch changed'}), 'rewritten',
-                        html('i', {class: 'swatch related'}), 'came from or went to');
-    this.bar = html('header', {class: 'bar'}, html('h1', {}, product), this.title, this.verdict, legend, this.hits, this.search);
+    const legend = html(
+      'span',
+      {class: 'legend'},
+      html('i', {class: 'swatch changed'}),
+      'rewritten',
+      html('i', {class: 'swatch related'}),
+      'came from or went to',
+    );
+    this.bar = html(
+      'header',
+      {class: 'bar'},
+      html('h1', {}, product),
+      this.title,
+      this.verdict,
+      legend,
+      this.hits,
+      this.search,
+    );
     this.main = html('main', {}, this.before.element, this.after.element, this.tabs.element);
     this.panels = Object.fromEntries(
-      ['Summary', 'Inspector', 'Verification', 'Placement'].map((name) => [name, this.tabs.add(name)]),
+      ['Summary', 'Inspector', 'Verification', 'Placement'].map((name) => [
+        name,
+        this.tabs.add(name),
+      ]),
     );
     addEventListener('keydown', (event) => {
-      if (event.key !== '/' || event.target.matches('input[type=text], input[type=search], textarea')) return;
+      if (
+        event.key !== '/' ||
+        event.target.matches('input[type=text], input[type=search], textarea')
+      )
+        return;
       event.preventDefault();
       this.search.focus();
       this.search.select();
@@ -66,17 +91,25 @@ export class Viewer extends EventTarget {
     this.title.textContent = view?.title ?? '';
     document.title = view ? `${view.title} – ${this.product}` : this.product;
     const verdict = report?.failure ? 'A check failed' : VERDICTS[report?.verification?.status];
-    const change = view?.after && `${number(report.before.layers)} → ${number(report.after.layers)} layers`;
+    const change =
+      view?.after && `${number(report.before.layers)} → ${number(report.after.layers)} layers`;
     const approximate = report?.verification?.rewrites.some((rewrite) => rewrite.approximate);
-    put(this.verdict, change, verdict && html('b', {class: report.failure ? 'bad' : 'good'}, verdict),
-        approximate && html('b', {class: 'caution'}, 'The result is approximate'));
+    put(
+      this.verdict,
+      change,
+      verdict && html('b', {class: report.failure ? 'bad' : 'good'}, verdict),
+      approximate && html('b', {class: 'caution'}, 'The result is approximate'),
+    );
 
     const link = (name) => this.#link(this.#layerNamed(name), shown(name));
     const select = (name) => this.select([this.#layerNamed(name)].filter(Boolean), 'only', false);
     const positionOf = (name) => this.#layerNamed(name, [this.before])?.place[1] ?? Infinity;
     const nothing = () => note('No model is open.');
     put(this.panels.Summary, report ? summary(report, Boolean(view.after), link) : nothing());
-    put(this.panels.Verification, report ? verification(report, {link, select, positionOf}) : nothing());
+    put(
+      this.panels.Verification,
+      report ? verification(report, {link, select, positionOf}) : nothing(),
+    );
     put(this.panels.Placement, report ? placement(report, this.after.boxes, link) : nothing());
     if (report?.failure) this.tabs.open('Verification');
     this.select([], 'only');
@@ -86,7 +119,8 @@ export class Viewer extends EventTarget {
   /** `how` is 'only', 'add' or 'toggle'. */
   select(boxes, how, opensInspector = true) {
     const [first] = this.selection;
-    if (how === 'only' || (boxes.length > 0 && boxes[0].pane !== first?.pane)) this.selection.clear();
+    if (how === 'only' || (boxes.length > 0 && boxes[0].pane !== first?.pane))
+      this.selection.clear();
     for (const box of boxes) {
       if (how !== 'toggle' || !this.selection.delete(box)) this.selection.add(box);
     }
@@ -125,7 +159,9 @@ export class Viewer extends EventTarget {
   #layerNamed(name, panes = [this.after, this.before]) {
     const text = shown(name);
     for (const pane of panes) {
-      const box = pane.boxes.find((candidate) => isLayer(candidate) && shown(candidate.name) === text);
+      const box = pane.boxes.find(
+        (candidate) => isLayer(candidate) && shown(candidate.name) === text,
+      );
       if (box) return box;
     }
     return null;
@@ -141,7 +177,8 @@ export class Viewer extends EventTarget {
 
   #find(jumps = true) {
     const wanted = this.search.value.trim().toLowerCase();
-    const has = (box) => [shown(box.name), ...box.lines].some((text) => text.toLowerCase().includes(wanted));
+    const has = (box) =>
+      [shown(box.name), ...box.lines].some((text) => text.toLowerCase().includes(wanted));
     this.#found = wanted ? this.panes.flatMap((pane) => pane.boxes.filter(has)) : [];
     for (const pane of this.panes) pane.mark('found', this.#found);
     this.#foundAt = -1;

@@ -93,7 +93,8 @@ fn storeRow(start: i32, position: i32, width: i32, sum: vec4f) {
 
 @compute @workgroup_size(kThreads)
 fn main(place: Place) {
-  let tile = splitPosition(i32(groupOf(place)), p.groups, (p.positions + 63) / 64, (p.outputs + 63) / 64);
+  let tiles = (vec2i(p.positions, p.outputs) + 63) / 64;
+  let tile = splitPosition(i32(groupOf(place)), p.groups, tiles.x, tiles.y);
   let part = tile.x;
   let group = tile.y;
   if (part >= p.parts) { return; }
@@ -104,8 +105,10 @@ fn main(place: Place) {
 
   // Threads beyond the edge repeat the last position or output, and store nothing.
   depth = p.d.kernel * p.h.kernel * p.w.kernel * p.inputs;
-  corner = splitPosition(min(64 * tile.z + thread / 4, p.positions - 1), p.d.count, p.h.count, p.w.count);
-  corner = corner * vec4i(1, p.d.stride, p.h.stride, p.w.stride) - vec4i(0, p.d.padBegin, p.h.padBegin, p.w.padBegin);
+  let window = min(64 * tile.z + thread / 4, p.positions - 1);
+  corner = splitPosition(window, p.d.count, p.h.count, p.w.count);
+  corner *= vec4i(1, p.d.stride, p.h.stride, p.w.stride);
+  corner -= vec4i(0, p.d.padBegin, p.h.padBegin, p.w.padBegin);
   xStart = p.xOffset + group * p.xGroup;
   let fetched = min(output, p.outputs - 1);
   let bias = (group * ((p.outputs + 15) / 16) + fetched / 16) * (1 + depth) * 4 + fetched % 16 / 4;

@@ -38,7 +38,8 @@ fn main(place: Place) {
     let found = vec3i(windowAt(p.d, at.y, t.y), windowAt(p.h, at.z, t.z), windowAt(p.w, at.w, t.w));
     if (any(found < vec3i())) { continue; }
     let window = ((at.x * p.d.count + found.x) * p.h.count + found.y) * p.w.count + found.z;
-    sum += x[((window * p.groups + channel / p.channels) * taps + tap) * p.channels + channel % p.channels];
+    let group = window * p.groups + channel / p.channels;
+    sum += x[(group * taps + tap) * p.channels + channel % p.channels];
   }
   y[index] = sum;
 }

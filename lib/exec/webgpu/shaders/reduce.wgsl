@@ -45,7 +45,8 @@ fn main(place: Place) {
   let along = p.inner == 1u;
   let lane = select(place.thread / results, place.thread % p.lanes, along);
   let apart = select(results, 1u, along);
-  let index = groupOf(place) * results + select(place.thread % results, place.thread / p.lanes, along);
+  let result = select(place.thread % results, place.thread / p.lanes, along);
+  let index = groupOf(place) * results + result;
 
   var own = Partial(T(), -1);
   let start = p.xOffset + index / p.inner * p.length * p.inner + index % p.inner;

@@ -46,7 +46,8 @@ fn main(place: Place) {
   if (index >= p.count) { return; }
   let channel = i32(index) % p.channels;
   let at = splitPosition(i32(index) / p.channels, p.d.count, p.h.count, p.w.count);
-  let origin = at.yzw * vec3i(p.d.stride, p.h.stride, p.w.stride) - vec3i(p.d.padBegin, p.h.padBegin, p.w.padBegin);
+  let origin = at.yzw * vec3i(p.d.stride, p.h.stride, p.w.stride) -
+               vec3i(p.d.padBegin, p.h.padBegin, p.w.padBegin);
   let planes = reach(p.d, origin.x, p.d.size);
   let rows = reach(p.h, origin.y, p.h.size);
   let columns = reach(p.w, origin.z, p.w.size);
@@ -54,9 +55,11 @@ fn main(place: Place) {
   if (p.biasOffset >= 0) { result = bias[p.biasOffset + channel]; }
   for (var i = planes.x; i < planes.y; i++) {
     for (var j = rows.x; j < rows.y; j++) {
-      let line = (at.x * p.d.size + origin.x + i * p.d.dilation) * p.h.size + origin.y + j * p.h.dilation;
+      let plane = at.x * p.d.size + origin.x + i * p.d.dilation;
+      let line = plane * p.h.size + origin.y + j * p.h.dilation;
       for (var k = columns.x; k < columns.y; k++) {
-        let v = x[p.xOffset + (line * p.w.size + origin.z + k * p.w.dilation) * p.channels + channel];
+        let pixel = line * p.w.size + origin.z + k * p.w.dilation;
+        let v = x[p.xOffset + pixel * p.channels + channel];
         if (kOperation == kDepthwise) {
           let tap = (i * p.h.kernel + j) * p.w.kernel + k;
           result = fma(v, weight[p.weightOffset + tap * p.channels + channel], result);
