@@ -111,9 +111,10 @@ Term TermBuilder::inLayout(const Term& scrambled, const Ints& layout) {
   for (const int64_t logical : layout) permutation.push_back(x.axisOf(logical));
   const Value*& moved = moved_[{x.value, permutation}];
   if (!moved) {
-    const auto shape = asReshape(x.value->type(), permutation);
-    moved = shape ? move("Reshape", {x.value, ints(*shape, "shape")})
-                  : move("Transpose", {x.value}, {{"perm", permutation}});
+    if (const auto shape = asReshape(x.value->type(), permutation))
+      moved = move("Reshape", {x.value, ints(*shape, "shape")});
+    else
+      moved = move("Transpose", {x.value}, {{"perm", permutation}});
     moved_[{moved, inverseOf(permutation)}] = x.value;
   }
   return {moved, layout};

@@ -182,10 +182,9 @@ Term upSampling(Call& call, int64_t axes) {
         "again with a newer Keras");
   Ints factors = perAxis(call, "size", axes, {2});
   factors.insert(factors.begin(), {1, 1});
-  const Attrs attrs = method == "bilinear"
-                          ? Attrs{{"mode", std::string("linear")}}
-                          : Attrs{{"coordinate_transformation_mode", std::string("asymmetric")},
-                                  {"nearest_mode", std::string("floor")}};
+  Attrs attrs{{"coordinate_transformation_mode", std::string("asymmetric")},
+              {"nearest_mode", std::string("floor")}};
+  if (method == "bilinear") attrs = Attrs{{"mode", std::string("linear")}};
   const Value* scales = call.build.constant(Tensor::ofInts(factors).as(DType::Float32), "scales");
   return call.build.map("Resize", call.image(axes), {nullptr, scales}, attrs);
 }
