@@ -228,6 +228,14 @@ void normalizeNode(Graph& graph, GraphNode& node, int64_t opset) {
   checkArity(op, node);
 }
 
+void defineNode(Graph& graph, GraphNode& node, const OpDef& op, Attrs attrs, Values operands,
+                int64_t opset) {
+  node.bind(op);
+  node.mutableAttrs() = std::move(attrs);
+  Graph::connect(node, std::move(operands));
+  normalizeNode(graph, node, opset);
+}
+
 void spellOperands(Graph& graph, int64_t opset) {
   for (GraphNode& node : graph.nodes()) {
     if (!node.op()) continue;

@@ -14,7 +14,12 @@ void prepareModel(Model& model);
 /// attributes that stand for operands into operands. Throws Error if it does not fit.
 void normalizeNode(Graph& graph, GraphNode& node, int64_t opset);
 
-/// The inverse, for writers: turns operands into attributes where `opset` has them so.
+/// Makes a new node a call of `op`, and normalizes it. Its types are still to be inferred.
+void defineNode(Graph& graph, GraphNode& node, const OpDef& op, Attrs attrs, Values operands,
+                int64_t opset);
+
+/// The inverse of normalizeNode, for writers: turns operands into attributes where `opset` has them
+/// so.
 void spellOperands(Graph& graph, int64_t opset);
 
 /// The type that people see: the operator's, but Conv2D and Dense where those apply.

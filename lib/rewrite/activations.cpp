@@ -28,14 +28,11 @@ std::set<std::string> splitActivations(Model& model) {
       if (!op) fail("{}: opset {} has no {}", layer.describe(), model.opset(), type);
       GraphNode& own = graph.addNode(layer.name() + "/" + type, type, {}, 1,
                                      at == graph.nodes().end() ? nullptr : &*at);
-      own.bind(*op);
-      own.mutableAttrs() = ops::attrsOf(activation);
       ops::setFusedActivation(layer.mutableAttrs(), {});
       results.insert(layer.output()->name());
       moveResult(graph, *layer.result(), *own.result());
       layer.result()->rename(layer.name() + "_linear");
-      Graph::connect(own, {layer.output()});
-      normalizeNode(graph, own, model.opset());
+      defineNode(graph, own, *op, ops::attrsOf(activation), {layer.output()}, model.opset());
       inferNode(graph, own);
     }
     graph.compact();

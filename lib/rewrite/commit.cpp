@@ -117,10 +117,7 @@ Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
     const std::string name = step.name.empty() ? root_.name() + "/" + step.type : step.name;
     GraphNode& node = graph_.addNode(name, step.type, {}, step.results, &root_);
     nodes_.push_back(&node);
-    node.bind(*op);
-    node.mutableAttrs() = std::move(step.attrs);
-    Graph::connect(node, operands);
-    normalizeNode(graph_, node, model_.opset());
+    defineNode(graph_, node, *op, std::move(step.attrs), operands, model_.opset());
     for (const Value* result : node.outputs()) GraphValue::of(result)->rename(name + "_output");
     results.assign(node.outputs().begin(), node.outputs().end());
   }

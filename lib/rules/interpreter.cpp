@@ -221,11 +221,8 @@ Datum Interpreter::addNode(const OpDef& op, const std::vector<Datum>& operands, 
                                                                               : dtype));
   }
   GraphNode& node = graph_->addNode(op.name, op.name, {}, 1);
-  node.bind(op);
-  node.mutableAttrs() = std::move(attrs);
   node.result()->rename(op.name + "_output");
-  Graph::connect(node, inputs);
-  normalizeNode(*graph_, node, vocabulary_.opset);
+  defineNode(*graph_, node, op, std::move(attrs), inputs, vocabulary_.opset);
   inferNode(*graph_, node);
   own(node.output());
 

@@ -52,11 +52,8 @@ const Value* TermBuilder::constant(const Tensor& tensor, const std::string& role
 const Value* TermBuilder::named(const std::string& name, const OpDef& op, const Values& operands,
                                 Attrs attrs) {
   GraphNode& node = model_.graph.addNode(name, op.name, op.domain, 1);
-  node.bind(op);
-  node.mutableAttrs() = std::move(attrs);
   node.result()->rename(name);
-  Graph::connect(node, operands);
-  normalizeNode(model_.graph, node, model_.opset());
+  defineNode(model_.graph, node, op, std::move(attrs), operands, model_.opset());
   inferNode(model_.graph, node);
   return node.output();
 }

@@ -42,10 +42,7 @@ Model modelOf(const Model& host, const OpDef& op, const std::vector<Ints>& shape
     inputs.push_back(input);
   }
   GraphNode& node = model.graph.addNode("test", op.name, op.domain, 1);
-  node.bind(op);
-  node.mutableAttrs() = std::move(attrs);
-  Graph::connect(node, inputs);
-  normalizeNode(model.graph, node, model.opset());
+  defineNode(model.graph, node, op, std::move(attrs), inputs, model.opset());
   model.graph.isRoot = true;
   inferNode(model.graph, node);
   model.graph.setOutputs({node.output()});
