@@ -178,10 +178,10 @@ class Planner {
   }
 
   Arrays resultsOf(const GraphNode& node, const Arrays& operands, const ArrayScope& scope) {
-    if (!canEvaluate(node) && !(options_.shaders && node.op() && node.op()->shader))
-      fail<Unsupported>("it has no kernel{}", node.op() && node.op()->shader
-                                                  ? ", only a shader for --device webgpu"
-                                                  : "");
+    const bool hasShader = node.op() && node.op()->shader;
+    if (!canEvaluate(node) && !(options_.shaders && hasShader))
+      fail<Unsupported>("it has no kernel{}",
+                        hasShader ? ", only a shader for --device webgpu" : "");
     if (node.body) return inlined(*node.body, node.body->inputs(), operands);
     if (!node.op()) return branch(node, operands[0], scope);
     // The driver is told of an operator, and not of what its body is made of.
@@ -209,8 +209,8 @@ class Planner {
     };
     if (condition.size() != 1) fail("its condition must be one value");
     if (condition.isConstant()) return take(build_.tensor(condition).values<double>()[0] != 0);
-    const bool outer =
-        std::exchange(dynamic_, true);  // A branch that cannot run may never be taken.
+    // A branch that cannot run may never be taken.
+    const bool outer = std::exchange(dynamic_, true);
     const auto first = std::ssize(build_.steps());
     Arrays results = take(true);
     const Arrays others = take(false);

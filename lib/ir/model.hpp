@@ -38,7 +38,8 @@ struct Function {
 using ShapePattern = std::vector<std::string>;
 inline constexpr std::string_view kLeadingAxes = "...";
 
-inline std::optional<int64_t> fixedSize(const std::string& axis) {
+/// Nothing unless the whole text is a positive number of 32 bits.
+inline std::optional<int64_t> fixedSize(std::string_view axis) {
   int32_t size = 0;
   const bool whole = std::from_chars(axis.data(), axis.data() + axis.size(), size).ptr ==
                      axis.data() + axis.size();

@@ -1,8 +1,8 @@
 // The binding convention of users' shaders.
 #include <algorithm>
-#include <charconv>
 
 #include "exec/webgpu/dispatch.hpp"
+#include "ir/model.hpp"
 #include "support/checked.hpp"
 #include "support/text.hpp"
 
@@ -41,11 +41,7 @@ int64_t sizeAt(const Tokens& tokens, size_t at) {
     break;
   }
   if (text.ends_with('u') || text.ends_with('i')) text.remove_suffix(1);
-  int32_t size = 0;
-  return std::from_chars(text.data(), text.data() + text.size(), size).ptr ==
-                 text.data() + text.size()
-             ? size
-             : 0;
+  return fixedSize(text).value_or(0);
 }
 
 /// That of `main`. WebGPU has no way to ask for it. Empty if it cannot be made out.
