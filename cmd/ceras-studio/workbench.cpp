@@ -249,13 +249,13 @@ std::string Workbench::check(const Json& body) const {
 
 std::string Workbench::keepRules(const Json& body) {
   const std::string name = body.at("name").text();
+  const std::string text = body.at("text").text();
+  for (const StoredFile& known : sources_.rules) {
+    if (known.name == name && InputFile::open(known.path)->text() == text) return state();
+  }
   const auto folder = newFolder();
   const StoredFile file{folder->pathOf(fileName(name)), name, folder};
-  writeFile(file.path, body.at("text").text());
-  for (const StoredFile& known : sources_.rules) {
-    if (known.name == name && InputFile::open(known.path)->text() == body.at("text").text())
-      return state();
-  }
+  writeFile(file.path, text);
   Sources sources = sources_;
   addOrReplace(sources.rules, file);
   adopt(std::move(sources));

@@ -52,6 +52,13 @@ Attrs parametersOf(const OpDef& op, const Config& config) {
   return attrs;
 }
 
+void expectTensors(const std::vector<Argument>& arguments) {
+  if (arguments.empty()) fail("it has no input");
+  for (const Argument& argument : arguments) {
+    if (argument.constant) fail("it is called with a constant, which is not supported");
+  }
+}
+
 Term translateLayer(Call& call) {
   const Layer& layer = call.layer;
   const bool wrapsFunction = layer.className == "TFOpLambda";
@@ -77,17 +84,15 @@ bool isKnown(const Layer& layer) {
 }
 
 Terms Call::inputs() const {
+  expectTensors(arguments);
   Terms terms;
-  for (const Argument& argument : arguments) {
-    if (argument.constant) fail("it is called with a constant, which is not supported");
-    terms.push_back(argument.term);
-  }
-  if (terms.empty()) fail("it has no input");
+  for (const Argument& argument : arguments) terms.push_back(argument.term);
   return terms;
 }
 
 const Term& Call::input() const {
-  if (inputs().size() != 1) fail("it takes one input, not {}", arguments.size());
+  expectTensors(arguments);
+  if (arguments.size() != 1) fail("it takes one input, not {}", arguments.size());
   return arguments[0].term;
 }
 
