@@ -24,15 +24,17 @@ ceras_layer(plan USES ir SOURCES
 ceras_layer(ops USES plan SOURCES
   ops/activation.cpp ops/binary.cpp ops/bind.cpp ops/common.cpp ops/constants.cpp ops/conv.cpp
   ops/infer.cpp ops/lowering.cpp ops/matmul.cpp ops/movement.cpp ops/normalization.cpp ops/pool.cpp
+  ops/opsets.cpp ops/sparse.cpp
   ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/shader.cpp
   ops/slice.cpp ops/unary.cpp ops/window.cpp)
 
-ceras_layer(rewrite USES ops SOURCES rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp)
+ceras_layer(rewrite USES ops SOURCES
+  rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp rewrite/weights.cpp)
 
 ceras_layer(exec USES rewrite SOURCES
   exec/check_model.cpp exec/check_rewrite.cpp exec/circuit_recorder.cpp exec/compare.cpp
   exec/cpu_session.cpp exec/evaluator.cpp exec/interpreted_session.cpp exec/planner.cpp
-  exec/random.cpp exec/verifier.cpp)
+  exec/random.cpp exec/test_integers.cpp exec/test_sizes.cpp exec/verifier.cpp)
 
 if(CERAS_WEBGPU)
   ceras_layer(webgpu USES exec SOURCES
@@ -69,6 +71,7 @@ ceras_layer(formats USES keras SOURCES
   formats/ceras/reader.cpp formats/ceras/values.cpp formats/ceras/weights_file.cpp
   formats/ceras/writer.cpp
   formats/onnx/custom.cpp formats/onnx/lower.cpp formats/onnx/reader.cpp formats/onnx/tensor_reader.cpp
+  formats/onnx/annotations.cpp formats/onnx/declarations.cpp formats/onnx/sparse.cpp
   formats/onnx/wire.cpp formats/onnx/writer.cpp)
 target_include_directories(ceras_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 

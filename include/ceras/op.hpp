@@ -16,7 +16,7 @@ class Patch;
 
 /// The ONNX opsets whose operators are understood. Those of other opsets are passed through.
 inline constexpr int kFirstOpset = 7;
-inline constexpr int kLastOpset = 24;
+inline constexpr int kLastOpset = 29;
 
 struct Operand {
   bool present = false;

@@ -47,8 +47,8 @@ std::string spellCheckedRewrite(const Verification::CheckedRewrite& rewrite) {
       .addText("rule", rewrite.rule)
       .addText("layer", rewrite.layer)
       .add("approximate", rewrite.approximate ? "true" : "false")
-      .add("error", verdict.gap.empty() ? spellDiscrepancy(verdict.discrepancy) : "null")
-      .addTextIfAny("not_checked", verdict.gap)
+      .add("error", verdict.gap ? "null" : spellDiscrepancy(verdict.discrepancy))
+      .addTextIfAny("not_checked", verdict.gap ? verdict.gap->message : "")
       .str();
 }
 
@@ -68,7 +68,9 @@ std::string spellVerification(const Verification& verification) {
                          : status == Status::Incomplete     ? "incomplete"
                                                             : "failed")
       .add("samples", std::to_string(verification.samples))
-      .add("gaps", jsonList(verification.gaps, jsonText, true))
+      .add("gaps",
+           jsonList(
+               verification.gaps, [](const Gap& gap) { return jsonText(gap.message); }, true))
       .add("outputs", jsonList(verification.outputs, spellOutput, true))
       .add("rewrites", jsonList(verification.rewrites, spellCheckedRewrite, true))
       .str(true);

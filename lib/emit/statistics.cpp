@@ -30,11 +30,13 @@ Statistics statisticsOf(const Graph& graph) {
     for (const GraphNode& node : nested.nodes()) {
       if (node.is("Constant")) continue;
       ++statistics.layers;
+      statistics.packed += unpacks(node) ? 1 : 0;
       ++statistics.layersByType[layerType(node)];
       if (ops::hasFusedActivation(node))
         ++statistics.fusedActivations[std::string(ops::infoOf(ops::fusedActivation(node)).name)];
     }
   });
+  for (const GraphValue* input : graph.inputs()) statistics.overridable += input->fallback ? 1 : 0;
   countMacs(graph, statistics);
   if (!statistics.macsComplete) countMacs(withBatchOfOne(graph), statistics);
   return statistics;

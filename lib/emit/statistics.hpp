@@ -14,6 +14,9 @@ struct Statistics {
   std::map<std::string, size_t> fusedActivations;
   /// The elements of all stored tensors but indices, shapes and masks.
   double parameters = 0;
+  /// The weights that are also inputs, and those that a Cast widens.
+  size_t overridable = 0;
+  size_t packed = 0;
   /// Of the main graph, with a dynamic batch size taken as 1.
   double macs = 0;
   /// False if the size of a layer that multiplies is not known.

@@ -53,7 +53,7 @@ std::string tableText(const Statistics& before, const Statistics& after) {
 CheckedRewrites checkedRewrites(const Verification& verification, bool approximate) {
   CheckedRewrites list;
   for (const auto& rewrite : verification.rewrites) {
-    if (rewrite.approximate == approximate && rewrite.verdict.gap.empty()) list.push_back(&rewrite);
+    if (rewrite.approximate == approximate && !rewrite.verdict.gap) list.push_back(&rewrite);
   }
   std::stable_sort(list.begin(), list.end(), [](const auto* a, const auto* b) {
     return a->verdict.discrepancy.overall > b->verdict.discrepancy.overall;
@@ -100,6 +100,22 @@ std::string verificationText(const Verification& verification) {
   return text + approximationText(verification);
 }
 
+/// One line for each cause, which shows its first gap.
+std::string gapLines(const std::vector<Gap>& gaps) {
+  const auto causeOf = [](const Gap& gap) { return gap.cause.empty() ? gap.message : gap.cause; };
+  std::map<std::string, std::set<std::string_view>> byCause;
+  for (const Gap& gap : gaps) byCause[causeOf(gap)].insert(gap.message);
+  std::string text;
+  for (const Gap& gap : gaps) {
+    const auto alike = byCause.extract(causeOf(gap));
+    if (!alike) continue;
+    const size_t more = alike.mapped().size() - 1;
+    text += "not checked: " + printable(gap.message) +
+            (more > 0 ? fmt::format("; and {} more like it\n", more) : "\n");
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string summaryText(const Outcome& outcome) {
@@ -111,6 +127,18 @@ std::string summaryText(const Outcome& outcome) {
     text += row("  " + pass.name, "",
                 pass.rewrites == 0 ? "-" : withCommas(static_cast<double>(pass.rewrites)));
   }
+  if (!outcome.passes.empty() && outcome.after.overridable > 0) {
+    text += fmt::format(
+        "The model lists {} among its inputs, so they are not folded; "
+        "--freeze-weights makes them constants.\n",
+        counted(outcome.after.overridable, "weight"));
+  }
+  if (!outcome.passes.empty() && outcome.after.packed > 0) {
+    text += fmt::format(
+        "The model stores {} in a smaller type, so they are not folded; "
+        "--unpack-weights widens them.\n",
+        counted(outcome.after.packed, "weight"));
+  }
   if (outcome.verification) text += verificationText(*outcome.verification);
   if (outcome.placement) text += placementText(outcome);
   return text;
@@ -121,15 +149,15 @@ std::string warningText(const Outcome& outcome) {
   for (const std::string& warning : outcome.warnings)
     text += "warning: " + printable(warning) + "\n";
   if (!outcome.verification) return text;
-  for (const std::string& gap : outcome.verification->gaps)
-    text += "not checked: " + printable(gap) + "\n";
+  std::vector<Gap> gaps = outcome.verification->gaps;
   for (const auto& rewrite : outcome.verification->rewrites) {
-    if (rewrite.verdict.gap.empty()) continue;
-    text += printable(fmt::format("not checked: pass '{}' at layer '{}': {}", rewrite.pass,
-                                  rewrite.layer, rewrite.verdict.gap)) +
-            "\n";
+    const std::optional<Gap>& gap = rewrite.verdict.gap;
+    if (!gap) continue;
+    gaps.push_back(
+        {fmt::format("pass '{}' at layer '{}': {}", rewrite.pass, rewrite.layer, gap->message),
+         gap->unsupported, rewrite.pass + ": " + (gap->cause.empty() ? gap->message : gap->cause)});
   }
-  return text;
+  return text + gapLines(gaps);
 }
 
 std::string explanationText(const Outcome& outcome) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "exec/random.hpp"
 #include "ops/common.hpp"
+#include "support/memory.hpp"
 
 namespace ceras {
 namespace {
@@ -49,7 +49,7 @@ std::map<std::string, Tensors> fingerprints(const Graph& graph,
 
 }  // namespace
 
-std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t size) {
+std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t size, Reach integers) {
   Random random(0);
   std::vector<Sample> samples(2);
   for (const GraphValue* input : graph.inputs()) {
@@ -59,8 +59,13 @@ std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t siz
     Ints shape;
     for (const Dim& dim : type.shape.value_or(Shape()))
       shape.push_back(dim.known() ? dim.value() : shape.empty() ? batch : size);
+    const auto purpose = [&] { return fmt::format("input '{}'", input->name()); };
+    const auto draw = [&] {
+      return isFloat(type.dtype) ? random.tensor(type.dtype, shape)
+                                 : testIntegers(*input, type.dtype, shape, integers, random);
+    };
     for (Sample& sample : samples)
-      sample.push_back(input->fallback ? Tensor() : random.tensor(type.dtype, shape));
+      sample.push_back(input->fallback ? Tensor() : allocating(purpose, draw));
   }
   return samples;
 }

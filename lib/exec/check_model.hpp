@@ -5,6 +5,7 @@
 
 #include "ceras/op.hpp"
 #include "exec/check_rewrite.hpp"
+#include "exec/test_integers.hpp"
 #include "ir/model.hpp"
 
 namespace ceras {
@@ -13,7 +14,8 @@ namespace ceras {
 using Sample = std::vector<Tensor>;
 
 /// Two seeded samples. A dynamic batch gets size `batch`, and other dynamic axes `size`.
-std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t size);
+std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t size,
+                                  Reach integers = Reach::Usual);
 
 /// Splits arrays, named after the inputs, into samples. A model's only input takes a file's only
 /// array under any name. Each array is one input, or several along a leading axis.

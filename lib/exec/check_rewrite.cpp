@@ -5,11 +5,12 @@
 #include <numeric>
 #include <queue>
 
-#include "exec/random.hpp"
+#include "exec/test_integers.hpp"
 #include "ir/dtype.hpp"
 #include "ops/activation.hpp"
 #include "ops/window.hpp"
 #include "plan/builder.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -93,17 +94,33 @@ struct FreshInput {
 
 FreshInput describeInput(const Value* value, const Sightings& sightings) {
   TensorType type = typeAsRead(*value);
+  Tensor fixed;
   const auto seen = sightings.find(value->name());
-  if (seen != sightings.end() && !contradicts(type, seen->second.type))
-    return {value, seen->second.type.dtype, seen->second.type.dims(), seen->second.value};
+  if (seen != sightings.end() && seen->second.type.shape && !contradicts(type, seen->second.type)) {
+    const TensorType& sighted = seen->second.type;
+    if (!type.shape) type.shape = sighted.shape;
+    for (int64_t axis = 0; axis < type.rank(); ++axis) {
+      if (sighted.dim(axis).known()) (*type.shape)[axis] = sighted.dim(axis);
+    }
+    if (type.dtype == DType::Unknown) type.dtype = sighted.dtype;
+    if (seen->second.value && indexes(*value)) fixed = seen->second.value;
+  }
   // Where nothing is known, a rewrite has to hold for any float image.
-  if (type.dtype == DType::Unknown) type.dtype = DType::Float32;
-  if (!type.shape) type.shape = Shape(4);
-  Ints shape;
-  for (const Dim& dim : *type.shape)
-    shape.push_back(dim.known() ? dim.value() : shape.empty() ? 2 : 24);
-  return {value, type.dtype, shape};
+  return {value, type.dtype == DType::Unknown ? DType::Float32 : type.dtype, usualShape(type),
+          fixed};
 }
+
+/// How two test inputs are drawn.
+struct Distribution {
+  std::array<double, 2> spreads;
+  double mean;
+  Reach integers;
+};
+constexpr Distribution kUsual{{1, 1}, 0, Reach::Usual};
+/// For layers that take only positive numbers, or only small integers.
+constexpr Distribution kTame{{0.25, 0.25}, 1, Reach::Bits};
+/// Wide enough to pass the bends of ReLU6 and Hard-Swish, and then a Clip's far bounds.
+constexpr Distribution kLarge{{6, 100}, 0, Reach::Whole};
 
 /// A rewrite may rely on the bounds of the activation before it.
 Tensor withinBounds(const Tensor& x, const Value& value) {
@@ -190,8 +207,9 @@ class RewriteCheck {
   // sizes. One that the old layers do not take proves nothing.
   RewriteVerdict run() const {
     constexpr int kOtherSizes = 3;
-    RewriteVerdict verdict = atSize(inputs_);
     std::vector<FreshInput> inputs = inputs_;
+    RewriteVerdict verdict = atSize(inputs);
+    if (refused(verdict)) verdict = atSizeThatFits(inputs).value_or(verdict);
     for (int i = 0; i < kOtherSizes && !approximate_ && passed(verdict) && growDynamicAxes(inputs);
          ++i) {
       if (RewriteVerdict other = atSize(inputs); !other.discrepancy.withinTolerance) return other;
@@ -201,7 +219,22 @@ class RewriteCheck {
 
  private:
   bool passed(const RewriteVerdict& verdict) const {
-    return verdict.gap.empty() && (approximate_ || verdict.discrepancy.withinTolerance);
+    return !verdict.gap && (approximate_ || verdict.discrepancy.withinTolerance);
+  }
+  static bool refused(const RewriteVerdict& verdict) {
+    return verdict.gap && !verdict.gap->unsupported;
+  }
+
+  /// Changes the sizes of `inputs` until the old layers take them.
+  std::optional<RewriteVerdict> atSizeThatFits(std::vector<FreshInput>& inputs) const {
+    Types types;
+    for (const FreshInput& input : inputs)
+      types.push_back(input.fixed ? input.fixed.type() : typeAsRead(*input.value));
+    for (const std::vector<Ints>& shapes : shapesToTry(types, nodes_)) {
+      for (size_t i = 0; i < inputs.size(); ++i) inputs[i].shape = shapes[i];
+      if (RewriteVerdict verdict = atSize(inputs); !refused(verdict)) return verdict;
+    }
+    return std::nullopt;
   }
 
   // Only a pass is taken from the small image, and only a difference that float64 confirms.
@@ -210,49 +243,71 @@ class RewriteCheck {
       if (RewriteVerdict verdict = onInputs(*small, false); passed(verdict)) return verdict;
     }
     RewriteVerdict verdict = onInputs(inputs, false);
-    return passed(verdict) || !verdict.gap.empty() ? verdict : onInputs(inputs, true);
+    return passed(verdict) || verdict.gap ? verdict : onInputs(inputs, true);
   }
 
   RewriteVerdict onInputs(const std::vector<FreshInput>& inputs, bool wide) const {
-    RewriteVerdict usual = onDistribution(inputs, wide, {1, 1}, 0);
-    if (usual.discrepancy.vacuous) usual = onDistribution(inputs, wide, {0.25, 0.25}, 1);
-    if (usual.discrepancy.vacuous) usual.gap = "its results are not finite on the test inputs";
-    if (approximate_ || inputs.empty() || !usual.gap.empty() || !usual.discrepancy.withinTolerance)
+    RewriteVerdict usual = onDistribution(inputs, wide, kUsual);
+    const auto isWhole = [](const FreshInput& input) {
+      return !input.fixed && isInteger(input.dtype);
+    };
+    if (usual.discrepancy.vacuous ||
+        (usual.gap && std::any_of(inputs.begin(), inputs.end(), isWhole)))
+      usual = onDistribution(inputs, wide, kTame);
+    if (usual.discrepancy.vacuous)
+      usual.gap = Gap{"its results are not finite on the test inputs", true};
+    if (approximate_ || inputs.empty() || usual.gap || !usual.discrepancy.withinTolerance)
       return usual;
-    // Wide enough to pass the bends of ReLU6 and Hard-Swish, and then a Clip's far bounds.
-    RewriteVerdict large = onDistribution(inputs, wide, {6, 100}, 0);
+    RewriteVerdict large = onDistribution(inputs, wide, kLarge);
     return large.discrepancy.withinTolerance ? usual : large;
   }
 
+  static Tensor draw(const FreshInput& input, const Distribution& distribution, double spread,
+                     Random& random) {
+    if (input.fixed) return input.fixed;
+    return allocating([&] { return fmt::format("a test value of '{}'", input.value->name()); },
+                      [&] {
+                        return withinBounds(
+                            isFloat(input.dtype)
+                                ? random.tensor(input.dtype, input.shape, spread, distribution.mean)
+                                : testIntegers(*input.value, input.dtype, input.shape,
+                                               distribution.integers, random),
+                            *input.value);
+                      });
+  }
+
   RewriteVerdict onDistribution(const std::vector<FreshInput>& inputs, bool wide,
-                                const std::array<double, 2>& spreads, double mean) const {
-    Random random(static_cast<uint64_t>(spreads[0] * 100));
+                                const Distribution& distribution) const {
+    Random random(static_cast<uint64_t>(distribution.spreads[0] * 100));
     std::vector<Tensors> want(old_.size());
     std::vector<Tensors> got(old_.size());
-    for (const double spread : spreads) {
+    std::vector<Tensors> rounded(old_.size());
+    for (const double spread : distribution.spreads) {
       Bindings bindings;
       for (const FreshInput& input : inputs) {
         if (!input.fixed && !isNumeric(input.dtype))
-          return {{}, fmt::format("there are no test inputs of type {}", nameOf(input.dtype))};
-        bindings[input.value] =
-            input.fixed
-                ? input.fixed
-                : withinBounds(random.tensor(input.dtype, input.shape, spread, mean), *input.value);
+          return {
+              {},
+              Gap{fmt::format("there are no test inputs of type {}", nameOf(input.dtype)), true}};
+        bindings[input.value] = draw(input, distribution, spread, random);
       }
       const Evaluation before = evaluate(old_, bindings, {.wide = wide});
-      if (!before.gaps.empty()) return {{}, before.gaps[0].message};
+      if (!before.gaps.empty()) return {{}, before.gaps[0]};
       const Evaluation after = evaluate(new_, bindings, {.wide = wide});
-      if (!after.gaps.empty() && after.gaps[0].unsupported) return {{}, after.gaps[0].message};
+      if (!after.gaps.empty() && after.gaps[0].unsupported) return {{}, after.gaps[0]};
       if (!after.gaps.empty())
         return {{.withinTolerance = false, .mismatch = after.gaps[0].message}};
+      const Tensors narrow = wide ? evaluate(old_, bindings).results : Tensors(old_.size());
       for (size_t i = 0; i < old_.size(); ++i) {
         want[i].push_back(before.results[i]);
         got[i].push_back(after.results[i]);
+        if (narrow[i]) rounded[i].push_back(narrow[i]);
       }
     }
     RewriteVerdict verdict;
     for (size_t i = 0; i < old_.size() && verdict.discrepancy.withinTolerance; ++i) {
-      Discrepancy found = compareResults(got[i], want[i], Tolerance::forRewrite(precision_));
+      Discrepancy found =
+          compareResults(got[i], want[i], Tolerance::forRewrite(precision_), rounded[i]);
       // A folded constant may well be infinite.
       found.vacuous = found.vacuous && !inputs.empty();
       if (i == 0 || !found.withinTolerance || found.overall > verdict.discrepancy.overall)

@@ -4,23 +4,16 @@
 
 #include "exec/compare.hpp"
 #include "exec/evaluator.hpp"
+#include "exec/test_sizes.hpp"
 #include "rewrite/commit.hpp"
 
 namespace ceras {
 
-/// What a run of the whole model showed of a value.
-struct Sighting {
-  TensorType type;
-  /// Kept for small integer tensors, which may be shapes or indices that random ones cannot mimic.
-  Tensor value;
-};
-using Sightings = std::unordered_map<std::string, Sighting>;
-
 struct RewriteVerdict {
   /// The worst among the replaced values. If within tolerance, it is for standard normal inputs.
   Discrepancy discrepancy;
-  /// Why the check could not be made; empty if it was.
-  std::string gap;
+  /// Why the check could not be made.
+  std::optional<Gap> gap;
 };
 
 /// `sightings`, by value name, stand in for types that are not static. With `approximate` the

@@ -22,20 +22,28 @@ struct Energy {
   double error = 0;
   double variation = 0;
   double magnitude = 0;
+  /// Of the right result's own rounding.
+  double noise = 0;
 
   void add(const Energy& other) {
     error += other.error;
     variation += other.variation;
     magnitude += other.magnitude;
+    noise += other.noise;
   }
   /// `floor` is added to the variation.
   double ratio(double floor) const {
     const double scale = std::sqrt(variation) + floor;
     return error == 0 ? 0 : std::sqrt(error) / (scale > 0 ? scale : std::sqrt(magnitude));
   }
-  bool within(double share, double floor, double rounding) const {
-    return std::sqrt(error) <=
-           share * (std::sqrt(variation) + floor) + rounding * std::sqrt(magnitude);
+  /// What varies far less than it is rounded, or not at all, is a constant.
+  bool within(double share, double floor, double rounding, bool knowsNoise) const {
+    constexpr double kStill = 1e-3;
+    constexpr double kNoises = 16;
+    const double scale = std::sqrt(variation) + floor;
+    if (knowsNoise && scale <= kStill * std::sqrt(noise))
+      return std::sqrt(error) <= share * std::sqrt(magnitude) + kNoises * std::sqrt(noise);
+    return std::sqrt(error) <= share * scale + rounding * std::sqrt(magnitude);
   }
 };
 
@@ -76,7 +84,7 @@ class Comparison {
  public:
   explicit Comparison(const Tensor& first) : channels_(channelsOf(first)) {}
 
-  void add(const Tensor& got, const Tensor& want, const Tensor& other) {
+  void add(const Tensor& got, const Tensor& want, const Tensor& other, const Tensor& rounded) {
     if (got.dtype() != want.dtype() || got.shape() != want.shape()) {
       result_.mismatch = fmt::format("it is {} instead of {}", got.type().str(), want.type().str());
       return;
@@ -90,6 +98,8 @@ class Comparison {
     const Tensor a = got.as(DType::Float64);
     const Tensor b = want.as(DType::Float64);
     const Tensor c = other.shape() == want.shape() ? other.as(DType::Float64) : b;
+    knowsNoise_ = rounded && rounded.shape() == want.shape();
+    const Tensor d = knowsNoise_ ? rounded.as(DType::Float64) : b;
     std::erase_if(channels_, [&](const Channels& ch) { return ch.axis >= want.rank(); });
     Ints runs;
     for (Channels& ch : channels_) {
@@ -100,7 +110,8 @@ class Comparison {
     for (int64_t first = 0; first < want.size(); first += run) {
       Energy energy;
       for (int64_t i = first; i < first + run; ++i)
-        energy.add(element(a.data<double>()[i], b.data<double>()[i], c.data<double>()[i]));
+        energy.add(element(a.data<double>()[i], b.data<double>()[i], c.data<double>()[i],
+                           d.data<double>()[i]));
       total_.add(energy);
       for (size_t k = 0; k < channels_.size(); ++k)
         channels_[k].energies[first / runs[k] % want.shape()[channels_[k].axis]].add(energy);
@@ -111,12 +122,13 @@ class Comparison {
     result_.vacuous = !compared_;
     result_.overall = wrong_ > 0 ? wrong_ / std::max(moved_, 1.0) : total_.ratio(0);
     result_.withinTolerance = wrong_ <= tolerance.overall * moved_;
-    result_.withinTolerance &= total_.within(tolerance.overall, 0, tolerance.rounding);
+    result_.withinTolerance &= total_.within(tolerance.overall, 0, tolerance.rounding, knowsNoise_);
     for (const Channels& ch : channels_) {
       const double floor = ch.floor();
       for (int64_t i = 0; i < std::ssize(ch.energies); ++i) {
         const Energy& energy = ch.energies[i];
-        result_.withinTolerance &= energy.within(tolerance.channel, floor, tolerance.rounding);
+        result_.withinTolerance &=
+            energy.within(tolerance.channel, floor, tolerance.rounding, knowsNoise_);
         if (energy.ratio(floor) <= result_.channel) continue;
         result_.channel = energy.ratio(floor);
         result_.channelAxis = ch.axis;
@@ -131,7 +143,7 @@ class Comparison {
   }
 
  private:
-  Energy element(double got, double want, double other) {
+  Energy element(double got, double want, double other, double rounded) {
     if (!std::isfinite(got) || !std::isfinite(want)) {
       if (got != want && !(std::isnan(got) && std::isnan(want)) && result_.mismatch.empty())
         result_.mismatch = fmt::format("an element is {:.6g} instead of {:.6g}", got, want);
@@ -140,7 +152,8 @@ class Comparison {
     compared_ = true;
     result_.largest = std::max(result_.largest, std::abs(got - want));
     const double moved = std::isfinite(other) ? other - want : 0;
-    return {(got - want) * (got - want), moved * moved, want * want};
+    const double noise = std::isfinite(rounded) ? rounded - want : 0;
+    return {(got - want) * (got - want), moved * moved, want * want, noise * noise};
   }
 
   std::vector<Channels> channels_;
@@ -149,6 +162,7 @@ class Comparison {
   double moved_ = 0;
   Discrepancy result_;
   bool compared_ = false;
+  bool knowsNoise_ = false;
 };
 
 }  // namespace
@@ -175,10 +189,11 @@ std::string Discrepancy::describe() const {
 }
 
 Discrepancy compareResults(std::span<const Tensor> got, std::span<const Tensor> want,
-                           const Tolerance& tolerance) {
+                           const Tolerance& tolerance, std::span<const Tensor> rounded) {
   Comparison comparison(want[0]);
   for (size_t i = 0; i < want.size(); ++i)
-    comparison.add(got[i], want[i], want[(i + 1) % want.size()]);
+    comparison.add(got[i], want[i], want[(i + 1) % want.size()],
+                   rounded.size() == want.size() ? rounded[i] : Tensor());
   return comparison.judge(tolerance);
 }
 

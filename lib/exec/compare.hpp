@@ -42,8 +42,11 @@ struct Discrepancy {
 /// `got[i]` and `want[i]` are the results for input i. With one input there is no variation, and
 /// only rounding is allowed. For integers, such as an ArgMax that rounding may tip, the error is
 /// the number of wrong elements over the number that vary.
+///
+/// If both are in float64, `rounded` may be `want` in the model's own types. A result that is then
+/// seen not to depend on the input is measured against its magnitude and that rounding.
 Discrepancy compareResults(std::span<const Tensor> got, std::span<const Tensor> want,
-                           const Tolerance& tolerance);
+                           const Tolerance& tolerance, std::span<const Tensor> rounded = {});
 
 /// Whichever floating-point type is less precise. Other types do not count.
 DType coarser(DType a, DType b);

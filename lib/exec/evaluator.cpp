@@ -5,6 +5,7 @@
 
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -33,8 +34,7 @@ class Evaluator {
         const Value* value = node->output(i);
         if (!readers.contains(value)) continue;
         if (!results[i]) {
-          gaps_.push_back(
-              {fmt::format("{}: output {} has no kernel", node->describe(), i + 1), true});
+          addGap(*node, fmt::format("output {} has no kernel", i + 1), true);
           continue;
         }
         if (options_.observe) options_.observe(*value, results[i]);
@@ -60,6 +60,10 @@ class Evaluator {
     return options_.wide && isFloat(tensor.dtype()) ? tensor.as(DType::Float64) : tensor;
   }
 
+  void addGap(const GraphNode& node, const std::string& why, bool unsupported) {
+    gaps_.push_back({node.describe() + ": " + why, unsupported, node.type() + ": " + why});
+  }
+
   Tensors tryNode(const GraphNode& node) {
     try {
       if (!canEvaluate(node)) fail<Unsupported>("it has no kernel");
@@ -68,10 +72,11 @@ class Evaluator {
         operands.push_back(valueOf(input));
         if (input && !operands.back()) return {};  // Behind a gap that is already listed.
       }
-      return runNode(node, operands);
+      return allocating(
+          [&] { return fmt::format("'{}' of {}", node.output()->name(), node.describe()); },
+          [&] { return runNode(node, operands); });
     } catch (const Error& error) {
-      gaps_.push_back({fmt::format("{}: {}", node.describe(), error.what()),
-                       dynamic_cast<const Unsupported*>(&error) != nullptr});
+      addGap(node, error.what(), dynamic_cast<const Unsupported*>(&error) != nullptr);
       return {};
     }
   }

@@ -25,6 +25,8 @@ struct Gap {
   std::string message;
   /// True if it has no kernel; false if it refused these inputs.
   bool unsupported = false;
+  /// What the gaps of other layers may have in common with this one; else the message stands alone.
+  std::string cause;
 };
 
 struct Evaluation {

@@ -1,8 +1,10 @@
 #include "exec/verifier.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/dtype.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -10,6 +12,35 @@ namespace {
 
 bool refusedInputs(const ModelRun& run) {
   return std::any_of(run.gaps.begin(), run.gaps.end(), [](const Gap& g) { return !g.unsupported; });
+}
+
+bool isVacuous(const Tensors& values) {
+  return !values.empty() && compareResults(values, values, {}).vacuous;
+}
+
+/// A model with dynamic axes does not say which sizes it takes, so these are the usual ones: a
+/// batch and a side. The more axes share the side, the shorter it starts.
+std::vector<std::pair<int64_t, int64_t>> sizesToTry(const Graph& graph) {
+  constexpr double kFirstPositions = 0x1p12;
+  constexpr double kMostPositions = 0x1p20;
+  int64_t axes = 0;
+  bool fixed = true;
+  for (const Value* input : graph.inputs()) {
+    const TensorType type = typeAsRead(*input);
+    int64_t open = 0;
+    for (int64_t axis = 1; axis < type.rank(); ++axis) open += type.dim(axis).known() ? 0 : 1;
+    axes = std::max(axes, open);
+    fixed = fixed && input->type().isStatic();
+  }
+  int64_t first = 64;
+  while (first > 2 && std::pow(first, axes) > kFirstPositions) first /= 2;
+  if (fixed) return {{1, first}};
+  std::vector<std::pair<int64_t, int64_t>> sizes{{2, first}, {1, first}};
+  for (const int64_t side : {32, 48, 64, 96, 224, 3}) {
+    if (side != first && axes > 0 && std::pow(side, axes) <= kMostPositions)
+      sizes.emplace_back(1, side);
+  }
+  return sizes;
 }
 
 std::string blame(const GraphNode* layer) {
@@ -26,13 +57,15 @@ Verifier::Verifier(const Model& model, std::vector<Sample> samples, Progress pro
   runSource();
   baselineRun_ = source_;
   result_.samples = samples_.size();
-  for (const Gap& gap : source_.gaps) result_.gaps.push_back(gap.message);
+  result_.gaps = source_.gaps;
+  sightings_ = withDeclaredSizes(std::move(sightings_), baseline_);
   for (size_t i = 0; i < source_.outputs.size(); ++i) {
     Verification::CheckedOutput output{baseline_.outputs()[i]->name()};
     const Tensors& values = source_.outputs[i];
-    if (!values.empty() && compareResults(values, values, {}).vacuous) {
+    if (isVacuous(values)) {
       result_.gaps.push_back(
-          fmt::format("output '{}' is not finite on the test inputs", output.name));
+          {fmt::format("output '{}' is not finite on the test inputs", output.name), true,
+           "not finite"});
       source_.outputs[i].clear();
     }
     if (!values.empty()) output.exact.emplace();
@@ -52,22 +85,29 @@ void Verifier::runSource() {
     return;
   }
   const auto& inputs = baseline_.inputs();
-  const bool fixed = std::all_of(inputs.begin(), inputs.end(),
-                                 [](const Value* input) { return input->type().isStatic(); });
-  // A model with dynamic axes does not say which sizes it takes, so try the usual ones.
-  using Sizes = std::pair<int64_t, int64_t>;
-  for (const auto& [batch, size] : {Sizes{2, 64}, {1, 64}, {1, 48}, {1, 224}, {1, 3}}) {
-    sightings_.clear();
-    try {
-      samples_ = seededSamples(baseline_, batch, size);
-    } catch (const Unsupported& error) {
-      source_ = {std::vector<Tensors>(baseline_.outputs().size()), {{error.what(), true}}};
-      return;
+  std::vector<Reach> reaches{Reach::Usual};
+  if (std::any_of(inputs.begin(), inputs.end(),
+                  [](const Value* input) { return isInteger(input->type().dtype); }))
+    reaches.push_back(Reach::Bits);  // For a mask, or an index that was not seen to be one.
+  const auto sizes = sizesToTry(baseline_);
+  for (const auto& [batch, size] : sizes) {
+    for (const Reach reach : reaches) {
+      sightings_.clear();
+      try {
+        samples_ = seededSamples(baseline_, batch, size, reach);
+      } catch (const Unsupported& error) {
+        source_ = {std::vector<Tensors>(baseline_.outputs().size()), {{error.what(), true}}};
+        return;
+      }
+      source_ = runModel(baseline_, samples_, {.observe = observe});
+      if (!refusedInputs(source_) &&
+          (reach == reaches.back() ||
+           std::none_of(source_.outputs.begin(), source_.outputs.end(), isVacuous)))
+        return;
     }
-    source_ = runModel(baseline_, samples_, {.observe = observe});
-    if (fixed || !refusedInputs(source_)) return;
   }
-  source_.gaps.push_back({"no input size that was tried fits; give --input-shape or --samples"});
+  if (sizes.size() > 1)
+    source_.gaps.push_back({"no input size that was tried fits; give --input-shape or --samples"});
 }
 
 ModelRun Verifier::run(const Graph& graph, bool wide) {
@@ -122,15 +162,18 @@ void Verifier::compareWithBaseline(const Graph& graph, const ModelRun& now) {
       if (refusedInputs(now) && !refusedInputs(baselineRun_))
         fail<CheckFailed>("output '{}' can no longer be computed: {}", output.name,
                           gaps[0].message);
-      for (const Gap& gap : gaps) result_.gaps.push_back(gap.message);
+      result_.gaps.insert(result_.gaps.end(), gaps.begin(), gaps.end());
       output.exact.reset();
       continue;
     }
-    Discrepancy found = compareResults(now.outputs[i], baselineRun_.outputs[i], tolerance);
+    Discrepancy found = allocating(
+        [&] { return fmt::format("comparing output '{}'", output.name); },
+        [&] { return compareResults(now.outputs[i], baselineRun_.outputs[i], tolerance); });
     if (!found.withinTolerance) {  // A deep model can amplify the evaluator's own rounding.
       if (!wide) wide.emplace(run(graph, true), run(baseline_, true));
       if (!wide->first.outputs[i].empty() && !wide->second.outputs[i].empty())
-        found = compareResults(wide->first.outputs[i], wide->second.outputs[i], tolerance);
+        found = compareResults(wide->first.outputs[i], wide->second.outputs[i], tolerance,
+                               baselineRun_.outputs[i]);
     }
     if (!found.withinTolerance || found.overall >= output.exact->overall) output.exact = found;
     if (!found.withinTolerance) {
@@ -151,7 +194,7 @@ void Verifier::finish(const Model& model) {
           compareResults(baselineRun_.outputs[i], source_.outputs[i], {});
   }
   const bool everyRewrite = std::all_of(result_.rewrites.begin(), result_.rewrites.end(),
-                                        [](const auto& one) { return one.verdict.gap.empty(); });
+                                        [](const auto& one) { return !one.verdict.gap; });
   using Status = Verification::Status;
   result_.status = !everyRewrite ? Status::Incomplete
                    : everyOutput ? Status::Passed

@@ -36,7 +36,7 @@ struct Verification {
   std::vector<CheckedRewrite> rewrites;
   std::vector<CheckedOutput> outputs;
   /// What kept outputs from being checked.
-  std::vector<std::string> gaps;
+  std::vector<Gap> gaps;
   size_t samples = 0;
 };
 

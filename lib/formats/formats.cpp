@@ -4,6 +4,7 @@
 
 #include "formats/ceras/ceras_json.hpp"
 #include "formats/keras/keras.hpp"
+#include "formats/onnx/fields.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "ops/bind.hpp"
 #include "support/json.hpp"
@@ -34,18 +35,44 @@ void refuseLookalike(std::string_view bytes) {
     fail("this is a web page; download the model's raw file");
 }
 
+/// ONNX goes first: it has no magic number, but text in its header may look like another's.
+Model readAnyFormat(const std::shared_ptr<const InputFile>& file, const std::string& path,
+                    const OpRegistry& ops, const CustomOperators& custom) {
+  if (isOnnx(file->text())) return readOnnx(file, path, ops, custom);
+  if (looksLikeKeras(file->text())) return readKeras(file, path, ops, custom);
+  refuseLookalike(file->text());
+  if (looksLikeJson(file->text())) return readCerasJson(file->text(), path, ops, custom);
+  return readOnnx(file, path, ops, custom);  // To say what is wrong with it.
+}
+
 }  // namespace
 
 Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
                  const OpRegistry& ops, const CustomOperators& custom) {
   return withContext([&] { return path; },
                      [&] {
-                       if (looksLikeKeras(file->text())) return readKeras(file, path, ops, custom);
-                       refuseLookalike(file->text());
-                       if (looksLikeJson(file->text()))
-                         return readCerasJson(file->text(), path, ops, custom);
-                       return readOnnx(file, path, ops, custom);
+                       Model model = readAnyFormat(file, path, ops, custom);
+                       markAnnotatedValues(model.graph);
+                       return model;
                      });
+}
+
+std::vector<std::string> versionWarnings(const Model& model) {
+  std::vector<std::string> warnings;
+  if (model.irVersion > onnx::kNewestIrVersion) {
+    warnings.push_back(fmt::format(
+        "the model's ONNX IR version is {}, newer than this program's {}; fields and types that it "
+        "does not know are kept as they are",
+        model.irVersion, onnx::kNewestIrVersion));
+  }
+  if (model.opset() > kLastOpset) {
+    warnings.push_back(fmt::format(
+        "the model's opset is {0}, newer than this program's {1}; an operator may have changed its "
+        "meaning, so ceras-opt keeps every layer as it is, and ceras-run takes it as in opset {1}. "
+        "To optimize the model, export or convert it to opset {1}",
+        model.opset(), kLastOpset));
+  }
+  return warnings;
 }
 
 Model loadModel(const std::string& path, const OpRegistry& ops, const CustomOperators& custom) {

@@ -22,6 +22,8 @@ Model loadModel(const std::string& path, const OpRegistry& ops, const CustomOper
 /// The same for contents at hand. Weight files are looked for beside `path`.
 Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
                  const OpRegistry& ops, const CustomOperators& custom = {});
+/// What to tell the user of a model from a newer release of ONNX.
+std::vector<std::string> versionWarnings(const Model& model);
 
 /// By extension.
 std::optional<Format> formatOfPath(const std::string& path);

@@ -16,7 +16,11 @@ DType parseDType(std::string_view name);
 inline bool isNumeric(DType dtype) {
   return isFloat(dtype) || isInteger(dtype) || dtype == DType::Bool;
 }
+/// Nothing is known of such a type, so a tensor of it is only bytes.
+bool isFromNewerOnnx(DType dtype);
 bool isSigned(DType dtype);
+/// The least and the greatest value of an integer type or bool; rounded for 64 bits.
+std::pair<double, double> rangeOf(DType dtype);
 /// The distance from 1 to the next number of a floating-point type.
 double epsilonOf(DType dtype);
 /// Whether every value of `from` is also a value of `to`.

@@ -15,6 +15,11 @@ void copyFacts(const GraphValue& from, GraphValue& to) {
   to.declared = from.declared;
   to.fallback = from.fallback;
   to.notes = from.notes;
+  to.annotated = from.annotated;
+}
+
+bool isUnusedWeight(const GraphValue& value) {
+  return value.kind == GraphValue::Kind::Weight && value.uses().empty() && !value.annotated;
 }
 
 }  // namespace
@@ -65,6 +70,7 @@ Graph Graph::clone() const {
   copy.name = name;
   copy.notes = notes;
   copy.isRoot = isRoot;
+  copy.foreign = foreign;
   copy.outputDeclarations = outputDeclarations;
   Values arguments;
   const auto adopt = [&](const GraphValue& original, GraphValue* added) {
@@ -147,6 +153,18 @@ void Graph::setOutputs(const Values& values) {
   exit_->useSlots_.assign(values.size(), 0);
   for (size_t i = 0; i < values.size(); ++i) link(*exit_, i, values[i], true);
   outputDeclarations.resize(values.size());
+}
+
+void Graph::freezeFallbacks() {
+  for (GraphValue* input : inputs_) {
+    if (!input->fallback) continue;
+    GraphValue* weight = addWeight(input->name(), input->fallback);
+    weight->notes = input->notes;
+    weight->annotated = input->annotated;
+    replaceUses(input, weight);
+  }
+  std::erase_if(inputs_, [](const GraphValue* input) { return !!input->fallback; });
+  parameters_.remove_if([](const GraphValue& parameter) { return !!parameter.fallback; });
 }
 
 GraphNode& Graph::addNode(std::string nodeName, std::string type, std::string domain,
@@ -232,6 +250,11 @@ void Graph::replaceUses(const Value* old, const Value* replacement) {
   }
 }
 
+void Graph::keepResults(GraphNode& node, size_t count) {
+  node.outputs_.resize(count);
+  while (node.results_.size() > count) node.results_.pop_back();
+}
+
 void Graph::dropUnusedCaptures(GraphNode& node) {
   Values kept;
   size_t next = node.inputs().size();
@@ -259,9 +282,10 @@ void Graph::erase(GraphNode& node) {
 
 void Graph::releaseIfUnused(const Value* value) {
   const GraphValue* weight = GraphValue::of(value);
-  if (weight && weight->kind == GraphValue::Kind::Weight && weight->uses().empty())
-    weights_.erase(weight->position_);
+  if (weight && isUnusedWeight(*weight)) weights_.erase(weight->position_);
 }
+
+size_t Graph::releaseUnusedWeights() { return weights_.remove_if(isUnusedWeight); }
 
 void Graph::compact() {
   nodes_.remove_if([](const GraphNode& node) { return node.erased(); });

@@ -57,6 +57,8 @@ class GraphValue : public Value {
   Tensor fallback;
   /// Those of the stored tensor.
   std::shared_ptr<const Notes> notes;
+  /// A quantization annotation names it, so it keeps its name and its numbers, read or not.
+  bool annotated = false;
 
  private:
   friend class Graph;
@@ -144,6 +146,8 @@ class Graph {
   GraphValue* addCapture(std::string valueName);
   GraphValue* addWeight(std::string valueName, Tensor tensor);
   void setOutputs(const Values& values);
+  /// Makes a weight of each input that has a fallback. The readers' types are then stale.
+  void freezeFallbacks();
 
   /// Adds a node before `before`, or at the end. Its results have no names yet.
   GraphNode& addNode(std::string nodeName, std::string type, std::string domain, size_t results,
@@ -157,6 +161,8 @@ class Graph {
   static void connect(GraphNode& node, Values operands, const Values& captured = {});
   static void setOperand(GraphNode& node, size_t index, const Value* value);
   void replaceUses(const Value* old, const Value* replacement);
+  /// Keeps the first `count` results. Nothing may read the others.
+  static void keepResults(GraphNode& node, size_t count);
   /// Forgets the captures that the subgraphs of `node` do not read.
   static void dropUnusedCaptures(GraphNode& node);
 
@@ -164,6 +170,8 @@ class Graph {
   void erase(GraphNode& node);
   /// Removes `value` if it is a weight that nothing reads.
   void releaseIfUnused(const Value* value);
+  /// Removes all such weights, and returns their number.
+  size_t releaseUnusedWeights();
   void compact();
   static std::list<GraphNode>::iterator positionOf(const GraphNode& node) { return node.position_; }
 
@@ -173,6 +181,8 @@ class Graph {
   bool isRoot = false;
   /// A nested graph with a node that cannot run on its operands' types. It is left as it is.
   bool impossible = false;
+  /// The body of a call whose layers would not mean the same in the model's opsets.
+  bool foreign = false;
   /// One for each output; null where the file gives only the name.
   std::vector<std::shared_ptr<const Declaration>> outputDeclarations;
 

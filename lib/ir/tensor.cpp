@@ -10,6 +10,7 @@
 #include "ir/dtype.hpp"
 #include "kernels/kernels.hpp"
 #include "support/files.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -36,7 +37,7 @@ Tensor::Tensor(DType dtype, Ints shape, std::span<const std::byte> bytes,
       size_(elementCount(shape_)),
       bytes_(bytes),
       owner_(std::move(owner)) {
-  if (dtype == DType::String) return;
+  if (dtype == DType::String || isFromNewerOnnx(dtype)) return;
   if (bitsOf(dtype) == 0) fail("a tensor cannot have the element type '{}'", nameOf(dtype));
   if (byteSize(dtype, size_) != std::ssize(bytes)) {
     fail("{} takes {} bytes, but the data has {}", type().str(), byteSize(dtype, size_),
@@ -47,7 +48,8 @@ Tensor::Tensor(DType dtype, Ints shape, std::span<const std::byte> bytes,
 Tensor Tensor::allocate(DType dtype, Ints shape) {
   if (dtype == DType::String) fail<Unsupported>("there are no kernels for strings");
   const auto size = static_cast<size_t>(byteSize(dtype, elementCount(shape)));
-  const std::shared_ptr<void> block = allocateBytes(size);
+  const std::shared_ptr<void> block = allocating([&] { return TensorType::of(dtype, shape).str(); },
+                                                 [&] { return allocateBytes(size); });
   return {dtype, std::move(shape), {static_cast<const std::byte*>(block.get()), size}, block};
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdio>
 
 #include "ir/dtype.hpp"
 #include "support/checked.hpp"
@@ -17,7 +18,7 @@ struct DTypeFacts {
 };
 
 // Indexed by ONNX's number.
-constexpr std::array<DTypeFacts, 27> kDTypes = {{
+constexpr std::array<DTypeFacts, 29> kDTypes = {{
     {"unknown"},           {"float32", 32, 24}, {"uint8", 8, 8},
     {"int8", 8, 7},        {"uint16", 16, 16},  {"int16", 16, 15},
     {"int32", 32, 31},     {"int64", 64, 63},   {"string"},
@@ -27,6 +28,7 @@ constexpr std::array<DTypeFacts, 27> kDTypes = {{
     {"float8e4m3fnuz", 8}, {"float8e5m2", 8},   {"float8e5m2fnuz", 8},
     {"uint4", 4},          {"int4", 4},         {"float4e2m1", 4},
     {"float8e8m0", 8},     {"uint2", 2},        {"int2", 2},
+    {"float6e2m3", 6},     {"float6e3m2", 6},
 }};
 
 DTypeFacts factsOf(DType dtype) {
@@ -48,10 +50,15 @@ DType parseDType(std::string_view name) {
     if (kDTypes[i].name == wanted) return static_cast<DType>(i);
     names.emplace_back(kDTypes[i].name);
   }
+  if (int number = 0; std::sscanf(wanted.c_str(), "type %4d", &number) == 1 &&
+                      isFromNewerOnnx(static_cast<DType>(number)))
+    return static_cast<DType>(number);
   if (wanted == "float") return DType::Float32;
   if (wanted == "double") return DType::Float64;
   fail("unknown dtype '{}'{}", name, suggestion(name, names));
 }
+
+bool isFromNewerOnnx(DType dtype) { return static_cast<int64_t>(dtype) >= std::ssize(kDTypes); }
 
 int bitsOf(DType dtype) { return factsOf(dtype).bits; }
 
@@ -64,6 +71,11 @@ bool isInteger(DType dtype) { return factsOf(dtype).digits > 1 && !isFloat(dtype
 
 bool isSigned(DType dtype) {
   return dtype != DType::Bool && factsOf(dtype).digits < factsOf(dtype).bits;
+}
+
+std::pair<double, double> rangeOf(DType dtype) {
+  const double count = std::ldexp(1.0, factsOf(dtype).digits);
+  return {isSigned(dtype) ? -count : 0, count - 1};
 }
 
 double epsilonOf(DType dtype) { return std::ldexp(1.0, 1 - factsOf(dtype).digits); }

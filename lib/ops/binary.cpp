@@ -136,6 +136,7 @@ Arrays lowerPow(const Site& site) {
       if (!(std::abs(power) < 0x1p53))
         fail<Unsupported>("there is no kernel for integer powers above 2^53");
     }
+    if (site.call.portable) expectInRange(site.build.tensor(y), base);
   }
   return site.finish(y);
 }

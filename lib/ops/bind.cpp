@@ -1,10 +1,12 @@
 #include "ops/bind.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/draft.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
+#include "ops/opsets.hpp"
 
 namespace ceras {
 namespace {
@@ -40,16 +42,47 @@ Attrs withDefaults(const OpDef& op, Attrs attrs) {
   return attrs;
 }
 
+std::string_view kindOf(const AttrValue& value) {
+  constexpr std::array<std::string_view, std::variant_size_v<AttrValue>> kKinds{
+      "an integer",       "a float",           "a string", "a list of integers",
+      "a list of floats", "a list of strings", "a tensor", "of another kind"};
+  return kKinds[value.index()];
+}
+
+/// Names an attribute that the operator has, but with another type; else empty.
+std::string wrongType(const OpDef& op, const GraphNode& node) {
+  const auto complaint = [](const AttrSpec& spec, std::string_view kind) {
+    return fmt::format("attribute '{}' must be {}, but is {}", spec.name, kindOf(spec.value), kind);
+  };
+  for (const Attribute& attribute : node.attrs()) {
+    const auto spec = findAttribute(op, attribute.name);
+    if (spec && spec->value.index() != attribute.value.index())
+      return complaint(*spec, kindOf(attribute.value));
+  }
+  for (const Subgraph& subgraph : node.subgraphs) {
+    if (const auto spec = findAttribute(op, subgraph.attribute)) return complaint(*spec, "a graph");
+  }
+  return {};
+}
+
+/// Without the omitted ones at the end, unless their number has a meaning, as for Split.
+size_t resultCount(const OpDef& op, const GraphNode& node) {
+  size_t count = node.outputs().size();
+  while (count > 1 && op.maxOutputs != SIZE_MAX && node.output(count - 1)->name().empty() &&
+         node.output(count - 1)->uses().empty())
+    --count;
+  return count;
+}
+
 /// Why the definition does not describe this node, which may still be valid ONNX; else empty.
 std::string mismatch(const OpDef& op, const GraphNode& node, int64_t opset) {
+  if (std::string wrong = wrongType(op, node); !wrong.empty()) return wrong;
   if (!node.subgraphs.empty()) return "it takes no graph as an attribute";
-  if (node.outputs().empty() || node.outputs().size() > op.maxOutputs)
+  if (node.outputs().empty() || resultCount(op, node) > op.maxOutputs)
     return fmt::format("it cannot have {}", counted(node.outputs().size(), "output"));
   for (const Attribute& attribute : node.attrs()) {
     const auto spec = findAttribute(op, attribute.name);
     if (!spec) return fmt::format("it has no attribute '{}'", attribute.name);
-    if (spec->value.index() != attribute.value.index())
-      return fmt::format("attribute '{}' has the wrong type", attribute.name);
     const bool fused = spec->since == ops::kCerasOnly && node.op();
     if (spec->since > opset && !attribute.implied && !fused) {
       return fmt::format("attribute '{}' needs opset {}, and the model has {}", attribute.name,
@@ -106,48 +139,59 @@ void adaptAttributes(Attrs& attrs) {
 
 class Binder {
  public:
-  explicit Binder(const Model& model) : model_(model) {}
+  Binder(const Model& model, Strictness strictness) : model_(model), strictness_(strictness) {}
 
-  void bind(Graph& graph, int depth) {
+  /// `opset` is that of the model, or of the function that `graph` is in.
+  void bind(Graph& graph, int64_t opset, int depth) {
     if (depth > kMaxNesting) fail("subgraphs and calls nest more than {} deep", kMaxNesting);
     for (GraphNode& node : graph.nodes())
-      withContext([&] { return node.describe(); }, [&] { bindNode(graph, node, depth); });
+      withContext([&] { return node.describe(); }, [&] { bindNode(graph, node, opset, depth); });
   }
 
  private:
   static constexpr size_t kMostInstantiatedNodes = 200'000;
 
-  void bindNode(Graph& graph, GraphNode& node, int depth) {
-    for (const Subgraph& subgraph : node.subgraphs) bind(*subgraph.graph, depth + 1);
+  void bindNode(Graph& graph, GraphNode& node, int64_t opset, int depth) {
+    for (const Subgraph& subgraph : node.subgraphs) bind(*subgraph.graph, opset, depth + 1);
     if (node.body) {
       if (node.inputs().size() != node.body->inputs().size() ||
           node.outputs().size() != node.body->outputs().size())
         fail("its body has other numbers of inputs or outputs");
-      return bind(*node.body, depth + 1);
+      return bind(*node.body, opset, depth + 1);
     }
     if (!node.op()) {
       if (const Function* function = model_.callee(node))
         return instantiate(*function, node, depth);
-      const OpDef* op = model_.ops->find(node.type(), model_.opset());
+      const OpDef* op = model_.ops->find(node.type(), opset);
       if (const CustomOperator* custom =
               node.domain().empty() ? nullptr : findCustom(model_.operators, node.type())) {
         op = &custom->op;
         adaptAttributes(node.mutableAttrs());
-      } else if (!op || op->domain != node.domain() ||
-                 !mismatch(*op, node, model_.opset()).empty()) {
+      } else if (!op || op->domain != node.domain()) {
+        return;
+      } else if (!mismatch(*op, node, opset).empty() &&
+                 (strictness_ == Strictness::PassThrough || wrongType(*op, node).empty())) {
         return;
       }
       node.bind(*op);
     }
-    normalizeNode(graph, node, model_.opset());
+    Graph::keepResults(node, resultCount(*node.op(), node));
+    normalizeNode(graph, node, opset);
+  }
+
+  /// Whether a layer of `function` would mean the same among the model's own.
+  bool transfers(const Function& function, const GraphNode& node) const {
+    const int64_t own = versionOf(function.opsets, node.domain());
+    const int64_t outer = versionOf(model_.opsets, node.domain());
+    if (own == 0 || own == outer || model_.callee(node)) return true;
+    if (!node.domain().empty()) return false;
+    if (!node.op()) return node.isStandard("If") || sameVersion(node.type(), own, outer);
+    return node.op() == model_.ops->find(node.type(), outer) &&
+           mismatch(*node.op(), node, outer).empty();
   }
 
   void instantiate(const Function& function, GraphNode& call, int depth) {
-    // With other opsets or a graph for an attribute, the body would mean something else here.
-    for (const auto& [domain, version] : function.opsets) {
-      if (versionOf(model_.opsets, domain) != version) return;
-    }
-    if (!call.subgraphs.empty()) return;
+    if (!call.subgraphs.empty()) return;  // A graph cannot be filled in as an attribute.
     if (call.inputs().size() > function.body.inputs().size() ||
         call.outputs().size() > function.body.outputs().size())
       fail("it has more inputs or outputs than its function");
@@ -165,11 +209,16 @@ class Binder {
       body->replaceUses(body->inputs()[i], nullptr);
     }
     fillInAttributes(*body, call.attrs(), function.defaults);
-    bind(*body, depth + 1);
+    const int64_t own = versionOf(function.opsets, "");
+    bind(*body, own > 0 ? own : model_.opset(), depth + 1);
+    forEachGraph(*body, [&](const Graph& graph) {
+      for (const GraphNode& node : graph.nodes()) body->foreign |= !transfers(function, node);
+    });
     call.body = std::move(body);
   }
 
   const Model& model_;
+  Strictness strictness_;
   size_t instantiated_ = 0;
 };
 
@@ -253,9 +302,14 @@ void spellOperands(Graph& graph, int64_t opset) {
   }
 }
 
-void prepareModel(Model& model) {
+void prepareModel(Model& model, Strictness strictness) {
   model.graph.isRoot = true;
-  Binder(model).bind(model.graph, 0);
+  for (const auto& function : model.functions) {  // Its layers may become the model's.
+    for (const auto& import : function->opsets) {
+      if (versionOf(model.opsets, import.first) == 0) model.opsets.push_back(import);
+    }
+  }
+  Binder(model, strictness).bind(model.graph, model.opset(), 0);
   makeNamesUnique(model.graph);
   inferTypes(model.graph);
 }

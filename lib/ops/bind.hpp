@@ -6,9 +6,12 @@
 
 namespace ceras {
 
+/// What becomes of a known operator with an attribute of the wrong type.
+enum class Strictness { PassThrough, Refuse };
+
 /// Binds every node that matches a definition, gives each call of a function its body, and infers
 /// all types. Every reader ends with this. Throws Error for an invalid model.
-void prepareModel(Model& model);
+void prepareModel(Model& model, Strictness strictness = Strictness::PassThrough);
 
 /// Checks a node against the definition that it is bound to, fills in defaults, and turns the
 /// attributes that stand for operands into operands. Throws Error if it does not fit.

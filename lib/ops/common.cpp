@@ -1,6 +1,7 @@
 #include "ops/common.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ceras::ops {
 
@@ -121,6 +122,18 @@ std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index) {
   if (count > 2 * kMaxRank) return std::nullopt;
   if (const auto known = constantInts(call, index)) return Shape(known->begin(), known->end());
   return std::vector<Dim>(count);
+}
+
+void expectInRange(const Tensor& x, DType dtype) {
+  const auto before = x.values<double>();
+  const auto after = x.as(dtype).values<double>();
+  if (!std::equal(before.begin(), before.end(), after.begin(),
+                  [](double a, double b) { return std::trunc(a) == b; }))
+    fail<Unsupported>("a value is outside the range of {}", nameOf(dtype));
+}
+
+void refuseToFoldIf(bool disputed, const OpCall& call, std::string_view what) {
+  if (disputed && call.portable) fail<Unsupported>("runtimes disagree on {}", what);
 }
 
 int64_t productOf(const Ints& shape, int64_t first, int64_t last) {

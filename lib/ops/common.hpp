@@ -53,6 +53,12 @@ std::optional<std::vector<Dim>> symbolicInts(const OpCall& call, size_t index);
 
 // Kernels
 
+/// ONNX leaves a float that is out of an integer type's range undefined, so this throws
+/// Unsupported.
+void expectInRange(const Tensor& x, DType dtype);
+/// Constant folding leaves a layer to the runtime if `disputed`; `what` says about what.
+void refuseToFoldIf(bool disputed, const OpCall& call, std::string_view what);
+
 int64_t productOf(const Ints& shape, int64_t first, int64_t last);
 /// `count` offsets from `first` on, `step` apart.
 Ints offsets(int64_t count, int64_t step, int64_t first = 0);
@@ -75,6 +81,7 @@ void addReductions(OpRegistry& registry);
 void addReshapes(OpRegistry& registry);
 void addResize(OpRegistry& registry);
 void addSliceAndPad(OpRegistry& registry);
+void addSparseConstant(OpRegistry& registry);
 void addUnary(OpRegistry& registry);
 
 }  // namespace ceras::ops

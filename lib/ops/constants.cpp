@@ -60,9 +60,8 @@ Types inferRange(const OpCall& call) {
     const bool counts = limit && number(0) == 0 && number(2) == 1 && limit->at(0).isSymbol();
     return {{dtype, Shape{counts ? limit->at(0) : Dim()}}};
   }
-  const double distance =
-      Tensor::scalar(isFloat(dtype) ? dtype : DType::Float64, number(1) - number(0))
-          .values<double>()[0];
+  const DType stash = isFloat(dtype) && bitsOf(dtype) <= 32 ? DType::Float32 : DType::Float64;
+  const double distance = Tensor::scalar(stash, number(1) - number(0)).values<double>()[0];
   const double count = std::ceil(distance / number(2));
   if (!(count <= static_cast<double>(kMaxDim)) || number(2) == 0) fail("the range is endless");
   return {{dtype, Shape{static_cast<int64_t>(std::max(count, 0.0))}}};
@@ -80,23 +79,13 @@ Tensors runRange(const OpCall& call, const Types& out) {
   return {y.as(out[0].dtype)};
 }
 
-/// Out of range, ONNX leaves a cast from a float to an integer undefined, so it is not folded.
-void expectInRange(const Tensor& x, const Tensor& y) {
-  const auto before = x.values<double>();
-  const auto after = y.values<double>();
-  if (!std::equal(before.begin(), before.end(), after.begin(),
-                  [](double a, double b) { return std::trunc(a) == b; }))
-    fail<Unsupported>("a value is outside the range of {}", nameOf(y.dtype()));
-}
-
 Arrays lowerCast(const Site& site) {
   const DType from = site.operands[0].dtype();
   const DType to = site.results[0].dtype;
   if (to == DType::BFloat16 && !castIsLossless(from, to))
     fail<Unsupported>("runtimes disagree on whether a cast to bfloat16 rounds or truncates");
   const Array y = site.operand(0, to);
-  if (site.call.portable && isFloat(from) && isInteger(to))
-    expectInRange(site.call.value(0), site.build.tensor(y));
+  if (site.call.portable && isFloat(from) && isInteger(to)) expectInRange(site.call.value(0), to);
   return {y};
 }
 
@@ -160,6 +149,9 @@ void addConstants(OpRegistry& registry) {
                 .since = 11,
                 .operands = {operand("start"), operand("limit", OperandSpec::Same),
                              operand("delta", OperandSpec::Same)},
+                .attrs = {intAttr("stash_type", 1, 27)},
+                // With another one, the result depends on the order of the additions.
+                .accepts = [](const Attrs& attrs) { return attrs.integer("stash_type") == 1; },
                 .infer = inferRange,
                 .run = runRange});
   registry.add(defineCast(false));

@@ -64,6 +64,7 @@ std::pair<Window, Shape> transposedWindow(const OpCall& call, const Ints& kernel
     if (same || !stated.empty()) {
       size = stated.empty() ? std::min(spread, full) : stated[i];
       const int64_t total = std::max<int64_t>(full - size, 0);
+      window.padsKnown = window.padsKnown && (!stated.empty() || spread <= full);
       window.pads[i] = attrs.text("auto_pad") == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
     shape.emplace_back(size);
@@ -84,10 +85,12 @@ Arrays lowerConv(const Site& site, bool transpose) {
   const OpCall& call = site.call;
   const Array x = site.floats(0);
   const Ints kernel = *kernelOf(call);
+  const Window window = transpose ? transposedWindow(call, kernel).first
+                                  : Window::read(call.attrs, kernel, call.type(0));
+  refuseToFoldIf(!window.padsKnown, call, "this padding");
   const plan::Builder::Filter filter{
       site.floats(1), site.floats(2), call.attrs.integer("group"),
-      transpose ? transposedWindow(call, kernel).first.axes(site.shape(), x.shape)
-                : Window::read(call.attrs, kernel, call.type(0)).axes(x.shape, site.shape()),
+      transpose ? window.axes(site.shape(), x.shape) : window.axes(x.shape, site.shape()),
       fusedActivation(call.attrs)};
   return site.finish(transpose ? site.build.convTranspose(x, filter) : site.build.conv(x, filter));
 }

@@ -1,6 +1,7 @@
 #include "ops/infer.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/common.hpp"
 
@@ -75,6 +76,30 @@ Tensors smallConstants(const OpDef& op, OpCall call, const Types& results) {
   return runCall(op, call);
 }
 
+/// Runtimes differ in what a NaN does to a comparison, and in whether they take the largest finite
+/// number for "no bound", so arithmetic on such values is not folded.
+void expectAgreedValues(const OpDef& op, const Tensor& x) {
+  if (op.has(OpDef::Moves) || op.operands.empty() || !isFloat(x.dtype())) return;
+  const bool takesInfinity = (op.has(OpDef::Elementwise) && op.name != "Clip") ||
+                             op.operands[0].element == OperandSpec::Index;
+  const Tensor wide = x.as(x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+  const auto disputed = [&](auto v) { return takesInfinity ? std::isnan(v) : !std::isfinite(v); };
+  if (wide.dtype() == DType::Float64
+          ? std::any_of(wide.data<double>(), wide.data<double>() + x.size(), disputed)
+          : std::any_of(wide.data<float>(), wide.data<float>() + x.size(), disputed))
+    fail<Unsupported>("runtimes disagree on numbers that are not finite");
+}
+
+bool widensMuch(const Node& node, const TensorType& result) {
+  constexpr int64_t kBytesOfANode = 64;
+  if ((!node.is("Cast") && !node.is("CastLike")) || !result.isStatic()) return false;
+  const int64_t count = product(result.dims());
+  // Small integer tensors may be shapes.
+  return (isFloat(result.dtype) || count > kSmallTensor) && isComputable(node.input(0)) &&
+         byteSize(result.dtype, count) - byteSize(node.input(0)->type().dtype, count) >
+             kBytesOfANode;
+}
+
 struct Facts {
   Types types;
   Tensors constants;
@@ -87,7 +112,7 @@ Facts inferBound(GraphNode& node) {
   Facts facts{inferCall(op, call)};
   try {
     moveContents(op, call, facts.types);
-    facts.constants = smallConstants(op, call, facts.types);
+    if (!widensMuch(node, facts.types[0])) facts.constants = smallConstants(op, call, facts.types);
   } catch (const Error&) {  // Such as a division by zero: left for the runtime to report.
     facts.constants.clear();
   }
@@ -102,11 +127,6 @@ TensorType trusted(const Declaration* declared, bool withSizes) {
     if (!withSizes || !type.dim(i).known()) (*type.shape)[i] = Dim();
   }
   return type;
-}
-
-const Declaration* declarationOf(const Graph& graph, const GraphValue& value) {
-  if (value.declared || !value.isGraphOutput()) return value.declared.get();
-  return graph.outputDeclarations[value.uses().front().index].get();
 }
 
 /// Declared sizes are often those of one run: of a loop's first iteration, or from before someone
@@ -194,7 +214,7 @@ int countFoldSteps(const Node& node, const Value& result) {
   const auto computable = [](const Value* input) { return !input || isComputable(input); };
   if (!node.op() || result.constant() ||
       !std::all_of(node.inputs().begin(), node.inputs().end(), computable) ||
-      !result.type().isStatic() || !isFoldable(*node.op(), {result.type()}))
+      !result.type().isStatic() || !isFoldable(*node.op(), {result.type()}) || unpacks(node))
     return 0;
   int steps = 1;
   int64_t added = bytesOf(result);
@@ -255,9 +275,13 @@ Tensors runCall(const OpDef& op, const OpCall& call) {
       results[i] = Tensor::allocate(types[i].dtype, types[i].dims());
     return results;
   }
+  for (const Operand& operand : call.operands) {
+    if (call.portable) expectAgreedValues(op, operand.value);
+  }
   results = op.run(call, types);
   results.resize(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
+    if (call.portable) expectAgreedValues(op, results[i]);
     if (results[i] && contradicts(results[i].type(), types[i]))
       fail("its kernel gives {}, but its shape rule {}", results[i].type().str(), types[i].str());
   }
@@ -268,6 +292,8 @@ bool isFoldable(const OpDef& op, const Types& results) {
   const bool varies = op.has(OpDef::Transcendental) && results[0].dtype == DType::Float64;
   return op.run && !op.has(OpDef::Pinned) && !varies;
 }
+
+bool unpacks(const Node& node) { return node.op() && widensMuch(node, node.output()->type()); }
 
 void inferNode(Graph& graph, GraphNode& node) {
   Facts facts;
@@ -286,6 +312,11 @@ void inferNode(Graph& graph, GraphNode& node) {
   node.stale = false;
 }
 
+const Declaration* declarationOf(const Graph& graph, const GraphValue& value) {
+  if (value.declared || !value.isGraphOutput()) return value.declared.get();
+  return graph.outputDeclarations[value.uses().front().index].get();
+}
+
 TensorType typeAsRead(const Value& value) {
   TensorType type = value.type();
   for (size_t i = 0; i < value.uses().size() && !type.dim(1).known(); ++i) {
@@ -299,7 +330,8 @@ TensorType typeAsRead(const Value& value) {
       channels = ops::dimProduct(Shape{weight.dim(1), reader->attrs().integer("group")});
     if (reader->is("ConvTranspose")) channels = weight.dim(0);
     if (reader->is("MatMul") && weight.rank() == 2 && type.rank() == 2) channels = weight.dim(0);
-    if (reader->is("Gemm") && reader->attrs().integer("transA") == 0)
+    if (reader->is("Gemm") && reader->attrs().integer("transA") == 0 &&
+        reader->output()->type().rank() == 2)
       channels = weight.dim(reader->attrs().integer("transB") != 0 ? 1 : 0);
     if (!channels.known() || weight.rank() < 2 || (type.shape && type.rank() != weight.rank()))
       continue;

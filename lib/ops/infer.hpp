@@ -19,6 +19,10 @@ Tensors runCall(const OpDef& op, const OpCall& call);
 /// Whether constant folding may run the operator: its results depend on nothing but its operands.
 bool isFoldable(const OpDef& op, const Types& results);
 
+/// Whether `node` widens a constant that was stored small, such as a float16 or int8 weight. Its
+/// result does not count as a constant, since any fold would store it at full size.
+bool unpacks(const Node& node);
+
 /// No single fold makes a model larger by more than this many bytes.
 inline constexpr int64_t kFoldBudget = int64_t{256} << 10U;
 
@@ -26,6 +30,9 @@ inline constexpr int64_t kFoldBudget = int64_t{256} << 10U;
 inline bool isComputable(const Value* value) {
   return value && (value->constant() || GraphValue::of(value)->foldSteps > 0);
 }
+
+/// What the file says of a value of `graph`, as an output or otherwise; null if nothing.
+const Declaration* declarationOf(const Graph& graph, const GraphValue& value);
 
 /// The type of `value`, with what the weights of the layers that read it say about it.
 TensorType typeAsRead(const Value& value);

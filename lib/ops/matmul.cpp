@@ -1,4 +1,4 @@
-// Gemm:   y[M, N] = activation(alpha * a[M, K] * b[K, N] + beta * c), either factor transposed
+// Gemm:   y[..., N] = activation(alpha * a[..., K] * b[K, N] + beta * c), either factor transposed
 // MatMul: NumPy's matmul
 #include <algorithm>
 
@@ -18,14 +18,24 @@ DType productType(const OpCall& call) {
   return call.type(call.type(0).dtype == DType::Unknown ? 1 : 0).dtype;
 }
 
-Types inferGemm(const OpCall& call) {
-  expectRank(call, 0, 2, "the input");
+/// Where each axis of the left factor is in the operand.
+Ints leftAxes(const OpCall& call, int64_t rank) {
+  Ints axes = indexRange(rank);
+  if (rank > 1 && flagOf(call, "transA") != 0) std::swap(axes[rank - 2], axes[rank - 1]);
+  return axes;
+}
+
+Types inferGemm(const OpCall& call, bool anyRank) {
+  if (!anyRank) expectRank(call, 0, 2, "the input");
   expectRank(call, 1, 2, "the weight");
-  const int64_t transA = flagOf(call, "transA");
+  const int64_t rank = anyRank ? call.type(0).rank() : 2;
+  if (rank == 0) fail("the input is a scalar");
+  if (rank < 0) return {{productType(call)}};
   const int64_t transB = flagOf(call, "transB");
-  unify(call.type(0).dim(1 - transA), call.type(1).dim(transB), kInnerSizes);
-  const TensorType y{productType(call),
-                     Shape{call.type(0).dim(transA), call.type(1).dim(1 - transB)}};
+  TensorType y{productType(call), Shape()};
+  for (const int64_t axis : leftAxes(call, rank)) y.shape->push_back(call.type(0).dim(axis));
+  unify(y.shape->back(), call.type(1).dim(transB), kInnerSizes);
+  y.shape->back() = call.type(1).dim(1 - transB);
   if (call.has(2) && call.type(2).shape &&
       contradicts(y, {y.dtype, broadcast(*y.shape, *call.type(2).shape)}))
     fail("the bias {} does not broadcast to the result {}", call.type(2).str(), y.str());
@@ -34,22 +44,21 @@ Types inferGemm(const OpCall& call) {
 
 Arrays lowerGemm(const Site& site) {
   plan::Builder& build = site.build;
-  const auto factor = [&](size_t index, std::string_view flag) {
-    return flagOf(site.call, flag) != 0 ? site.floats(index).transposed({1, 0})
-                                        : site.floats(index);
-  };
   const auto scaled = [&](const Array& x, std::string_view name) {
     const float scale = site.call.attrs.real(name);
     return !x || scale == 1
                ? x
                : build.binary(kernels::Binary::Mul, x, Array::scalar(x.dtype(), scale));
   };
-  const Array a = factor(0, "transA");
-  const Array b = factor(1, "transB");
-  const Array c = scaled(site.floats(2), "beta");
+  Array a = site.floats(0).transposed(leftAxes(site.call, site.operands[0].rank()));
+  if (a.rank() == 1) a = build.reshape(a, {1, a.size()});
+  const Array b =
+      flagOf(site.call, "transB") != 0 ? site.floats(1).transposed({1, 0}) : site.floats(1);
+  // With beta 0 the bias is not read, so an infinity in it does no harm.
+  const Array c = site.call.attrs.real("beta") == 0 ? Array() : scaled(site.floats(2), "beta");
   const Activation activation = fusedActivation(site.call.attrs);
-  if (site.call.attrs.real("alpha") == 1 && (c.rank() < 2 || c.shape[0] == 1))
-    return site.finish(build.matmul(a, b, c, activation));
+  if (site.call.attrs.real("alpha") == 1 && (c.rank() < 2 || c.shape.back() == c.size()))
+    return site.finish(build.matmul(a, b, c ? build.reshape(c, {c.size()}) : c, activation));
   const Array y = scaled(build.matmul(a, b), "alpha");
   return site.finish(build.activate(c ? build.binary(kernels::Binary::Add, y, c) : y, activation));
 }
@@ -88,19 +97,27 @@ Arrays lowerMatMul(const Site& site) {
   return site.finish(site.build.matmul(a, b));
 }
 
+OpDef defineGemm(bool anyRank) {
+  return {.name = "Gemm",
+          .since = anyRank ? 29 : kFirstOpset,
+          .until = anyRank ? kLastOpset : 28,
+          .operands = {operand("x"), operand("weight", OperandSpec::Same),
+                       optionalOperand("bias", OperandSpec::Same)},
+          .attrs = withFusedActivation({floatAttr("alpha", 1), floatAttr("beta", 1),
+                                        intAttr("transA", 0), intAttr("transB", 0)}),
+          .infer = [=](const OpCall& call) { return inferGemm(call, anyRank); },
+          .run = Lowered{lowerGemm},
+          .macsPerElement =
+              [](const OpCall& call, const Types&) {
+                return static_cast<double>(call.type(1).dim(flagOf(call, "transB")).value());
+              }};
+}
+
 }  // namespace
 
 void addMatrixProducts(OpRegistry& registry) {
-  registry.add({.name = "Gemm",
-                .operands = {operand("x"), operand("weight", OperandSpec::Same),
-                             optionalOperand("bias", OperandSpec::Same)},
-                .attrs = withFusedActivation({floatAttr("alpha", 1), floatAttr("beta", 1),
-                                              intAttr("transA", 0), intAttr("transB", 0)}),
-                .infer = inferGemm,
-                .run = Lowered{lowerGemm},
-                .macsPerElement = [](const OpCall& call, const Types&) {
-                  return static_cast<double>(call.type(1).dim(flagOf(call, "transB")).value());
-                }});
+  registry.add(defineGemm(false));
+  registry.add(defineGemm(true));
   registry.add({.name = "MatMul",
                 .operands = {operand("a"), operand("b", OperandSpec::Same)},
                 .infer = inferMatMul,

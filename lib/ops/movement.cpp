@@ -174,12 +174,18 @@ Types inferBlockMove(const OpCall& call, bool toDepth) {
                           scaled(2, block, !toDepth), scaled(3, block, !toDepth)}}};
 }
 
+bool hasBlockOrder(const Attrs& attrs) {
+  return attrs.text("mode") == "DCR" || attrs.text("mode") == "CRD";
+}
+
 Arrays lowerSpaceToDepth(const Site& site) {
   const int64_t b = site.call.attrs.integer("blocksize");
   const Array& x = site.operands[0];
   const Ints& in = x.shape;
   return site.finish(site.build.reshape(x, {in[0], in[1], in[2] / b, b, in[3] / b, b})
-                         .transposed({0, 3, 5, 1, 2, 4}));
+                         .transposed(site.call.attrs.text("mode") == "DCR"
+                                         ? Ints{0, 3, 5, 1, 2, 4}
+                                         : Ints{0, 1, 3, 5, 2, 4}));
 }
 
 Arrays lowerDepthToSpace(const Site& site) {
@@ -241,18 +247,16 @@ void addMovement(OpRegistry& registry) {
                 .run = Lowered{lowerTile}});
   registry.add({.name = "SpaceToDepth",
                 .operands = {operand("x")},
-                .attrs = {requiredAttr("blocksize", int64_t{})},
+                .attrs = {requiredAttr("blocksize", int64_t{}), textAttr("mode", "DCR", 28)},
                 .traits = OpDef::Moves,
+                .accepts = hasBlockOrder,
                 .infer = [](const OpCall& call) { return inferBlockMove(call, true); },
                 .run = Lowered{lowerSpaceToDepth}});
   registry.add({.name = "DepthToSpace",
                 .operands = {operand("x")},
                 .attrs = {requiredAttr("blocksize", int64_t{}), textAttr("mode", "DCR", 11)},
                 .traits = OpDef::Moves,
-                .accepts =
-                    [](const Attrs& attrs) {
-                      return attrs.text("mode") == "DCR" || attrs.text("mode") == "CRD";
-                    },
+                .accepts = hasBlockOrder,
                 .infer = [](const OpCall& call) { return inferBlockMove(call, false); },
                 .run = Lowered{lowerDepthToSpace}});
 }

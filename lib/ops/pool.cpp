@@ -22,6 +22,9 @@ Arrays lowerPool(const Site& site) {
                       ? site.operand(0, site.build.floatType(DType::Float32))
                       : site.floats(0);
   const Window window = Window::read(attrs, attrs.ints("kernel_shape"), site.call.type(0));
+  refuseToFoldIf(!window.padsKnown, site.call, "this padding");
+  refuseToFoldIf(operation != Slide::Max && attrs.integer("ceil_mode") != 0, site.call,
+                 "an average with ceil_mode");
   return site.finish(site.build.pool(operation, x, window.axes(x.shape, site.shape())));
 }
 

@@ -69,7 +69,14 @@ Arrays lowerReduction(const Site& site, const std::optional<Ints>& axes, const R
     expectNoOverflow(site.build, reducer(site.build, wide, *axes), site.results[0].dtype);
   }
   const DType exact = needsReals ? DType::Float64 : site.build.exactType(dtype);
-  return site.finish(reducer(site.build, site.operand(0, exact), *axes));
+  Array y = reducer(site.build, site.operand(0, exact), *axes);
+  // The extremes of nothing are the bounds of int64, and stand for those of the narrower type.
+  if (site.operands[0].size() == 0 && y.dtype() == DType::Int64 && bitsOf(dtype) < 64) {
+    const auto [lowest, highest] = rangeOf(dtype);
+    y = site.build.binary(Binary::Max, y, Array::scalar(DType::Int64, lowest));
+    y = site.build.binary(Binary::Min, y, Array::scalar(DType::Int64, highest));
+  }
+  return site.finish(y);
 }
 
 TensorType reducedType(const TensorType& x, const std::optional<Ints>& axes, bool keep) {

@@ -8,7 +8,7 @@ OpRegistry OpRegistry::builtin() {
        {ops::addActivations, ops::addBinary, ops::addConstants, ops::addConvolutions,
         ops::addMatrixProducts, ops::addMovement, ops::addNormalizations, ops::addPools,
         ops::addQuantization, ops::addReductions, ops::addReshapes, ops::addResize,
-        ops::addSliceAndPad, ops::addUnary})
+        ops::addSliceAndPad, ops::addSparseConstant, ops::addUnary})
     add(registry);
   return registry;
 }

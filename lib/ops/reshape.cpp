@@ -96,7 +96,13 @@ Types inferUnsqueeze(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Arrays lowerView(const Site& site) { return site.finish(site.operands[0]); }
+Arrays lowerView(const Site& site) {
+  const bool changes = site.operands[0].shape != site.shape();
+  refuseToFoldIf(changes && site.call.has(1) && site.operands[1].size() == 0 &&
+                     !site.call.attrs.has("allowzero"),
+                 site.call, "an empty list of axes");
+  return site.finish(site.operands[0]);
+}
 
 OpDef defineView(std::string name, Types (*infer)(const OpCall&), std::vector<OperandSpec> operands,
                  std::vector<AttrSpec> attrs = {}) {

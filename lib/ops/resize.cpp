@@ -109,7 +109,13 @@ Taps tapsAt(const OpCall& call, const ResizedAxis& axis, int64_t at) {
     const std::string rounding = !old             ? attrs.text("nearest_mode")
                                  : axis.scale < 1 ? "ceil"
                                                   : "floor";
-    return {{inside(static_cast<int64_t>(nearestIndex(rounding, position))), 1}};
+    const auto nearest = [&](float nudge) {
+      return inside(static_cast<int64_t>(nearestIndex(rounding, position + nudge)));
+    };
+    const bool exact = std::fmod(axis.scale, 0x1p-8F) == 0;  // Such as 2, 1.5 or 0.25.
+    refuseToFoldIf(!exact && nearest(-1e-4F) != nearest(1e-4F), call,
+                   "a position that lies between two pixels");
+    return {{nearest(0), 1}};
   }
   const auto left = static_cast<int64_t>(std::floor(position));
   const double past = position - std::floor(position);
@@ -161,6 +167,8 @@ Arrays lowerResize(const Site& site) {
     ResizedAxis sizes{y.shape[axes[i]], site.results[0].dim(axes[i]).value(), 0};
     sizes.scale =
         scales ? (*scales)[i] : static_cast<float>(sizes.out) / static_cast<float>(sizes.in);
+    refuseToFoldIf(sizes.scale != 1 && sizes.in == sizes.out, site.call,
+                   "a scale that leaves the size as it is");
     if (sizes.scale != 1 || sizes.in != sizes.out) y = resizeAxis(site, y, axes[i], sizes);
   }
   return site.finish(y);

@@ -1,5 +1,7 @@
 #include "rewrite/activations.hpp"
 
+#include <utility>
+
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "ops/infer.hpp"
@@ -11,6 +13,7 @@ namespace {
 void moveResult(Graph& graph, GraphValue& from, GraphValue& to) {
   to.rename(from.name());
   to.declared = std::move(from.declared);
+  to.annotated = std::exchange(from.annotated, false);
   graph.replaceUses(&from, &to);
 }
 

@@ -1,6 +1,7 @@
 #include "rewrite/commit.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
@@ -11,7 +12,9 @@ namespace ceras {
 namespace {
 
 bool isDead(const GraphNode& node) {
-  const auto unused = [](const Value* result) { return result->uses().empty(); };
+  const auto unused = [](const Value* result) {
+    return result->uses().empty() && !GraphValue::of(result)->annotated;
+  };
   return !node.erased() && (node.op() || node.body || node.domain().empty()) &&
          std::all_of(node.outputs().begin(), node.outputs().end(), unused);
 }
@@ -37,7 +40,7 @@ size_t removeDeadNodes(Graph& graph) {
     pruneCaptures(graph, *node);
   }
   removed += eraseDead(graph, std::move(nodes)).size();
-  removed += graph.weights().remove_if([](const Value& weight) { return weight.uses().empty(); });
+  removed += graph.releaseUnusedWeights();
   graph.compact();
   return removed;
 }
@@ -81,7 +84,47 @@ StagedPatch::StagedPatch(const Model& model, Graph& graph, GraphNode& root, Patc
 }
 
 StagedPatch::~StagedPatch() {
-  if (!committed_) eraseDead(graph_, nodes_);
+  if (committed_) return;
+  for (const Value* weight : std::exchange(unnamed_, {})) graph_.releaseIfUnused(weight);
+  eraseDead(graph_, nodes_);
+}
+
+const Value* StagedPatch::annotationAtStake(bool approximate) const {
+  const auto annotated = [](const Value* value) {
+    return value && GraphValue::of(value)->annotated;
+  };
+  std::set<const Value*> replaced;
+  std::set<const Value*> stillRead;
+  std::vector<GraphNode*> candidates;
+  for (const auto& [old, replacement] : replacements_) {
+    if (annotated(old) && (approximate || !unnamed_.contains(replacement))) return old;
+    replaced.insert(old);
+    stillRead.insert(replacement);
+    addProducer(old, candidates);
+  }
+  for (const GraphNode* node : nodes_) stillRead.insert(node->reads().begin(), node->reads().end());
+  std::set<const Node*> dead;
+  const auto vanishes = [&](const Value* value) {
+    const auto isGone = [&](const Use& use) { return dead.contains(use.node); };
+    return replaced.contains(value) ||
+           (!stillRead.contains(value) &&
+            std::all_of(value->uses().begin(), value->uses().end(), isGone));
+  };
+  while (!candidates.empty()) {
+    const GraphNode* node = candidates.back();
+    candidates.pop_back();
+    if (!std::all_of(node->outputs().begin(), node->outputs().end(), vanishes) ||
+        !dead.insert(node).second)
+      continue;
+    for (const Value* result : node->outputs()) {
+      if (annotated(result) && !replaced.contains(result)) return result;
+    }
+    for (const Value* read : node->reads()) {
+      if (annotated(read) && read->constant() && !stillRead.contains(read)) return read;
+      addProducer(read, candidates);
+    }
+  }
+  return nullptr;
 }
 
 const Value* StagedPatch::resolve(const Patch::Ref& ref) const {
@@ -108,6 +151,7 @@ Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
       for (const Value* result : at->outputs()) {
         if (!result->name().empty()) GraphValue::of(result)->rename(step.name + result->name());
         GraphValue::of(result)->declared = nullptr;
+        GraphValue::of(result)->annotated = false;
       }
       nodes_.push_back(&*at);
     }
@@ -129,7 +173,7 @@ Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
 }
 
 void StagedPatch::redirect(const Replacement& replacement) {
-  const GraphValue& old = *GraphValue::of(replacement.old);
+  GraphValue& old = *GraphValue::of(replacement.old);
   GraphValue* value = GraphValue::of(replacement.replacement);
   const bool fresh = unnamed_.erase(value) > 0;
   if (!fresh && needsAlias(&old, value)) {
@@ -143,6 +187,7 @@ void StagedPatch::redirect(const Replacement& replacement) {
   if (fresh || old.isGraphOutput()) {
     value->rename(old.name());
     value->declared = old.declared;
+    value->annotated = std::exchange(old.annotated, false);
   }
   graph_.replaceUses(&old, value);
 }

@@ -24,6 +24,9 @@ class StagedPatch {
   const std::vector<Replacement>& replacements() const { return replacements_; }
   const std::vector<GraphNode*>& nodes() const { return nodes_; }
 
+  /// An annotated value that committing would remove, or give other numbers; else null.
+  const Value* annotationAtStake(bool approximate) const;
+
   /// Redirects the readers, and erases what is dead then. The new nodes are credited to `pass`.
   void commit(const std::string& pass);
 

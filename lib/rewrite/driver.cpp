@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ops/infer.hpp"
+#include "ops/opsets.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -47,10 +48,11 @@ class RuleSet {
 
 class Driver {
  public:
-  Driver(Model& model, PipelineObserver& observer)
+  Driver(Model& model, PipelineObserver& observer, Bound bound)
       : model_(model),
         observer_(observer),
-        budget_(kRewritesPerNode * countNodes(model.graph) + 1000) {}
+        budget_(bound == Bound::ByRules ? SIZE_MAX
+                                        : kRewritesPerNode * countNodes(model.graph) + 1000) {}
 
   /// Returns whether anything changed.
   bool run(const Pass& pass, PassRecord& record) {
@@ -75,7 +77,7 @@ class Driver {
   /// are visited at once, which lets a chain collapse in one sweep.
   void sweep(Graph& graph) {
     if (graph.impossible) return;
-    const size_t before = record_->rewrites;
+    const size_t before = staged_;
     RuleSet rules(pass_->rules);
     std::list<GraphNode>& nodes = graph.nodes();
     for (auto at = nodes.begin(); at != nodes.end();) {
@@ -86,7 +88,7 @@ class Driver {
         ++at;
       }
     }
-    if (record_->rewrites != before) graph.compact();
+    if (staged_ != before) graph.compact();
   }
 
   bool visit(Graph& graph, GraphNode& node, RuleSet& rules) {
@@ -103,29 +105,47 @@ class Driver {
       Rewrite rewrite =
           withContext([&] { return culprit(*rule, node); }, [&] { return rule->rewrite(node); });
       if (auto* refusal = std::get_if<Refusal>(&rewrite)) remark(node, std::move(*refusal));
-      if (auto* patch = std::get_if<Patch>(&rewrite)) {
-        apply(graph, node, *rule, std::move(*patch));
-        return true;
-      }
+      auto* patch = std::get_if<Patch>(&rewrite);
+      if (patch && apply(graph, node, *rule, std::move(*patch))) return true;
     }
     return false;
   }
 
-  void apply(Graph& graph, GraphNode& node, const Rule& rule, Patch patch) {
-    if (--budget_ < kLastRewrites) stillFiring_.insert(rule.name);
-    if (budget_ == 0) {
-      fail("the rewrites do not come to an end; still firing: {}",
-           join(std::vector(stillFiring_.begin(), stillFiring_.end()), ", "));
+  /// What no rule need think of: the result must be valid in the model's opset, and what the file
+  /// says of its quantized tensors must stay true.
+  std::optional<Refusal> harmOf(const StagedPatch& patch, const Rule& rule) const {
+    for (const GraphNode* node : patch.nodes()) {
+      if (std::string lack = lackingInOpset(*node, model_.opset()); !lack.empty())
+        return Refusal{"not-in-opset", std::move(lack)};
     }
+    const Value* value = patch.annotationAtStake(rule.approximate);
+    if (!value) return std::nullopt;
+    return Refusal{"annotated", fmt::format("'{}' has a quantization annotation", value->name())};
+  }
+
+  bool apply(Graph& graph, GraphNode& node, const Rule& rule, Patch patch) {
+    ++staged_;
     std::optional<StagedPatch> staged;
     try {
       staged.emplace(model_, graph, node, std::move(patch));
     } catch (const Error& error) {
       fail<CheckFailed>("{}: {}", culprit(rule, node), error.what());
     }
-    observer_.beforeCommit({*pass_, rule, node, *staged});
+    const PendingRewrite pending{*pass_, rule, node, *staged};
+    if (std::optional<Refusal> harm = harmOf(*staged, rule)) {
+      observer_.turnedDown(pending, *harm);
+      remark(node, std::move(*harm));
+      return false;
+    }
+    if (--budget_ < kLastRewrites) stillFiring_.insert(rule.name);
+    if (budget_ == 0) {
+      fail("the rewrites do not come to an end; still firing: {}",
+           join(std::vector(stillFiring_.begin(), stillFiring_.end()), ", "));
+    }
+    observer_.beforeCommit(pending);
     staged->commit(pass_->name);
     ++record_->rewrites;
+    return true;
   }
 
   std::string culprit(const Rule& rule, const GraphNode& node) const {
@@ -140,6 +160,7 @@ class Driver {
   Model& model_;
   PipelineObserver& observer_;
   size_t budget_;
+  size_t staged_ = 0;  // Even a patch that is turned down leaves erased nodes behind.
   const Pass* pass_ = nullptr;
   PassRecord* record_ = nullptr;
   std::set<std::string> stillFiring_;
@@ -170,10 +191,10 @@ std::string nameOf(const Pass& pass, const Rule& rule) {
 }
 
 void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
-                 std::vector<PassRecord>& records) {
+                 std::vector<PassRecord>& records, Bound bound) {
   for (const Stage& stage : stages) {
     observer.beforeStage(model, stage);
-    Driver driver(model, observer);
+    Driver driver(model, observer, bound);
     const Pass* settled = nullptr;  // The last to change anything, so it has nothing left to do.
     for (size_t next = 0; next < stage.size();) {
       const Pass& pass = *stage[next++];

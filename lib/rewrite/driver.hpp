@@ -34,6 +34,8 @@ class PipelineObserver {
   virtual ~PipelineObserver() = default;
   virtual void beforeStage(const Model& /*model*/, const Stage& /*stage*/) {}
   virtual void beforeCommit(const PendingRewrite& /*rewrite*/) {}
+  /// In place of beforeCommit, for a patch that would make the model worse.
+  virtual void turnedDown(const PendingRewrite& /*rewrite*/, const Refusal& /*refusal*/) {}
 };
 
 /// Why a pass left a layer alone.
@@ -51,9 +53,12 @@ struct PassRecord {
   std::vector<Remark> remarks;
 };
 
+/// Who stops rules that never end.
+enum class Bound { ByDriver, ByRules };
+
 /// Runs the stages in order. `records` gets one entry for each pass, even if a check throws.
 void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
-                 std::vector<PassRecord>& records);
+                 std::vector<PassRecord>& records, Bound bound = Bound::ByDriver);
 
 /// The remarks on layers that are still in the model, each reason once.
 std::vector<Remark> standingRemarks(const Model& model, const std::vector<PassRecord>& records);

@@ -30,6 +30,9 @@ Datum statedAttribute(const Node& node, const std::string& name) {
   if (const auto window = name == "pads" && node.op() ? ops::Window::of(node) : std::nullopt;
       window && !node.is("ConvTranspose"))
     return listOf(window->pads);
+  if (name == "pads" && node.op() && node.attrs().has("auto_pad") && !node.attrs().has(name) &&
+      !node.is("ConvTranspose"))
+    fail<Unsupported>("the padding of '{}' is not known; --input-shape may fix it", node.name());
   if (const Attribute* attribute = node.attrs().find(name))
     return Datum::ofAttribute(attribute->value);
   const auto index = node.op() ? operandForAttribute(*node.op(), name) : std::nullopt;

@@ -146,11 +146,8 @@ std::vector<Trial> tryRules(const Model& model, std::string_view text, const std
   std::vector<Trial> trials;
   for (const UserRule& rule : parseRules(text, name, model).rules) {
     RuleLog log;
-    const Pass pass = passOf(rule, split.model, log);
-    PipelineObserver unchecked;
-    std::vector<PassRecord> records;
     try {
-      runPipeline(split.model, {{&pass}}, unchecked, records);
+      log = applyRule(rule, split.model);
     } catch (const CheckFailed& failure) {
       fail("{}", failure.what());
     }

@@ -279,7 +279,7 @@ void Interpreter::build(const std::vector<Expr>& statements) {
   std::vector<GraphNode*> nodes;
   for (GraphNode& node : graph_->nodes()) nodes.push_back(&node);
   eraseDead(*graph_, nodes);
-  graph_->weights().remove_if([](const Value& weight) { return weight.uses().empty(); });
+  graph_->releaseUnusedWeights();
   graph_->compact();
 }
 

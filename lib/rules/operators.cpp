@@ -15,7 +15,9 @@ constexpr int64_t kBodyOpset = kLastOpset;
 
 /// Keeps the meaning that a layer has in kBodyOpset, where an older opset defines it otherwise.
 void keepMeaning(GraphNode& node, const OpRegistry& builtins) {
-  if (!node.domain().empty() || node.op() == builtins.find(node.type(), kBodyOpset)) return;
+  const OpDef* newest = builtins.find(node.type(), kBodyOpset);
+  // The older Gemm is the newer one on matrices.
+  if (!node.domain().empty() || node.op() == newest || node.is("Gemm")) return;
   if (node.is("Softmax") || node.is("LogSoftmax")) {  // The two definitions agree on the last axis.
     const int64_t last = node.input(0)->type().rank() - 1;
     const Attribute& axis = *node.attrs().find("axis");
@@ -23,7 +25,8 @@ void keepMeaning(GraphNode& node, const OpRegistry& builtins) {
         (axis.implied || axis.value == AttrValue(last) || axis.value == AttrValue(int64_t{-1})))
       return node.mutableAttrs().set("axis", last);
   }
-  fail("its {} means something else in the model's opset; it needs opset 13 or later", node.type());
+  fail("its {} means something else in the model's opset; it needs opset {} or later", node.type(),
+       newest->since);
 }
 
 struct Body {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "ceras/pass.hpp"
+#include "rewrite/driver.hpp"
 #include "rules/matcher.hpp"
 
 namespace ceras::rules {
@@ -20,12 +20,13 @@ struct UserRule {
   std::optional<int64_t> expected;
   std::vector<std::string> exceptions;
   bool approximate = false;
+  /// Where it cannot be built it is skipped. For a user's rule that is an error.
+  bool isFromLibrary = false;
 };
 
 struct RuleFile {
   std::string doc;
   std::vector<UserRule> rules;
-  bool isFromLibrary = false;
 };
 
 Vocabulary vocabularyOf(const Model& model);
@@ -41,6 +42,7 @@ struct LibraryEntry {
 };
 /// The files in rules/, in the order in which --fit tries them.
 std::span<const LibraryEntry> library();
+RuleFile rulesOf(const LibraryEntry& entry, const Model& model);
 
 /// What happened while a rule ran.
 struct RuleLog {
@@ -52,8 +54,11 @@ struct RuleLog {
 
 inline std::string passName(const UserRule& rule) { return "rule " + rule.name; }
 
-/// Both `rule` and `log` must outlive the pass. With `only`, just those layers are tried as roots.
-Pass passOf(const UserRule& rule, const Model& model, RuleLog& log,
-            const std::set<std::string>* only = nullptr);
+/// Runs the rule as a pass of its own. With `only`, just those layers are tried as roots. Throws
+/// Error for a rule that would never end.
+RuleLog applyRule(const UserRule& rule, Model& model, PipelineObserver& observer,
+                  std::vector<PassRecord>& records, const std::set<std::string>* only = nullptr);
+/// The same, with no check and no record.
+RuleLog applyRule(const UserRule& rule, Model& model);
 
 }  // namespace ceras::rules

@@ -68,16 +68,19 @@ RuleFile parseRules(std::string_view json, const std::string& name, const Model&
                      });
 }
 
+RuleFile rulesOf(const LibraryEntry& entry, const Model& model) {
+  RuleFile file = parseRules(entry.json, std::string(entry.name), model);
+  for (UserRule& rule : file.rules) rule.isFromLibrary = true;
+  return file;
+}
+
 RuleFile loadRules(const std::string& pathOrName, const Model& model) {
   if (fileExists(pathOrName))
     return parseRules(InputFile::open(pathOrName)->text(), pathOrName, model);
   std::vector<std::string> names;
   for (const LibraryEntry& entry : library()) {
     names.emplace_back(entry.name);
-    if (entry.name != pathOrName) continue;
-    RuleFile file = parseRules(entry.json, pathOrName, model);
-    file.isFromLibrary = true;
-    return file;
+    if (entry.name == pathOrName) return rulesOf(entry, model);
   }
   const std::string hint = suggestion(pathOrName, names);
   fail("there is no rule file or library rule '{}'{}", pathOrName,

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <utility>
 
 #include <fnmatch.h>
 
+#include "ir/contents.hpp"
+#include "ir/dtype.hpp"
 #include "ops/infer.hpp"
-#include "rewrite/driver.hpp"
 #include "rules/rule.hpp"
 #include "support/text.hpp"
 
@@ -62,13 +64,87 @@ std::unique_ptr<Graph> outline(const Match& match, Values& operands) {
   return body;
 }
 
-class RuleRunner {
+/// Bounds what a rule may make of one source layer by matching its own results.
+class Offspring {
  public:
-  RuleRunner(const UserRule& rule, const Model& model, RuleLog& log,
-             const std::set<std::string>* only)
-      : rule_(rule), vocabulary_(vocabularyOf(model)), log_(log), only_(only) {}
+  void count(const GraphNode& root, const Graph& replacement) {
+    constexpr size_t kMostMatches = 4096;
+    constexpr size_t kMostCopies = 128;  // Of the weights of the first match.
+    constexpr size_t kSpareBytes = size_t{16} << 20U;
+    const size_t bytes = storedBytes(replacement);
+    Tally& tally = tallies_.try_emplace(*root.origins.begin(), Tally{bytes}).first->second;
+    tally.bytes += bytes;
+    if (++tally.matches > kMostMatches || tally.bytes > kMostCopies * tally.first + kSpareBytes)
+      fail(
+          "it matches its own result, and has not come to an end after {} at '{}'; add a condition "
+          "that its result does not meet",
+          counted(tally.matches, "time"), *root.origins.begin());
+  }
 
-  Rewrite operator()(const Node& root) const {
+ private:
+  struct Tally {
+    size_t first = 0;
+    size_t bytes = 0;
+    size_t matches = 0;
+  };
+  std::map<std::string, Tally> tallies_;
+};
+
+/// One run of a rule. It hears from the driver which of its patches are committed.
+class RuleRunner : PipelineObserver {
+ public:
+  RuleRunner(const UserRule& rule, Model& model, PipelineObserver& observer,
+             const std::set<std::string>* only)
+      : rule_(rule),
+        model_(model),
+        vocabulary_(vocabularyOf(model)),
+        observer_(observer),
+        only_(only) {}
+
+  RuleLog run(std::vector<PassRecord>& records) {
+    const Pass pass{.name = passName(rule_),
+                    .rules = {{.name = rule_.name,
+                               .rewrite = [this](const Node& root) { return rewrite(root); },
+                               .approximate = rule_.approximate}}};
+    runPipeline(model_, {{&pass}}, *this, records, Bound::ByRules);
+    return std::move(log_);
+  }
+
+ private:
+  static constexpr int kWholeMatch = 1'000'000;
+
+  void beforeStage(const Model& model, const Stage& stage) override {
+    observer_.beforeStage(model, stage);
+  }
+  void beforeCommit(const PendingRewrite& rewrite) override {
+    observer_.beforeCommit(rewrite);
+    log_.sites.push_back(std::move(site_));
+  }
+  void turnedDown(const PendingRewrite& rewrite, const Refusal& refusal) override {
+    noteMiss(rewrite.root, {kWholeMatch + 2, refusal.reason});
+  }
+
+  void noteMiss(const Node& root, const Miss& miss) {
+    if (miss.progress <= log_.nearest.progress) return;
+    log_.nearest = miss;
+    log_.nearestLayer = root.name();
+  }
+
+  /// Checking each match of an endless rule would take long, so it is first run on a copy.
+  void expectToEnd(const GraphNode& root, const Graph& replacement) {
+    if (offspring_)
+      return withContext([&] { return rule_.origin; },
+                         [&] { offspring_->count(root, replacement); });
+    if (std::exchange(ends_, true)) return;
+    Model copy = model_.clone();
+    PipelineObserver nobody;
+    std::vector<PassRecord> records;
+    RuleRunner rehearsal(rule_, copy, nobody, only_);
+    rehearsal.offspring_.emplace();
+    rehearsal.run(records);
+  }
+
+  Rewrite rewrite(const Node& root) {
     if (only_ && !only_->contains(root.name())) return NoMatch();
     Rewrite result = NoMatch();
     Miss miss;
@@ -85,15 +161,14 @@ class RuleRunner {
     const bool matched =
         withContext([&] { return rule_.origin; },
                     [&] { return rule_.pattern.match(root, vocabulary_, accept, miss); });
-    if (!matched && miss.progress > log_.nearest.progress) {
-      log_.nearest = miss;
-      log_.nearestLayer = root.name();
-    }
+    if (!matched) noteMiss(root, miss);
+    if (matched && std::holds_alternative<Refusal>(result))
+      noteMiss(root, {kWholeMatch + 2, std::get<Refusal>(result).reason});
+    if (matched && built_ && GraphNode::of(root).rewrittenBy == passName(rule_))
+      expectToEnd(GraphNode::of(root), *built_);
+    built_.reset();
     return result;
   }
-
- private:
-  static constexpr int kWholeMatch = 1'000'000;
 
   std::optional<Refusal> objection(const Match& match) const {
     Interpreter interpreter(vocabulary_, match.scope);
@@ -109,6 +184,9 @@ class RuleRunner {
                           condition.text, interpreter.evaluate(condition.items[1]).str());
       } catch (const Unsupported& unknown) {
         detail = fmt::format(": {}", unknown.what());
+      } catch (const Error& error) {
+        if (!rule_.isFromLibrary) throw;
+        detail = fmt::format(": {}", error.what());
       }
       return Refusal{"condition", fmt::format("'{}' does not hold{}", *condition.source, detail)};
     }
@@ -135,28 +213,25 @@ class RuleRunner {
     return std::nullopt;
   }
 
-  Rewrite apply(const Match& match) const {
-    const auto isOwn = [&](const Node* node) {
-      return GraphNode::of(*node).rewrittenBy == passName(rule_);
-    };
-    if (std::all_of(match.nodes.begin(), match.nodes.end(), isOwn))
-      fail(
-          "it matches its own result, so it would never end; add a condition that its result does "
-          "not meet");
+  Rewrite apply(const Match& match) {
     const Node& root = *match.nodes[0];
     auto graph = std::make_shared<Graph>();
     Values arguments;
     try {
       arguments =
           rule_.fusedType.empty() ? buildReplacement(match, *graph) : buildFused(match, *graph);
+      if (rule_.isFromLibrary && contradicts(graph->outputs()[0]->type(), root.output()->type()))
+        fail("its result would be {}", graph->outputs()[0]->type().str());
     } catch (const Unsupported& unknown) {
       return Refusal{"cannot-build", unknown.what()};
     } catch (const Error& error) {
+      if (rule_.isFromLibrary) return Refusal{"cannot-build", error.what()};
       fail<CheckFailed>("{} is wrong for {}: {}", rule_.origin, GraphNode::of(root).describe(),
                         error.what());
     }
-    log_.sites.emplace_back();
-    for (const Node* node : match.nodes) log_.sites.back().push_back(node->name());
+    site_.clear();
+    for (const Node* node : match.nodes) site_.push_back(node->name());
+    built_ = graph;
     Patch patch;
     patch.replace(root.output(),
                   patch.addGraph(std::move(graph), {arguments.begin(), arguments.end()}, {})[0]);
@@ -199,19 +274,30 @@ class RuleRunner {
   }
 
   const UserRule& rule_;
+  Model& model_;
   Vocabulary vocabulary_;
-  RuleLog& log_;
+  PipelineObserver& observer_;
   const std::set<std::string>* only_;
+  RuleLog log_;
+  /// The layers of the last match, and what replaces them.
+  std::vector<std::string> site_;
+  std::shared_ptr<const Graph> built_;
+  /// Set in a rehearsal.
+  std::optional<Offspring> offspring_;
+  bool ends_ = false;
 };
 
 }  // namespace
 
-Pass passOf(const UserRule& rule, const Model& model, RuleLog& log,
-            const std::set<std::string>* only) {
-  return {.name = passName(rule),
-          .rules = {{.name = rule.name,
-                     .rewrite = RuleRunner(rule, model, log, only),
-                     .approximate = rule.approximate}}};
+RuleLog applyRule(const UserRule& rule, Model& model, PipelineObserver& observer,
+                  std::vector<PassRecord>& records, const std::set<std::string>* only) {
+  return RuleRunner(rule, model, observer, only).run(records);
+}
+
+RuleLog applyRule(const UserRule& rule, Model& model) {
+  PipelineObserver nobody;
+  std::vector<PassRecord> records;
+  return applyRule(rule, model, nobody, records);
 }
 
 }  // namespace ceras::rules

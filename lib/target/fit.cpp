@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "rewrite/activations.hpp"
-#include "rewrite/driver.hpp"
 
 namespace ceras::target {
 namespace {
@@ -47,11 +46,7 @@ Gains gainsOf(const rules::UserRule& rule, const Model& model, const Target& tar
     node.rewrittenBy.clear();
   }
   const Placement before = place(trial, target);
-  rules::RuleLog log;
-  const Pass pass = rules::passOf(rule, trial, log);
-  PipelineObserver nobody;
-  std::vector<PassRecord> records;
-  runPipeline(trial, {{&pass}}, nobody, records);
+  const rules::RuleLog log = rules::applyRule(rule, trial);
 
   Gains gains;
   if (log.sites.empty()) return gains;
@@ -71,7 +66,7 @@ void addHints(Placement& placement, const Model& model, const Target& target) {
   splitActivations(split);
   for (const rules::LibraryEntry& entry : rules::library()) {
     const std::string name(entry.name);
-    for (const rules::UserRule& rule : rules::parseRules(entry.json, name, split).rules) {
+    for (const rules::UserRule& rule : rules::rulesOf(entry, split).rules) {
       const Gains gains = gainsOf(rule, split, target);
       for (Placement::Layer& layer : placement.layers) {
         if (layer.unit == kCpu && layer.hint.empty() && gains.layers.contains(layer.name)) {

@@ -25,8 +25,9 @@ Ints propertyOf(const Node& layer, const std::string& key) {
     const Dim dim = value ? value->type().dim(axis) : Dim();
     return dim.known() ? Ints{dim.value()} : Ints();
   };
-  if (key == "in_channels") return size(layer.input(0), 1);
-  if (key == "out_channels") return size(layer.output(), 1);
+  const int64_t channels = layer.is("Gemm") ? layer.output()->type().rank() - 1 : 1;
+  if (key == "in_channels") return size(layer.input(0), channels);
+  if (key == "out_channels") return size(layer.output(), channels);
   if (key == "height" || key == "width") return size(layer.input(0), key == "height" ? 2 : 3);
   if (key == "group") return {layer.attrs().has("group") ? layer.attrs().integer("group") : 1};
   if (key == "pad") {

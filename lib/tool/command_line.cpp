@@ -49,6 +49,10 @@ class CommandLine {
     app_.add_option("--input-shape", shapes_, "Fix a dynamic input, as in images=1x3x224x224")
         ->type_name("SHAPE")
         ->allow_extra_args(false);
+    app_.add_flag("--freeze-weights", job.freezeWeights,
+                  "Treat an input that has a stored value as a constant");
+    app_.add_flag("--unpack-weights", job.unpackWeights,
+                  "Widen weights that are stored small and then Cast");
     CLI::Option* cpp = app_.addValue("--emit-cpp", job.cppFolder, "DIR",
                                      "Write the model as C++, with a self-test");
     app_.add_flag("--embed-weights", job.embedWeights, "Put the weights into that C++")->needs(cpp);

@@ -7,6 +7,7 @@
 #include "emit/html/facts.hpp"
 #include "emit/html/layout.hpp"
 #include "emit/html/page.hpp"
+#include "rewrite/weights.hpp"
 #include "rules/operators.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
@@ -61,9 +62,12 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
   }
   if (!job.target.empty()) model.files.push_back(job.target);
   checkDestinations(job, model);
+  if (job.freezeWeights)
+    withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
   fixInputShapes(model.graph, job.inputShapes, job.input);
   Outcome outcome{.input = job.input, .before = statisticsOf(model.graph)};
-  if (!job.steps.empty() && (model.opset() < kFirstOpset || model.opset() > kLastOpset)) {
+  outcome.warnings = versionWarnings(model);
+  if (!job.steps.empty() && model.opset() < kFirstOpset) {
     outcome.warnings.push_back(
         fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
                     model.opset(), kFirstOpset, kLastOpset));
@@ -74,6 +78,7 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
                                            : diagramOf(model.graph);
   };
   Diagram before = draw(Drawing::Both);
+  if (job.unpackWeights) unpackWeights(model.graph);
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);

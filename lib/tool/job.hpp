@@ -21,6 +21,8 @@ struct Job {
   std::string output;
   SaveOptions save;
   std::vector<InputShape> inputShapes;
+  bool freezeWeights = false;
+  bool unpackWeights = false;
   std::vector<std::string> operatorFiles;
   std::vector<Step> steps;
   std::string target;

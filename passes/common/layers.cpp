@@ -13,9 +13,11 @@ namespace {
 Refusal notConstant(const Node& layer, const Value* parameter) {
   if (producerOf(parameter, "DequantizeLinear"))
     return decline("quantized", "'{}' has quantized parameters", layer.name());
+  if (const Node* cast = producerOf(parameter); cast && unpacks(*cast)) return storedSmall(*cast);
   if (GraphValue::of(parameter)->fallback) {
     return decline("runtime-weights",
-                   "'{}' of '{}' is also a graph input, so callers may override it",
+                   "'{}' of '{}' is also a graph input, so callers may override it; see "
+                   "--freeze-weights",
                    parameter->name(), layer.name());
   }
   return decline("runtime-weights", "'{}' of '{}' is not a constant", parameter->name(),
@@ -119,7 +121,9 @@ bool LinearLayer::isCandidate(const Node* node) {
 }
 
 OrRefusal<LinearLayer> LinearLayer::of(const Node& node) {
-  if (node.is("MatMul") && (node.input(0)->type().rank() != 2 || node.input(1)->type().rank() != 2))
+  if ((node.is("Gemm") && node.output()->type().rank() != 2) ||
+      (node.is("MatMul") &&
+       (node.input(0)->type().rank() != 2 || node.input(1)->type().rank() != 2)))
     return decline("channel-axis", "the columns of '{}' are not axis 1 of its result", node.name());
   LinearLayer layer;
   layer.node_ = &node;
@@ -131,13 +135,13 @@ OrRefusal<LinearLayer> LinearLayer::of(const Node& node) {
   layer.channels_ = node.output()->type().dim(1).value();
   layer.bias_.assign(layer.channels_, 0);
   if (node.is("Gemm")) layer.alpha_ = node.attrs().real("alpha");
-  if (!node.input(2)) return layer;
+  const double beta = node.is("Gemm") ? node.attrs().real("beta") : 1;
+  if (!node.input(2) || beta == 0) return layer;
 
   const Tensor bias = constantOf(node.input(2));
   if (!bias) return notConstant(node, node.input(2));
   const int64_t rows = bias.rank() == 2 ? bias.shape()[0] : 1;
   layer.bias_ = ops::broadcastTo(bias, {rows, layer.channels_}).values<double>();
-  const double beta = node.is("Gemm") ? node.attrs().real("beta") : 1;
   for (double& b : layer.bias_) b *= beta;
   return layer;
 }

@@ -34,6 +34,11 @@ std::optional<Refusal> sharedWithOthers(const Value* value, const Node& reader) 
   }
 }
 
+Refusal storedSmall(const Node& cast) {
+  return decline("packed-weights", "'{}' is stored as {}, and would grow; see --unpack-weights",
+                 cast.input(0)->name(), nameOf(cast.input(0)->type().dtype));
+}
+
 std::optional<double> scalarOf(const Value* value) {
   const TensorType& type = value->type();
   for (int64_t axis = 0; axis < type.rank(); ++axis) {

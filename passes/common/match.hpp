@@ -46,6 +46,9 @@ std::optional<Refusal> sharedWithOthers(const Value* value, const Node& reader);
 /// Says that `use` keeps `value` alive.
 Refusal alsoReadBy(const Value* value, const Use& use);
 
+/// Says why the result of `cast` is not taken for a constant.
+Refusal storedSmall(const Node& cast);
+
 /// The one number in a constant of one element.
 std::optional<double> scalarOf(const Value* value);
 

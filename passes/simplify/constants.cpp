@@ -32,6 +32,7 @@ Rewrite foldConstant(const Node& node) {
   if (!inferred && !(std::all_of(node.inputs().begin(), node.inputs().end(), isKnown) &&
                      isFoldable(*node.op(), {node.output()->type()})))
     return NoMatch();
+  if (unpacks(node)) return storedSmall(node);
   if (const int64_t added = addedBytes(node); added > kFoldBudget && !node.is("Constant")) {
     return decline("size-budget", "its value would add {} KiB, and a fold may add {}", added >> 10U,
                    kFoldBudget >> 10U);

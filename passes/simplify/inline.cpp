@@ -9,6 +9,7 @@ namespace {
 
 Rewrite inlineGraph(const Node& node, const Graph& graph, Patch::Refs arguments) {
   if (graph.impossible) return decline("invalid-body", "its body cannot run on these inputs");
+  if (graph.foreign) return decline("not-in-opset", "its body needs the opsets of its function");
   if (node.outputs().empty()) return NoMatch();
   Patch patch;
   const Patch::Refs results = patch.addGraph(std::make_shared<const Graph>(graph.clone()),

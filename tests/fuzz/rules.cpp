@@ -38,11 +38,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Model model = source.clone();
     const auto file = rules::parseRules(JsonObject().add("rules", jsonList({rule.str()})).str(),
                                         "fuzzed.json", model);
-    rules::RuleLog log;
-    const Pass pass = rules::passOf(file.rules.at(0), model, log);
-    PipelineObserver nobody;
-    std::vector<PassRecord> records;
-    runPipeline(model, {{&pass}}, nobody, records);
+    rules::applyRule(file.rules.at(0), model);
   } catch (const Error&) {
     return 0;  // A refusal is fine, and so is a rule that is found wrong.
   } catch (const CheckFailed&) {

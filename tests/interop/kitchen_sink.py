@@ -23,7 +23,7 @@ def tensors():
         "重み": np.float32([4, 5]),
     }
     yield from (numpy_helper.from_array(array, name) for name, array in arrays.items())
-    yield helper.make_tensor("texts", TensorProto.STRING, [2], [b'a\n"b', b"\xff\x00"])
+    yield helper.make_tensor("texts", TensorProto.STRING, [2], [b'a\n"b', b"\xff"])
     yield helper.make_tensor("nibbles", TensorProto.INT4, [3], [-8, 7, 1])
     yield helper.make_tensor("typed_floats", TensorProto.FLOAT, [2], [1.5, -2])
     yield helper.make_tensor("typed_halves", TensorProto.BFLOAT16, [2], [1.5, -2])

@@ -150,7 +150,6 @@ SPOILERS = {
     "short-data": (lambda m: setattr(m.graph.initializer[0], "raw_data", b"abc"), "has 3"),
     "huge-shape": (lambda m: m.graph.initializer[0].dims.append(2**40), "but the data has 16"),
     "overflow": (lambda m: m.graph.initializer[0].dims.extend([2**62, 4]), "2^48"),
-    "newer": (lambda m: setattr(m, "ir_version", 99), "newer"),
     "escape": (lambda m: make_external(m, location="a/../../w.bin"), "leaves the model's folder"),
     "link": (lambda m: make_external(m, location="link.bin"), "leaves the model's folder"),
     "past-end": (lambda m: make_external(m, location="w.bin", offset="8"), "which has 16"),

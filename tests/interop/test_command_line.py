@@ -173,11 +173,11 @@ def test_unchecked_rewrite_is_never_a_pass():
     assert sorted(os.listdir()) == ["in.onnx", "out.dot"]
 
 
-def test_other_opsets_pass_through_with_a_warning():
-    n = Net("newer", opset=25)
+def test_old_opsets_pass_through_with_a_warning():
+    n = Net("older", opset=6)
     n.output(n.conv_bn(n.input(1, 2, 4, 4), (2, 2, 1, 1)))
     onnx.save(n.model(), "in.onnx")
-    assert "opset is 25" in opt("-O", "in.onnx", "-o", "out.onnx", "--quiet")
+    assert "opset is 6" in opt("-O", "in.onnx", "-o", "out.onnx", "--quiet")
     assert op_counts("out.onnx") == op_counts("in.onnx")
 
 

@@ -104,8 +104,9 @@ void forEachCase(const std::function<void(const Model&, const fs::path&)>& visit
       prepareModel(model);
     }
     const fs::path data = entry.path() / "test_data_set_0";
-    if (isClaimed(model.graph) && runCase(model, data, false) && runCase(model, data, true))
-      visit(model, data);
+    if (!isClaimed(model.graph) || !runCase(model, data, false)) continue;
+    runCase(model, data, true);  // Folding may refuse a case, but not get it wrong.
+    visit(model, data);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/infer.hpp"
+#include "ops/opsets.hpp"
 #include "support/text.hpp"
 
 namespace ceras::onnx {
@@ -33,8 +34,11 @@ std::shared_ptr<const Graph> customBody(const Model& model, const GraphNode& nod
   if (node.domain() != kCustomDomain) return nullptr;
   if (node.body) return std::make_shared<const Graph>(node.body->clone());
   const CustomOperator* custom = node.op() ? findCustom(model.operators, node.type()) : nullptr;
-  return custom ? std::make_shared<const Graph>(custom->instantiate(callOf(node), model.opset()))
-                : nullptr;
+  if (!custom) return nullptr;
+  auto body = std::make_shared<const Graph>(custom->instantiate(callOf(node), model.opset()));
+  if (const std::string lack = lackingInOpset(*body, model.opset()); !lack.empty())
+    fail("{}", lack);
+  return body;
 }
 
 void makeFunctionCall(Model& model, GraphNode& call, Graph body) {

@@ -1,11 +1,11 @@
-// Field numbers, from onnx.proto at IR version 13.
+// Field numbers, from onnx.proto at IR version 14.
 #pragma once
 
 #include <cstdint>
 
 namespace ceras::onnx {
 
-inline constexpr int64_t kNewestIrVersion = 13;
+inline constexpr int64_t kNewestIrVersion = 14;
 
 struct ModelField {
   enum : uint32_t {
@@ -31,6 +31,7 @@ struct GraphField {
     Input = 11,
     Output = 12,
     ValueInfo = 13,
+    Annotation = 14,
     SparseInitializer = 15,
     Metadata = 16
   };
@@ -98,11 +99,14 @@ struct TensorField {
     Metadata = 16
   };
 };
+struct SparseTensorField {
+  enum : uint32_t { Values = 1, Indices = 2, Dims = 3 };
+};
 struct ValueInfoField {
   enum : uint32_t { Name = 1, Type = 2, Doc = 3, Metadata = 4 };
 };
 struct TypeField {
-  enum : uint32_t { Tensor = 1 };
+  enum : uint32_t { Tensor = 1, Sequence = 4, Map = 5, SparseTensor = 8, Optional = 9 };
 };
 struct TensorTypeField {
   enum : uint32_t { DType = 1, Shape = 2 };
@@ -126,7 +130,7 @@ struct FunctionField {
     Metadata = 14
   };
 };
-/// Metadata entries and opset imports; also the first field of shapes and sparse tensors.
+/// Metadata entries, opset imports and annotations; also the fields of shapes and of containers.
 struct PairField {
   enum : uint32_t { First = 1, Second = 2 };
 };

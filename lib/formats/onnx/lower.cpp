@@ -3,6 +3,7 @@
 
 #include "formats/onnx/custom.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/sparse.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "rewrite/commit.hpp"
@@ -81,6 +82,7 @@ void lowerGraph(Model& model, Graph& graph, bool keepFunctions) {
       onnx::makeFunctionCall(model, node, std::move(body));
     }
     if (node.is(node.type())) fillInOperands(graph, node, model.opset());
+    onnx::lowerSparseConstant(graph, node, model);
     if (!node.domain().empty() && versionOf(model.opsets, node.domain()) == 0)
       model.opsets.emplace_back(node.domain(), 1);
   }

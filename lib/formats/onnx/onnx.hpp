@@ -6,6 +6,12 @@
 
 namespace ceras {
 
+/// Whether the bytes are a well-formed message with an IR version and a graph.
+bool isOnnx(std::string_view bytes);
+
+/// Sets GraphValue::annotated from the notes of the graph and its subgraphs.
+void markAnnotatedValues(Graph& root);
+
 /// Weights stay views of `file` and of its external data files.
 Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& path,
                const OpRegistry& ops, const CustomOperators& custom);

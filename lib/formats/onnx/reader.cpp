@@ -2,11 +2,12 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "formats/onnx/declarations.hpp"
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/sparse.hpp"
 #include "formats/onnx/tensor_reader.hpp"
 #include "formats/onnx/wire.hpp"
-#include "ir/dtype.hpp"
 #include "ops/bind.hpp"
 #include "support/text.hpp"
 
@@ -29,77 +30,6 @@ void readOpset(std::string_view message, Opsets& opsets) {
     return;
   }
   opsets.emplace_back(domain, version);
-}
-
-/// Clears `complete` if the message says more than the result can.
-Dim readDim(std::string_view message, bool& complete) {
-  Dim dim;
-  for (const Field& field : fieldsOf(message)) {
-    if (field.number == DimField::Value && field.integer() >= 0) {
-      dim = field.integer();
-    } else if (field.number == DimField::Symbol) {
-      dim = Dim::symbol(field.text());
-    } else {
-      complete = false;
-    }
-  }
-  return dim;
-}
-
-void readType(std::string_view message, Declaration& declared) {
-  bool complete = true;
-  for (const Field& kind : fieldsOf(message)) {
-    if (kind.number != TypeField::Tensor) {
-      complete = false;
-      continue;
-    }
-    for (const Field& field : fieldsOf(kind.bytes())) {
-      if (field.number == TensorTypeField::DType)
-        declared.type.dtype = static_cast<DType>(field.integer());
-      if (field.number != TensorTypeField::Shape) continue;
-      Shape& shape = declared.type.shape.emplace();
-      for (const Field& dim : fieldsOf(field.bytes()))
-        shape.push_back(readDim(dim.bytes(), complete));
-      checkShape(shape);
-    }
-  }
-  if (declared.type.dtype != DType::String && declared.type.dtype != DType::Unknown &&
-      bitsOf(declared.type.dtype) == 0) {
-    declared.type.dtype = DType::Unknown;
-    complete = false;
-  }
-  if (!complete) declared.encodedType = message;
-}
-
-ValueDraft readValueInfo(std::string_view message) {
-  ValueDraft draft;
-  Declaration declared;
-  for (const Field& field : fieldsOf(message)) {
-    if (field.number == ValueInfoField::Name) {
-      draft.name = field.text();
-    } else if (field.number == ValueInfoField::Type) {
-      withContext([&] { return fmt::format("value '{}'", draft.name); },
-                  [&] { readType(field.bytes(), declared); });
-    } else {
-      keepField(field, ValueInfoField::Doc, ValueInfoField::Metadata, declared.notes);
-    }
-  }
-  draft.declared = std::make_shared<const Declaration>(std::move(declared));
-  return draft;
-}
-
-/// A sparse initializer is a dense tensor to its readers, as is a Constant's sparse value.
-NodeDraft sparseConstant(std::string_view message) {
-  NodeDraft node{.type = "Constant"};
-  for (const Field& values : fieldsOf(message)) {
-    if (values.number != PairField::First) continue;
-    for (const Field& field : fieldsOf(values.bytes())) {
-      if (field.number == TensorField::Name) node.outputs = {field.text()};
-    }
-  }
-  node.attrs.set({"sparse_value", OpaqueAttribute{AttributeKind::SparseTensor}, false,
-                  Message().text(AttributeField::SparseTensor, message).str()});
-  return node;
 }
 
 /// The parts of an AttributeProto, before its kind is known.
@@ -144,15 +74,19 @@ struct StoredAttribute {
 
 class Reader {
  public:
-  Reader(const std::shared_ptr<const InputFile>& file, const std::string& path)
-      : tensors_(file, path) {}
+  Reader(const std::shared_ptr<const InputFile>& file, const std::string& path,
+         const OpRegistry& ops)
+      : tensors_(file, path), ops_(ops) {}
 
   Model readModel(std::string_view message) {
     Model model;
     std::optional<std::string_view> graph;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number) {
-        case ModelField::IrVersion: model.irVersion = field.integer(); break;
+        case ModelField::IrVersion:
+          model.irVersion = field.integer();
+          tensors_.expectNewerTypes(model.irVersion > kNewestIrVersion);
+          break;
         case ModelField::Producer: model.provenance.producer = field.text(); break;
         case ModelField::ProducerVersion: model.provenance.producerVersion = field.text(); break;
         case ModelField::Domain: model.provenance.domain = field.text(); break;
@@ -166,10 +100,6 @@ class Reader {
           break;
         default: keepField(field, ModelField::Doc, ModelField::Metadata, model.notes);
       }
-    }
-    if (model.irVersion > kNewestIrVersion) {
-      fail("its ONNX IR version is {}, and this program reads up to {}; use a newer ceras-opt",
-           model.irVersion, kNewestIrVersion);
     }
     if (!graph || model.irVersion < 1) fail("it has no graph or no IR version; is it truncated?");
     if (model.opsets.empty() && model.irVersion >= 3) fail("it names no opset; is it truncated?");
@@ -186,11 +116,9 @@ class Reader {
     for (const Field& field : fieldsOf(message)) {
       switch (field.number) {
         case GraphField::Name: draft.name = field.text(); break;
-        case GraphField::Node: draft.nodes.push_back(readNode(field.bytes(), depth)); break;
+        case GraphField::Node: addNode(field.bytes(), depth, draft); break;
         case GraphField::Initializer: draft.tensors.push_back(tensors_.read(field.bytes())); break;
-        case GraphField::SparseInitializer:
-          draft.nodes.push_back(sparseConstant(field.bytes()));
-          break;
+        case GraphField::SparseInitializer: addSparseTensor(field.bytes(), tensors_, draft); break;
         case GraphField::Input: draft.inputs.push_back(readValueInfo(field.bytes())); break;
         case GraphField::Output: draft.outputs.push_back(readValueInfo(field.bytes())); break;
         case GraphField::ValueInfo:
@@ -199,6 +127,7 @@ class Reader {
         default: keepField(field, GraphField::Doc, GraphField::Metadata, draft.notes);
       }
     }
+    densifyFallbacks(draft, ops_);
     if (irVersion_ < 4) {  // It lists every constant among the inputs.
       std::unordered_set<std::string> constants;
       for (const TensorDraft& tensor : draft.tensors) constants.insert(tensor.name);
@@ -206,6 +135,15 @@ class Reader {
                     [&](const ValueDraft& in) { return constants.contains(in.name); });
     }
     return linkGraph(std::move(draft), depth > 0);
+  }
+
+  void addNode(std::string_view message, int depth, GraphDraft& graph) {
+    NodeDraft node = readNode(message, depth);
+    const auto sparse = sparseValueOf(node, message);
+    if (!sparse) return graph.nodes.push_back(std::move(node));
+    addSparseTensor(*sparse, tensors_, graph, node.outputs[0]);
+    graph.nodes.back().name = std::move(node.name);
+    graph.nodes.back().notes = std::move(node.notes);
   }
 
   NodeDraft readNode(std::string_view message, int depth) {
@@ -298,13 +236,15 @@ class Reader {
   }
 
   TensorReader tensors_;
+  const OpRegistry& ops_;
   int64_t irVersion_ = kNewestIrVersion;
 };
 
 /// ONNX has no magic number, but a model begins with one of its own fields.
 bool startsLikeModel(std::string_view bytes) {
-  return std::string_view("\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xCA").find(bytes.at(0)) !=
-         std::string_view::npos;
+  return !bytes.empty() &&
+         std::string_view("\x08\x12\x1A\x22\x28\x32\x3A\x42\x72\xCA").find(bytes.at(0)) !=
+             std::string_view::npos;
 }
 
 }  // namespace
@@ -312,13 +252,28 @@ bool startsLikeModel(std::string_view bytes) {
 
 namespace ceras {
 
+bool isOnnx(std::string_view bytes) {
+  using onnx::Field;
+  try {
+    const std::vector<Field> fields = onnx::fieldsOf(onnx::startsLikeModel(bytes) ? bytes : "");
+    const auto has = [&](uint32_t number, Field::Wire wire) {
+      return std::any_of(fields.begin(), fields.end(),
+                         [&](const Field& f) { return f.number == number && f.wire == wire; });
+    };
+    return has(onnx::ModelField::IrVersion, Field::Wire::Varint) &&
+           has(onnx::ModelField::Graph, Field::Wire::Bytes);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& path,
                const OpRegistry& ops, const CustomOperators& custom) {
   if (!onnx::startsLikeModel(file->text())) fail("this is neither ONNX nor Ceras JSON");
-  Model model = onnx::Reader(file, path).readModel(file->text());
+  Model model = onnx::Reader(file, path, ops).readModel(file->text());
   model.ops = &ops;
   model.operators = custom;
-  prepareModel(model);
+  prepareModel(model, Strictness::Refuse);
   return model;
 }
 

@@ -10,6 +10,20 @@
 
 namespace ceras::onnx {
 
+namespace {
+
+/// As in raw_data: one stream of bits, the lowest first.
+std::string packSixBits(const Ints& elements) {
+  std::string bytes((6 * elements.size() + 7) / 8, '\0');
+  for (size_t bit = 0; bit < 6 * elements.size(); ++bit) {
+    const auto set = static_cast<uint64_t>(elements[bit / 6]) >> (bit % 6) & 1U;
+    bytes[bit / 8] = static_cast<char>(bytes[bit / 8] | set << (bit % 8));
+  }
+  return bytes;
+}
+
+}  // namespace
+
 struct TensorReader::Stored {
   DType dtype = DType::Unknown;
   Ints shape;
@@ -64,7 +78,14 @@ TensorDraft TensorReader::read(std::string_view message) {
 
 Tensor TensorReader::decode(const Stored& stored) {
   if (stored.dtype == DType::String) return Tensor::ofStrings(stored.shape, stored.strings);
+  // The bytes of an unknown type can be kept, but not made from a list of numbers.
+  const bool asBytesAlready =
+      stored.external ? stored.location.contains("length") : stored.integers.empty();
+  if (isFromNewerOnnx(stored.dtype) && !(newerTypes_ && asBytesAlready))
+    fail("its element type, number {}, is not known", static_cast<int>(stored.dtype));
   if (stored.external) return fromExternalFile(stored);
+  if (bitsOf(stored.dtype) == 6 && stored.pieces.empty())
+    return Tensor::copyOf(stored.dtype, stored.shape, asBytes(packSixBits(stored.integers)));
   if (stored.pieces.size() == 1 && stored.integers.empty())
     return {stored.dtype, stored.shape, asBytes(stored.pieces[0]), file_->hold(stored.pieces[0])};
   std::string bytes;

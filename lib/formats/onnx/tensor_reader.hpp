@@ -13,6 +13,8 @@ class TensorReader {
   TensorReader(std::shared_ptr<const InputFile> file, std::string path)
       : file_(std::move(file)), path_(std::move(path)) {}
 
+  /// A newer IR version may have element types that are not known here.
+  void expectNewerTypes(bool expected) { newerTypes_ = expected; }
   /// `message` is a part of the file.
   TensorDraft read(std::string_view message);
   /// The model's own file, then the external ones that were opened.
@@ -25,6 +27,7 @@ class TensorReader {
 
   std::shared_ptr<const InputFile> file_;
   std::string path_;
+  bool newerTypes_ = false;
   std::map<std::string, std::shared_ptr<const InputFile>> external_;  // By location.
 };
 

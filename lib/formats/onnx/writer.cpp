@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "formats/onnx/declarations.hpp"
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/wire.hpp"
@@ -19,40 +20,9 @@ int64_t irVersionFor(const Model& model) {
   });
   if (model.irVersion > 0) return std::max<int64_t>(model.irVersion, nestedWeights ? 4 : 0);
   int64_t version = 4;
-  for (const int64_t firstOpset : {10, 11, 12, 15, 19, 21, 23, 24, 25})
+  for (const int64_t firstOpset : {10, 11, 12, 15, 19, 21, 23, 24, 25, 28})
     version += model.opset() >= firstOpset ? 1 : 0;
   return model.functions.empty() ? version : std::max<int64_t>(version, 8);
-}
-
-Message encodeType(const TensorType& type) {
-  Message tensor;
-  tensor.integer(TensorTypeField::DType, static_cast<int64_t>(type.dtype));
-  if (type.shape) {
-    Message shape;
-    for (const Dim& dim : *type.shape) {
-      shape.message(PairField::First, dim.known()
-                                          ? Message().integer(DimField::Value, dim.value())
-                                          : Message().textIfAny(DimField::Symbol, dim.name()));
-    }
-    tensor.message(TensorTypeField::Shape, shape);
-  }
-  return Message().message(TypeField::Tensor, tensor);
-}
-
-/// As declared, with the inferred type for what the declaration leaves out.
-Message encodeValueInfo(const Value& value, const Declaration* declared, bool needsShape) {
-  Message info;
-  info.text(ValueInfoField::Name, value.name());
-  TensorType type = declared ? declared->type : TensorType();
-  if (type.dtype == DType::Unknown && (!declared || needsShape)) type.dtype = value.type().dtype;
-  if (!type.shape && needsShape) type.shape = value.type().shape;
-  if (declared && !declared->encodedType.empty()) {
-    info.text(ValueInfoField::Type, declared->encodedType);
-  } else if (type.dtype != DType::Unknown) {
-    info.message(ValueInfoField::Type, encodeType(type));
-  }
-  return info.notes(ValueInfoField::Doc, ValueInfoField::Metadata,
-                    declared ? &declared->notes : nullptr);
 }
 
 void addOpsets(Message& message, uint32_t field, const Opsets& opsets) {
