@@ -51,5 +51,7 @@ void markUnits(Diagram& diagram, const target::Placement& placement);
 std::vector<bool> spineOf(const Diagram& diagram);
 
 std::string toDot(const Diagram& diagram);
+/// Whether toDot() wrote this text, in this release or an earlier one.
+bool isOurDot(std::string_view text);
 
 }  // namespace ceras

@@ -6,16 +6,28 @@
 namespace ceras {
 namespace {
 
-/// Text for an HTML-like label. Graphviz expands backslash escapes there too.
-std::string escaped(const std::string& text, size_t limit) {
+/// `text` with what XML forbids spelled out. Beyond control characters and what is not Unicode,
+/// that is U+FFFE and U+FFFF.
+std::string fitForXml(const std::string& text) {
+  std::string result = printable(text);
+  for (const auto& [character, spelling] :
+       {std::pair("\xEF\xBF\xBE", "\\ufffe"), {"\xEF\xBF\xBF", "\\uffff"}}) {
+    for (size_t at = 0; (at = result.find(character, at)) != std::string::npos;)
+      result.replace(at, 3, spelling);
+  }
+  return result;
+}
+
+/// Graphviz expands escapes such as \N in any label, HTML-like ones too, and twice in a tooltip.
+std::string escaped(const std::string& text, size_t limit, size_t expansions = 1) {
   std::string result;
-  for (const char c : shortened(printable(text), limit)) {
+  for (const char c : shortened(fitForXml(shortened(text, limit)), limit)) {
     switch (c) {
       case '&': result += "&amp;"; break;
       case '<': result += "&lt;"; break;
       case '>': result += "&gt;"; break;
       case '"': result += "&quot;"; break;
-      case '\\': result += "\\\\"; break;
+      case '\\': result.append(size_t{1} << expansions, '\\'); break;
       case '[': result += "&#91;"; break;
       case ']': result += "&#93;"; break;
       default: result += c;
@@ -24,6 +36,7 @@ std::string escaped(const std::string& text, size_t limit) {
   return result;
 }
 
+constexpr std::string_view kOpening = "digraph model {\n  graph [ranksep=0.25, nodesep=0.3];\n";
 constexpr size_t kLabelBytes = 44;
 constexpr size_t kTooltipBytes = 1000;
 
@@ -48,15 +61,17 @@ std::string boxAttributes(const Diagram::Box& box) {
   if (box.changed) text += R"(, color="#b57600")";
   if (box.kind == Diagram::Box::PassedThrough) text += R"(, style="rounded,filled,dashed")";
   const std::string tooltip = box.origins.empty() ? box.name : "from " + join(box.origins, ", ");
-  return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes));
+  return text + fmt::format(R"(, tooltip="{}")", escaped(tooltip, kTooltipBytes, 2));
 }
 
 }  // namespace
 
+bool isOurDot(std::string_view text) { return text.starts_with(kOpening); }
+
 std::string toDot(const Diagram& diagram) {
-  std::string dot = R"(digraph model {
-  graph [ranksep=0.25, nodesep=0.3];
-  node [shape=box, style="rounded,filled", fillcolor="#f4f4f4", color="#777777", fontname="Helvetica", fontsize=11, margin="0.12,0.05"];
+  std::string dot(kOpening);
+  dot +=
+      R"(  node [shape=box, style="rounded,filled", fillcolor="#f4f4f4", color="#777777", fontname="Helvetica", fontsize=11, margin="0.12,0.05"];
   edge [color="#777777", fontname="Helvetica", fontsize=9, arrowsize=0.7];
 )";
   const std::vector<bool> spine = spineOf(diagram);
