@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 from pathlib import Path
 
 import numpy as np
@@ -207,6 +208,63 @@ def test_refusals_write_nothing():
     units = [{"name": name, "op": "Conv"} for name in ("a-b", "a_b")]
     Path("target.json").write_text(json.dumps({"name": "t", "units": units}))
     assert "would share the driver" in refusal("in.onnx", "--target", "target.json")
+
+
+def emit_with_calls(names, **options):
+    n = Net("calls")
+    x = n.input(1, 1, 4, 4)
+    units = []
+    for size, name in enumerate(names, 1):
+        x = n.conv(x, (size, max(size - 1, 1), 1, 1))
+        units.append({"name": f"u{size}", "op": "Conv", "out_channels": size, "call": name})
+    Path("target.json").write_text(json.dumps({"name": "t", "units": units}))
+    return opt(save(n, x), "--target", "target.json", "--emit-cpp", "cpp", **options)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "stdout",
+        "co_await",
+        "defined",
+        "uint",
+        "size_t",
+        "main",
+        "ceras",
+        "__asm__",
+        "_Exit",
+        "f" * 300,
+    ],
+    ids=lambda name: name[:12],
+)
+def test_call_that_is_taken(name):
+    assert "cannot be the name of a C++ function" in emit_with_calls([name], code=1)
+    assert not Path("cpp").exists()
+
+
+@compiles
+def test_call_named_like_a_macro_a_function_or_our_own_code():
+    emit_with_calls(["EINVAL", "offsetof", "read", "Job", "layer_conv_1"])
+    build("cpp", *QUICK_FLAGS)
+    self_test("cpp")
+
+
+@compiles
+def test_every_name_in_the_headers_is_refused_or_compiles():
+    emit_with_calls(["probe"])
+    flags = ["g++", "-std=gnu++17", "-Wall", "-Wshadow", "-fsyntax-only"]
+    headers = '#include "circuit.hpp"\n#include <limits>\n'
+    Path("cpp/all.cpp").write_text(headers)
+    seen = set(re.findall(r"\b[A-Za-z]\w*", call("cpp", *flags, "-E", "-P", "-dD", "all.cpp")))
+    names = sorted(name for name in seen if not name.endswith("_t"))
+    driver = "#undef {0}\nvoid {0}(const ceras::generated::Job&) {{}}\n"
+    Path("cpp/all.cpp").write_text(headers + "".join(map(driver.format, names)))
+    errors = call("cpp", *flags, "all.cpp", code=1)
+    lines = re.findall(r"^all.cpp:(\d+):\d+: (?:error|warning)", errors, re.MULTILINE)
+    taken = {names[(int(line) - 3) // 2] for line in lines}
+    assert {"stdout", "int"} <= taken
+    for name in taken:
+        assert "has taken it" in emit_with_calls([name], code=1)
 
 
 def test_driver_is_given_pads_for_auto_pad():

@@ -82,7 +82,7 @@ constexpr std::string_view kDriverSource =
 // leaves it alone. circuit.hpp explains the job, which is one of these chains:
 {}#include "circuit.hpp"
 
-void {}(const ceras::generated::Job& job) {{
+{}(const ceras::generated::Job& job) {{
   // Replace this with code that reads job.operation().operand(0) and so on, and fills job.result().
   job.runOnCpu();
 }}
@@ -104,6 +104,12 @@ constexpr double kRounding = {:.3g};
 
 }}  // namespace ceras::generated
 )";
+
+/// A driver's declaration, up to its parameters.
+std::string driverHead(const std::string& call) {
+  return fmt::format("#undef {0}  // A system header may have a macro of this name.\nvoid {0}",
+                     call);
+}
 
 /// The inputs or the outputs, as each place in the code spells them.
 struct PortCode {
@@ -172,7 +178,7 @@ class ProjectWriter {
     parameters.insert(parameters.end(), out.parameters.begin(), out.parameters.end());
     std::string declarations = code.drivers.empty() ? "" : "\n#include \"circuit.hpp\"\n\n";
     for (const auto& driver : code.drivers)
-      declarations += fmt::format("void {}(const ceras::generated::Job& job);\n", driver.first);
+      declarations += driverHead(driver.first) + "(const ceras::generated::Job& job);\n";
     if (embedded)
       declarations += "\nnamespace ceras::generated {\nextern const uint64_t kWeights[];\n}\n";
     const std::string reading = fmt::format(
@@ -245,7 +251,8 @@ class ProjectWriter {
       std::string list;
       for (const std::string& chain : chains) list += fmt::format("//   {}\n", literalOf(chain));
       sources_.push_back(fmt::format("driver_{}.cpp", call));
-      folder_.add(sources_.back(), fmt::format(kDriverSource, list, call), OutputFolder::Keep);
+      folder_.add(sources_.back(), fmt::format(kDriverSource, list, driverHead(call)),
+                  OutputFolder::Keep);
     }
   }
 

@@ -66,20 +66,40 @@ std::string Identifiers::make(std::string_view prefix, std::string_view name) {
 }
 
 void checkFunctionName(const std::string& name) {
-  constexpr std::string_view kReserved =
-      " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch ceras char"
-      " class compl concept const const_cast consteval constexpr constinit continue decltype"
-      " default delete do double dynamic_cast else enum errno explicit export extern false float"
-      " for friend goto if inline int linux long main mutable namespace new noexcept not not_eq"
+  constexpr size_t kLongest = 200;  // It also names a file.
+  constexpr std::string_view kKeywords =
+      " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await"
+      " co_return co_yield compl concept const const_cast consteval constexpr constinit continue"
+      " decltype default defined delete do double dynamic_cast else enum explicit export extern"
+      " false float for friend goto if inline int long mutable namespace new noexcept not not_eq"
       " nullptr operator or or_eq private protected public register reinterpret_cast requires"
-      " return short signed sizeof static static_assert static_cast std struct switch template this"
-      " thread_local throw true try typedef typeid typename union unix unsigned using virtual void"
-      " volatile while xor xor_eq EOF FILE NULL ";
+      " return short signed sizeof static static_assert static_cast struct switch template this"
+      " thread_local throw true try typedef typeid typename typeof union unsigned using virtual"
+      " void volatile while xor xor_eq ";
+  // What is global in the generated code and its standard headers, and is no function. A driver
+  // overloads a function of its name, and undefines a macro, unless its author may need that.
+  constexpr std::string_view kGlobals =
+      " EOF FILE NULL _pthread_cleanup_buffer assert ceras daylight drand48_data environ errno"
+      " fd_mask fd_set getdate_err itimerspec lconv linux main obstack optarg opterr optind optopt"
+      " program_invocation_name program_invocation_short_name random_data sched_param sigevent"
+      " signgam std stderr stdin stdout timespec timeval timex timezone tm tzname u_char u_int"
+      " u_long u_short uint ulong unix ushort va_list ";
   const auto isLetter = [](char c) { return c == '_' || ((c | ' ') >= 'a' && (c | ' ') <= 'z'); };
-  bool valid = isLetter(name.at(0)) && !name.ends_with("_t") &&
-               kReserved.find(" " + name + " ") == std::string::npos;
+  bool valid = isLetter(name.at(0)) && name.size() <= kLongest;
   for (const char c : name) valid = valid && (isLetter(c) || (c >= '0' && c <= '9'));
   if (!valid) fail("the target's call '{}' cannot be the name of a C++ function", name);
+
+  const auto isIn = [&](std::string_view list) {
+    return list.find(" " + name + " ") != std::string::npos;
+  };
+  const bool reserved = name[0] == '_' && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z'));
+  if (reserved || name.ends_with("_t") || name.starts_with("PTHREAD_") || isIn(kKeywords) ||
+      isIn(kGlobals)) {
+    fail(
+        "the target's call '{}' cannot be the name of a C++ function: the language or its "
+        "library has taken it",
+        name);
+  }
 }
 
 }  // namespace ceras::cpp
