@@ -1,4 +1,5 @@
 ceras_layer(support PRIVATE nlohmann_json::nlohmann_json SOURCES
+  support/abridge.cpp support/input_file.cpp support/output_file.cpp support/temporary.cpp
   support/files.cpp support/folder.cpp support/hash.cpp support/json.cpp support/json_parse.cpp
   support/process.cpp support/text.cpp support/zip.cpp)
 target_include_directories(ceras_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
@@ -68,6 +69,7 @@ target_link_libraries(ceras_keras PRIVATE ${CERAS_HDF5_LIBRARIES})
 
 ceras_layer(formats USES keras SOURCES
   formats/formats.cpp formats/npy.cpp formats/safetensors.cpp
+  formats/pending_model.cpp formats/onnx/data_file.cpp
   formats/ceras/reader.cpp formats/ceras/values.cpp formats/ceras/weights_file.cpp
   formats/ceras/writer.cpp
   formats/onnx/custom.cpp formats/onnx/lower.cpp formats/onnx/reader.cpp formats/onnx/tensor_reader.cpp
@@ -88,7 +90,7 @@ ceras_embed(ceras_emit projectFiles ${PROJECT_FILES})
 
 ceras_layer(tool USES emit formats passes webgpu PRIVATE CLI11::CLI11 SOURCES
   tool/command_line.cpp tool/input_shapes.cpp tool/job.cpp tool/opt_main.cpp tool/pipeline.cpp
-  tool/program.cpp
+  tool/program.cpp tool/read_back.cpp tool/same_layers.cpp tool/signals.cpp
   tool/run/dump.cpp tool/run/inputs.cpp tool/run/measurement.cpp tool/run/new_op.cpp
   tool/run/op_case.cpp tool/run/run_job.cpp tool/run/run_main.cpp tool/run/test_op.cpp)
 ceras_embed(ceras_tool operatorTemplate

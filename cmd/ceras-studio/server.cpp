@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "emit/html/page.hpp"
+#include "support/abridge.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -52,9 +53,34 @@ void send(httplib::Response& response, const std::shared_ptr<const InputFile>& c
       });
 }
 
+/// The library applies these to any answer, and takes their numbers on trust.
+httplib::Ranges& rangesOf(const httplib::Request& request) {
+  return const_cast<httplib::Request&>(request).ranges;
+}
+
 void refuse(httplib::Response& response, int status, const std::string& message) {
   response.status = status;
   response.set_content(message, "text/plain; charset=utf-8");
+}
+
+/// All of `contents`, or the part that the request's one range asks for.
+void sendPart(const httplib::Request& request, httplib::Response& response,
+              const std::shared_ptr<const InputFile>& contents, const char* type,
+              const std::shared_ptr<const void>& keep = {}) {
+  httplib::Ranges asked;
+  if (request.method != "GET" || request.has_header("If-Range") ||
+      !httplib::detail::parse_range_header(request.get_header_value("Range"), asked) ||
+      asked.size() != 1)
+    return send(response, contents, type, keep);
+  const ssize_t size = std::ssize(contents->text());
+  const auto [from, to] = asked[0];  // Either is -1 if omitted, and `to` alone counts from the end.
+  const ssize_t first = from >= 0 ? from : std::max<ssize_t>(size - to, 0);
+  if (first >= size) {
+    response.set_header("Content-Range", fmt::format("bytes */{}", size));
+    return refuse(response, 416, "The range lies past the end.");
+  }
+  rangesOf(request) = {{first, from >= 0 && to >= 0 ? std::min(to, size - 1) : size - 1}};
+  send(response, contents, type, keep);
 }
 
 uint64_t lengthOf(const httplib::Request& request) {
@@ -104,6 +130,8 @@ void Server::stop() {
 void Server::addGuard() {
   http_->set_pre_routing_handler([this](const httplib::Request& request,
                                         httplib::Response& response) {
+    rangesOf(request).clear();
+    const bool bodiless = request.method == "GET" || request.method == "HEAD";
     const std::string host = request.get_header_value("Host");
     const std::string token = request.has_param("token")
                                   ? request.get_param_value("token")
@@ -117,7 +145,7 @@ void Server::addGuard() {
     } else if (!sameSecret(token, token_)) {
       refuse(response, 403, "Open the address that ceras-studio printed, with its token.");
     } else if (request.has_header("Transfer-Encoding") || request.has_header("Content-Encoding") ||
-               (request.method != "GET" && !request.has_header("Content-Length"))) {
+               (!bodiless && !request.has_header("Content-Length"))) {
       refuse(response, 411, "A request must state its length, and may not be encoded.");
     } else if (lengthOf(request) > limit) {
       refuse(response, 413, fmt::format("This request is limited to {} MiB.", limit >> 20U));
@@ -135,13 +163,14 @@ void Server::addRoutes() {
     try {
       action();
     } catch (const std::exception& error) {
-      refuse(response, 400, printable(workbench_.tidied(error.what()), true));
+      refuse(response, 400, abridged(printable(workbench_.tidied(error.what()), true)));
     }
   };
   const auto page =
       InputFile::fromMemory(html::pageOf("studio.js", workbench_.catalogue(), studioFiles()));
-  http_->Get("/",
-             [page](const Request&, Response& response) { send(response, page, "text/html"); });
+  http_->Get("/", [page](const Request& request, Response& response) {
+    sendPart(request, response, page, "text/html");
+  });
   http_->Post("/api/([a-z]{1,16})", [=, this](const Request& request, Response& response) {
     guarded(response, [&] {
       send(response, InputFile::fromMemory(workbench_.perform(request.matches[1], request.body)),
@@ -164,7 +193,8 @@ void Server::addRoutes() {
   http_->Get("/api/file", [=, this](const Request& request, Response& response) {
     guarded(response, [&] {
       const StoredFile file = workbench_.exported(request.get_param_value("id"));
-      send(response, InputFile::open(file.path), "application/octet-stream", file.folder);
+      sendPart(request, response, InputFile::open(file.path), "application/octet-stream",
+               file.folder);
       response.set_header("Content-Disposition", "attachment");
     });
   });

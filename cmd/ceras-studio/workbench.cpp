@@ -36,6 +36,7 @@ std::string pathOf(const std::optional<StoredFile>& file) { return file ? file->
 
 Workbench::Workbench(const Registry& registry, Sources sources)
     : registry_(registry), root_(std::filesystem::temp_directory_path()) {
+  InputFile::useSnapshots(root_.path());
   adopt(std::move(sources));
 }
 
@@ -268,17 +269,17 @@ std::string Workbench::exportAs(const std::string& format, int64_t run) {
   const Optimized& done = result_->optimized;
   const auto folder = newFolder();
   const std::string path = folder->pathOf(result_->request.outputName(format));
+  std::vector<std::string> paths{path};
   if (format == "dot" || format == "svg") {
     const std::string dot = toDot(done.after);
     writeFile(path, format == "dot" ? dot : html::runGraphviz("svg", dot));
   } else if (done.outcome.failure.empty()) {
-    saveModel(done.model, path);
+    paths = saveModel(done.model, path);
   } else {
     fail("a model that failed its checks is not written");
   }
   std::vector<std::string> files;
-  for (const std::string& written : {path, weightsPathOf(path)}) {
-    if (!fileExists(written)) continue;
+  for (const std::string& written : paths) {
     const std::string id = std::to_string(exportCount_);
     exports_[id] = {written, fileName(written), folder};
     exports_.erase(std::to_string(exportCount_++ - kMostKept));

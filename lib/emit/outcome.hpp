@@ -18,6 +18,8 @@ struct Outcome {
   std::string input;
   /// Empty if no model was written.
   std::string output;
+  /// The paths of all files that were written.
+  std::vector<std::string> written;
   Statistics before;
   Statistics after;
   std::vector<PassRecord> passes;

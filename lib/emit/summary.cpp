@@ -141,6 +141,8 @@ std::string summaryText(const Outcome& outcome) {
   }
   if (outcome.verification) text += verificationText(*outcome.verification);
   if (outcome.placement) text += placementText(outcome);
+  if (!outcome.written.empty()) text += "Written\n";
+  for (const std::string& path : outcome.written) text += "  " + printable(path) + "\n";
   return text;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/keras/keras.hpp"
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/pending_model.hpp"
 #include "ops/bind.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
@@ -45,16 +46,36 @@ Model readAnyFormat(const std::shared_ptr<const InputFile>& file, const std::str
   return readOnnx(file, path, ops, custom);  // To say what is wrong with it.
 }
 
+const std::string* sourceAt(const Model& model, const std::string& path) {
+  for (const std::string& source : model.files) {
+    if (sameFile(source, path)) return &source;
+  }
+  for (const auto& custom : model.operators) {
+    if (!custom->shaderPath.empty() && sameFile(custom->shaderPath, path))
+      return &custom->shaderPath;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
+// If the model's file has been replaced meanwhile, the weights that were opened may be the next
+// model's, and any other complaint would mislead.
 Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string& path,
                  const OpRegistry& ops, const CustomOperators& custom) {
-  return withContext([&] { return path; },
-                     [&] {
-                       Model model = readAnyFormat(file, path, ops, custom);
-                       markAnnotatedValues(model.graph);
-                       return model;
-                     });
+  try {
+    Model model = withContext([&] { return path; },
+                              [&] {
+                                Model read = readAnyFormat(file, path, ops, custom);
+                                markAnnotatedValues(read.graph);
+                                return read;
+                              });
+    if (model.files.size() > 1) file->expectCurrent();
+    return model;
+  } catch (const Error&) {
+    file->expectCurrent();
+    throw;
+  }
 }
 
 std::vector<std::string> versionWarnings(const Model& model) {
@@ -86,34 +107,27 @@ std::optional<Format> formatOfPath(const std::string& path) {
   return std::nullopt;
 }
 
-std::string weightsPathOf(const std::string& path) {
-  const std::string real = followLink(path);
-  return formatOfPath(path) == Format::Onnx ? real + ".data" : withExtension(real, ".safetensors");
+std::string weightsPathOf(const std::string& path, int choice) {
+  const std::string real = isStream(path) ? path : followLink(path);
+  const bool onnx = formatOfPath(path) == Format::Onnx;
+  if (choice > 1) return fmt::format("{}.{}.{}", real, choice, onnx ? "data" : "safetensors");
+  return onnx ? real + ".data" : withExtension(real, ".safetensors");
+}
+
+bool isSourceOf(const Model& model, const std::string& path) {
+  return sourceAt(model, path) != nullptr;
 }
 
 void refuseToOverwriteSource(const Model& model, const std::string& path) {
-  std::vector<std::string> sources = model.files;
-  for (const auto& custom : model.operators) {
-    if (!custom->shaderPath.empty()) sources.push_back(custom->shaderPath);
-  }
-  for (const std::string& source : sources) {
-    if (sameFile(source, path))
-      fail("writing '{}' would destroy the input '{}'; choose another name", path, source);
-  }
+  if (const std::string* source = sourceAt(model, path))
+    fail("writing '{}' would destroy the input '{}'; choose another name", path, *source);
 }
 
-void saveModel(const Model& model, const std::string& path, SaveOptions options) {
-  const std::optional<Format> format = formatOfPath(path);
-  if (!format) fail("cannot write '{}': the extension must be .json or .onnx", path);
-  const bool inPlace = !model.files.empty() && sameFile(model.files[0], path);
-  options.durable = options.durable || inPlace;
-  if (!inPlace) refuseToOverwriteSource(model, path);
-  const auto weightsPath = [&] {
-    std::string weights = weightsPathOf(path);
-    if (!inPlace) refuseToOverwriteSource(model, weights);
-    return weights;
-  };
-  (format == Format::Onnx ? writeOnnx : writeCerasJson)(model, path, weightsPath, options);
+std::vector<std::string> saveModel(const Model& model, const std::string& path,
+                                   SaveOptions options) {
+  PendingModel pending(model, path, options);
+  pending.commit();
+  return pending.paths();
 }
 
 }  // namespace ceras

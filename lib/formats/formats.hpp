@@ -11,8 +11,6 @@ enum class WeightStorage { Automatic, Inline, External };
 
 struct SaveOptions {
   WeightStorage weights = WeightStorage::Automatic;
-  /// Waits for the disk before replacing anything. Set when the source is being replaced.
-  bool durable = false;
   /// In ONNX, custom layers become calls of local functions and are not inlined.
   bool keepFunctions = false;
 };
@@ -27,12 +25,16 @@ std::vector<std::string> versionWarnings(const Model& model);
 
 /// By extension.
 std::optional<Format> formatOfPath(const std::string& path);
-/// The file beside a model at `path` that holds its weights, if they are external.
-std::string weightsPathOf(const std::string& path);
+/// The file beside a model at `path` that holds its weights, if they are external. Each later
+/// `choice` is for when the one before is another's file.
+std::string weightsPathOf(const std::string& path, int choice = 1);
 
-/// Replaces the model at `path`, with its weights, whole or not at all.
-void saveModel(const Model& model, const std::string& path, SaveOptions options = {});
+/// Replaces the model at `path`, with its weights, whole or not at all. Returns the files' paths.
+std::vector<std::string> saveModel(const Model& model, const std::string& path,
+                                   SaveOptions options = {});
 
+/// Whether `model` was read from the file at `path`.
+bool isSourceOf(const Model& model, const std::string& path);
 /// Throws Error if writing `path` would destroy a file that `model` was read from.
 void refuseToOverwriteSource(const Model& model, const std::string& path);
 

@@ -1,4 +1,4 @@
-// Reading files without copying them, and replacing files whole or not at all.
+// Reading files without copying them, and paths.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "support/output_file.hpp"
 
 namespace ceras {
 
@@ -16,11 +18,15 @@ inline std::span<const std::byte> asBytes(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
 
-/// The contents of a file: mapped if it is a regular file, read if it is a pipe.
+/// The contents of a file. A large one is mapped, and so changes if another program writes to it:
+/// call expectInputsUnchanged() before anything that was computed from it counts.
 class InputFile : public std::enable_shared_from_this<InputFile> {
  public:
   static std::shared_ptr<const InputFile> open(const std::string& path);
   static std::shared_ptr<const InputFile> fromMemory(std::string contents);
+  /// From now on, maps a private copy in `folder` of any large file outside it, so that contents
+  /// never change. For a program that keeps files open for long. Call it before threads start.
+  static void useSnapshots(std::string folder);
 
   InputFile() = default;
   InputFile(const InputFile&) = delete;
@@ -33,43 +39,34 @@ class InputFile : public std::enable_shared_from_this<InputFile> {
   std::shared_ptr<const void> hold(std::string_view part) const;
   /// Gives the memory of `part` back. It is read again from the file if it is needed.
   void release(std::string_view part) const;
+  /// Throws Error if the path that it was opened by now holds anything else.
+  void expectCurrent() const;
 
  private:
+  void map(int descriptor, size_t size);
+
+  std::string path_;
+  std::string version_;
   std::string_view text_;
   std::string buffer_;
   bool mapped_ = false;
 };
 
-/// Writes beside its destination, which stays as it was until commit().
-class OutputFile {
- public:
-  explicit OutputFile(const std::string& path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
+/// The path of a file that was written to while it was mapped, or null. A signal handler may ask.
+const char* changedInput();
+/// What follows the opening quote and that path in a message.
+inline constexpr std::string_view kChangedWhileInUse =
+    "' changed while it was in use; try again when it is saved";
+/// Throws Error if there is a changedInput().
+void expectInputsUnchanged();
 
-  void write(std::string_view bytes);
-  /// Flushes and closes, so that a full disk shows now. With `durable`, waits for the disk.
-  void finish(bool durable = false);
-  void commit() { commitAs(target_); }
-  /// Puts the file in place under another name in the same folder.
-  void commitAs(const std::string& path);
-
- private:
-  void writeThrough(std::string_view bytes);
-
-  std::string path_;
-  std::string target_;
-  std::string temporary_;
-  std::string buffer_;
-  int descriptor_ = -1;
-};
-
-void writeFile(const std::string& path, std::string_view contents);
 void renameFile(const std::string& from, const std::string& to);
 /// Does nothing if the file cannot be removed.
 void removeFile(const std::string& path);
 bool fileExists(const std::string& path);
+bool isWritable(const std::string& path);
+/// Also if it leads nowhere.
+bool isLink(const std::string& path);
 /// Whether two paths name one file, which need not exist yet.
 bool sameFile(const std::string& a, const std::string& b);
 /// Where a symbolic link leads; any other path as it is.

@@ -22,10 +22,9 @@ OutputFolder::OutputFolder(std::string path, std::vector<std::string> inputs)
     : path_(std::move(path)), inputs_(std::move(inputs)) {
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   const std::string list = path_ + std::string(kListName);
-  if (!fileExists(list)) {
-    makeFolder(path_);
-    return;
-  }
+  makeFolder(path_);
+  lock_.emplace(list);
+  if (!fileExists(list)) return;
   withContext([&] { return std::string_view(list); },
               [&] {
                 const Json hashes = Json::parse(InputFile::open(list)->text());
@@ -36,18 +35,12 @@ OutputFolder::OutputFolder(std::string path, std::vector<std::string> inputs)
               });
 }
 
-OutputFolder::~OutputFolder() {
-  files_.clear();
-  std::error_code ignored;  // One that is not empty stays.
-  for (auto folder = madeFolders_.rbegin(); folder != madeFolders_.rend(); ++folder)
-    std::filesystem::remove(*folder, ignored);
-}
-
 void OutputFolder::makeFolder(const std::string& path) {
   std::error_code error;
   if (path.empty() || std::filesystem::is_directory(path, error)) return;
   makeFolder(std::filesystem::path(path).parent_path());
-  if (std::filesystem::create_directory(path, error)) madeFolders_.push_back(path);
+  const Uninterrupted section;
+  if (std::filesystem::create_directory(path, error)) madeFolders_.emplace_back().adopt(path);
   if (error) fail("cannot make the folder '{}': {}", path, error.message());
 }
 
@@ -75,12 +68,20 @@ void OutputFolder::add(const std::string& name, std::string_view contents, WhenE
   files_.back().finish();
 }
 
+std::vector<std::string> OutputFolder::written() const {
+  std::vector<std::string> paths;
+  for (const OutputFile& file : files_) paths.push_back(file.path());
+  return paths;
+}
+
 void OutputFolder::commit() {
   JsonObject list;
   for (const auto& [name, hash] : after_) list.addText(name, hash);
   files_.emplace_back(path_ + std::string(kListName)).write(list.str(true) + "\n");
   files_.back().finish();
+  const Uninterrupted section;
   for (OutputFile& file : files_) file.commit();
+  for (Temporary& folder : madeFolders_) folder.keep();
   for (const auto& [name, hash] : before_) {
     const std::string path = path_ + "/" + name;
     if (after_.contains(name) || !fileExists(path) || isInput(path)) continue;

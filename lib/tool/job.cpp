@@ -2,37 +2,147 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "emit/cpp/project.hpp"
 #include "emit/html/facts.hpp"
 #include "emit/html/layout.hpp"
 #include "emit/html/page.hpp"
+#include "formats/pending_model.hpp"
 #include "rewrite/weights.hpp"
 #include "rules/operators.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
 #include "tool/pipeline.hpp"
+#include "tool/read_back.hpp"
 
 namespace ceras {
 namespace {
 
-/// Throws Error if two of the files to write are one, or if a diagnostic would replace an input.
-void checkDestinations(const Job& job, const Model& model) {
-  std::vector<std::string> taken;
-  if (!job.output.empty()) {
-    const OutputFile probe(job.output);  // A folder that cannot be written shows before the work.
-    taken = {job.output, weightsPathOf(job.output)};
-  }
-  if (!job.samples.empty()) taken.push_back(job.samples);
+/// Throws Error if a diagnostic would replace another, an input, or one of the paths `taken`.
+void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
   for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html}) {
-    if (path.empty() || path.starts_with("/dev/")) continue;
+    if (path.empty()) continue;
     refuseToOverwriteSource(model, path);
     for (const std::string& other : taken) {
       if (sameFile(path, other)) fail("'{}' is named for two different files", path);
     }
-    taken.push_back(path);
+    checkWritable(path);
+    if (!isStream(path)) taken.push_back(path);
   }
 }
+
+void checkDestinations(const Job& job, const Model& model) {
+  if (job.output.empty()) return checkDiagnostics(job, model, {});
+  checkWritable(job.output);
+  checkDiagnostics(job, model, {job.output, weightsPathOf(job.output)});
+}
+
+/// Whether a drawing that nobody asked for can go to `path` with no loss.
+bool isFreeForDrawing(const std::string& path) {
+  if (!fileExists(path)) return !isLink(path);
+  if (isStream(path) || !isWritable(path)) return false;
+  try {
+    const auto file = InputFile::open(path);
+    return file->text().empty() || isOurDot(file->text());
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string staysText(const std::string& path) {
+  return fmt::format("'{}' is yours, and stays as it is", path);
+}
+
+/// The files of one job. All are complete before any is put in place, so that a failure leaves
+/// everything as it was.
+class JobOutputs {
+ public:
+  JobOutputs(const Job& job, Optimized& done, const Progress& progress)
+      : job_(job), done_(done), outcome_(done.outcome), progress_(progress) {}
+
+  void write() {
+    if (outcome_.failure.empty() && !job_.cppFolder.empty()) prepareProject();
+    if (outcome_.failure.empty() && !job_.output.empty()) prepareModel();
+    expectInputsUnchanged();
+    prepare(job_.dot, [&] { return toDot(done_.after); });
+    prepare(job_.dotBefore, [&] { return toDot(done_.before); });
+    prepare(job_.report, [&] { return reportJson(outcome_); });
+    prepare(job_.html, [&] { return html::reportPage(done_.before, done_.after, outcome_); });
+    commit();
+  }
+
+ private:
+  void prepareProject() {
+    progress_("writing " + job_.cppFolder);
+    const cpp::ProjectOptions options{job_.embedWeights, done_.target ? &*done_.target : nullptr,
+                                      loadSamples(job_.samples, done_.model.graph)};
+    project_.emplace(job_.cppFolder, done_.model.files);
+    withContext([&] { return job_.input + ": --emit-cpp"; },
+                [&] { cpp::addProject(done_.model, options, *project_); });
+  }
+
+  void prepareModel() {
+    progress_("writing " + job_.output);
+    model_.emplace(done_.model, job_.output, job_.save);
+    checkDiagnostics(job_, done_.model, model_->paths());
+    try {
+      if (job_.verify) readBack();
+      outcome_.output = job_.output;
+      if (!model_->warning().empty()) outcome_.warnings.push_back(model_->warning());
+    } catch (const CheckFailed& failure) {
+      outcome_.failure = fmt::format("what was written for '{}' is not the verified model: {}",
+                                     job_.output, failure.what());
+      outcome_.verification->status = Verification::Status::Failed;
+      model_.reset();
+      project_.reset();
+    }
+  }
+
+  void readBack() {
+    progress_("reading back " + job_.output);
+    const bool drained = isStream(job_.samples);
+    expectSavedAs(done_.model, model_->gather(), job_.save,
+                  loadSamples(drained ? "" : job_.samples, done_.model.graph));
+  }
+
+  void prepare(const std::string& path, const std::function<std::string()>& contents) {
+    if (path.empty()) return;
+    diagnostics_.emplace_back(path).write(contents());
+    diagnostics_.back().finish();
+  }
+
+  void commit() {
+    std::vector<std::string>& written = outcome_.written;
+    if (model_) {
+      model_->commit();
+      written = model_->paths();
+    }
+    try {
+      for (OutputFile& file : diagnostics_) {
+        file.commit();
+        written.push_back(file.path());
+      }
+      if (!project_) return;
+      project_->commit();
+      for (const std::string& path : project_->written()) written.push_back(path);
+      for (const std::string& path : project_->kept()) outcome_.warnings.push_back(staysText(path));
+    } catch (const Error& error) {
+      if (!model_) throw;
+      // A failure would promise that the model is as it was.
+      outcome_.warnings.emplace_back(error.what());
+    }
+  }
+
+  const Job& job_;
+  Optimized& done_;
+  Outcome& outcome_;
+  const Progress& progress_;
+  /// Every run takes their locks in this order.
+  std::optional<OutputFolder> project_;
+  std::optional<PendingModel> model_;
+  std::list<OutputFile> diagnostics_;
+};
 
 void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
                    Outcome& outcome) {
@@ -61,6 +171,7 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
     if (!step.rules.empty()) model.files.push_back(step.rules);
   }
   if (!job.target.empty()) model.files.push_back(job.target);
+  if (!job.samples.empty()) model.files.push_back(job.samples);
   checkDestinations(job, model);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
@@ -95,52 +206,19 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
           std::move(after)};
 }
 
-Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress) {
+Outcome runJob(Job job, const OpRegistry& ops, const Progress& progress) {
+  const bool blocked = !job.dotIsNamed && !job.dot.empty() && !isFreeForDrawing(job.dot);
+  const std::string inTheWay = blocked ? std::exchange(job.dot, "") : "";
   if (!job.html.empty()) html::requireGraphviz();
   const Drawing drawing = !job.html.empty()        ? Drawing::Inspected
                           : !job.dotBefore.empty() ? Drawing::Both
                           : !job.dot.empty()       ? Drawing::After
                                                    : Drawing::None;
   Optimized done = optimize(job, ops, drawing, progress);
-  const Model& model = done.model;
-  Outcome& outcome = done.outcome;
-  if (outcome.failure.empty()) outcome.output = job.output;
-
-  std::optional<OutputFolder> project;
-  if (!job.cppFolder.empty() && outcome.failure.empty()) {
-    progress("writing " + job.cppFolder);
-    const cpp::ProjectOptions options{job.embedWeights, done.target ? &*done.target : nullptr,
-                                      loadSamples(job.samples, model.graph)};
-    project.emplace(job.cppFolder, model.files);
-    withContext([&] { return job.input + ": --emit-cpp"; },
-                [&] { cpp::addProject(model, options, *project); });
-  }
-
-  // The diagnostics are written before the model and put in place after it, so that a failure
-  // in either leaves all files as they were.
-  std::list<OutputFile> diagnostics;
-  const auto prepare = [&](const std::string& path, const auto& contents) {
-    if (path.empty()) return;
-    diagnostics.emplace_back(path).write(contents());
-    diagnostics.back().finish();
-  };
-  prepare(job.dot, [&] { return toDot(done.after); });
-  prepare(job.dotBefore, [&] { return toDot(done.before); });
-  prepare(job.report, [&] { return reportJson(outcome); });
-  prepare(job.html, [&] { return html::reportPage(done.before, done.after, outcome); });
-  progress("writing " + outcome.output);
-  if (!outcome.output.empty()) saveModel(model, job.output, job.save);
-  try {
-    for (OutputFile& file : diagnostics) file.commit();
-    if (project) project->commit();
-  } catch (const Error& error) {
-    if (outcome.output.empty()) throw;
-    outcome.warnings.emplace_back(
-        error.what());  // A failure would promise that the model is as it was.
-  }
-  for (const std::string& path : project ? project->kept() : std::vector<std::string>())
-    outcome.warnings.push_back(fmt::format("'{}' is yours, and stays as it is", path));
-  return std::move(outcome);
+  if (blocked)
+    done.outcome.warnings.push_back(staysText(inTheWay) + "; --dot FILE draws the result");
+  JobOutputs(job, done, progress).write();
+  return std::move(done.outcome);
 }
 
 }  // namespace ceras

@@ -32,6 +32,8 @@ struct Job {
   bool verify = false;
   std::string samples;
   std::string dot;
+  /// The user named `dot`. If not, it replaces only an earlier drawing.
+  bool dotIsNamed = true;
   std::string dotBefore;
   std::string report;
   std::string html;
@@ -56,6 +58,6 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
 
 /// If a check fails, the outcome says so, and the diagnostics are written but the model is not.
 /// Throws Error for bad input or failed I/O.
-Outcome runJob(const Job& job, const OpRegistry& ops, const Progress& progress);
+Outcome runJob(Job job, const OpRegistry& ops, const Progress& progress);
 
 }  // namespace ceras

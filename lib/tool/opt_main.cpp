@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 
 #include <sys/ioctl.h>
@@ -69,7 +70,11 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
 
 int optMain(int argc, const char* const* argv, const Registry& registry) {
   return runProgram("ceras-opt", [&] {
-    return run(parseCommandLine(argc, argv, registry.passes), registry.ops);
+    Invocation invocation = parseCommandLine(argc, argv, registry.passes);
+    invocation.job.dotIsNamed = std::any_of(argv, argv + argc, [](std::string_view argument) {
+      return argument.substr(0, argument.find('=')) == "--dot";
+    });
+    return run(invocation, registry.ops);
   });
 }
 

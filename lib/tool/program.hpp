@@ -14,13 +14,14 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// To standard error.
+/// To standard error, with very long lines abridged.
 void say(const std::string& text);
-/// To standard output.
+/// To standard output. Throws Error if that fails.
 void answer(const std::string& text);
 /// Prints the message as an error of `program`, and returns `code`.
 int complain(std::string_view program, ExitCode code, std::string_view message);
-/// Returns what `body` returns, or complains of what it throws.
+/// Returns what `body` returns, or complains of what it throws. A signal that ends it leaves no
+/// temporary files.
 int runProgram(std::string_view program, const std::function<int()>& body);
 
 }  // namespace ceras

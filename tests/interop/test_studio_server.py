@@ -1,7 +1,5 @@
 """What the studio's server refuses, and what it leaves behind."""
 
-import http.client
-import json
 import os
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -12,22 +10,7 @@ from cases import CASES
 from judge import opt
 from networks import small_cnn
 from studio import STUDIO, serving
-
-
-def ask(address, method="GET", path="/", body=None, token=True, **headers):
-    parts = urlsplit(address)
-    headers = {key.replace("_", "-"): value for key, value in headers.items()}
-    if token:
-        headers["X-Ceras-Token"] = parts.query.removeprefix("token=")
-    connection = http.client.HTTPConnection(parts.hostname, parts.port, timeout=60)
-    connection.request(method, path, body, headers)
-    response = connection.getresponse()
-    return response.status, response.read().decode()
-
-
-def call(address, action, **body):
-    status, text = ask(address, "POST", f"/api/{action}", json.dumps(body))
-    return json.loads(text) if status == 200 else text
+from studio_client import answer_to, ask, call
 
 
 def test_guards():
@@ -63,6 +46,41 @@ def test_guards():
         with serving() as other:
             assert urlsplit(other).query != urlsplit(address).query
     assert list(Path("scratch").iterdir()) == []
+
+
+def test_head_and_ranges():
+    with serving(small_cnn()) as address:
+        run = call(address, "run", steps=[], shapes=[], verify=0)["run"]
+        (file,) = call(address, "export", format="onnx", run=run)["files"]
+        for path in ("/", f"/api/file?id={file['id']}"):
+            whole = answer_to(address, path=path)[2]
+            size = len(whole)
+            for extra in ({}, {"Range": "bytes=1-2"}):
+                status, headers, _ = answer_to(address, "HEAD", path, **extra)
+                assert (status, headers["Content-Length"]) == (200, str(size))
+            assert ask(address, "HEAD", path, token=False)[0] == 403
+
+            parts = {"0-0": (0, 1), "5-": (5, size), "-7": (size - 7, size)}
+            parts |= {f"9-{size}": (9, size), f"9-{2**62}": (9, size), f"-{size + 5}": (0, size)}
+            for asked, (first, end) in parts.items():
+                status, headers, body = answer_to(address, path=path, Range=f"bytes={asked}")
+                assert (status, body) == (206, whole[first:end])
+                assert headers["Content-Range"] == f"bytes {first}-{end - 1}/{size}"
+            for asked in (f"{size}-", f"{size + 1}-{size + 9}", "-0"):
+                status, headers, _ = answer_to(address, path=path, Range=f"bytes={asked}")
+                assert (status, headers["Content-Range"]) == (416, f"bytes */{size}")
+            assert answer_to(address, path=path, Range=f"bytes=0-1,{size}-")[::2] == (200, whole)
+
+        far = {"Range": "bytes=99999999-"}
+        assert ask(address, token=False, **far) == ask(address, token=False)
+        assert ask(address, path="/api/file?id=x", **far) == (400, "this download has expired")
+        assert ask(address, "POST", "/api/progress", "{}", **far)[0] == 200
+
+
+def test_long_name_in_a_refusal():
+    with serving(small_cnn()) as address:
+        text = call(address, "run", steps=[{"kind": "pass", "name": "x" * 200_000}], shapes=[])
+    assert "there is no step" in text and len(text) < 1000
 
 
 def test_a_draft_matches_the_layers_that_it_came_from(tmp_path):

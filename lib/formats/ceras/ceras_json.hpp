@@ -1,8 +1,7 @@
 // Ceras JSON; docs/format.md is its specification.
 #pragma once
 
-#include <functional>
-
+#include "formats/encoded_model.hpp"
 #include "formats/formats.hpp"
 
 namespace ceras {
@@ -15,8 +14,6 @@ inline constexpr std::string_view kStandardDomain = "ai.onnx";
 Model readCerasJson(std::string_view bytes, const std::string& path, const OpRegistry& ops,
                     const CustomOperators& custom);
 
-/// `weightsPath` is called only if the weights need a file of their own.
-void writeCerasJson(const Model& model, const std::string& path,
-                    const std::function<std::string()>& weightsPath, const SaveOptions& options);
+EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options);
 
 }  // namespace ceras

@@ -1,6 +1,7 @@
 #include "formats/ceras/weights_file.hpp"
 
 #include "support/hash.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -13,7 +14,7 @@ constexpr size_t kHashChunk = size_t{512} << 10U;
 class ChunkHasher {
  public:
   /// Also hands each chunk to `then`.
-  void add(std::string_view bytes, const std::function<void(std::string_view)>& then) {
+  void add(std::string_view bytes, const ByteSink& then) {
     for (size_t at = 0; at < bytes.size(); at += kHashChunk) {
       const std::string_view chunk = bytes.substr(at, kHashChunk);
       hasher_.add(chunk);
@@ -26,17 +27,18 @@ class ChunkHasher {
   Hasher hasher_;
 };
 
-std::string hashOf(const InputFile& file) {
+std::string hashOf(
+    const InputFile& file, const ByteSink& then = [](std::string_view) {}) {
   ChunkHasher hasher;
-  hasher.add(file.text(), [](std::string_view) {});
+  hasher.add(file.text(), then);
   return hasher.str();
 }
 
-std::string interimName(const std::string& name, const std::string& hash) {
-  return withExtension(name, "." + hash.substr(kHashPrefix.size()) + ".safetensors");
-}
-
 }  // namespace
+
+std::string hashedWeightsPath(const std::string& path, const std::string& hash) {
+  return withExtension(path, "." + hash.substr(kHashPrefix.size()) + ".safetensors");
+}
 
 WeightsFile openWeights(const std::string& modelPath, const std::string& name,
                         const std::string& hash) {
@@ -47,7 +49,7 @@ WeightsFile openWeights(const std::string& modelPath, const std::string& name,
   const std::string stable = pathBeside(modelPath, name);
   std::vector<std::string> candidates{stable};
   if (!hash.empty()) {
-    const std::string interim = pathBeside(modelPath, interimName(name, hash));
+    const std::string interim = pathBeside(modelPath, hashedWeightsPath(name, hash));
     if (fileExists(interim)) candidates.insert(candidates.begin(), interim);
   }
   for (const std::string& path : candidates) {
@@ -61,27 +63,19 @@ WeightsFile openWeights(const std::string& modelPath, const std::string& name,
       stable, hash);
 }
 
-void saveWithWeights(const std::string& modelPath, const WeightsFile& weights,
-                     const std::function<std::string(const std::string&)>& modelText,
-                     bool durable) {
-  OutputFile data(weights.path);
+std::string writeWeightsFile(const NamedTensors& tensors, const ByteSink& write) {
   ChunkHasher hasher;
-  writeSafetensors(weights.tensors, [&](std::string_view bytes) {
-    hasher.add(bytes, [&](std::string_view chunk) { data.write(chunk); });
-  });
-  data.finish(durable);
-  OutputFile model(modelPath);
-  model.write(modelText(hasher.str()));
-  model.finish(durable);
+  writeSafetensors(tensors, [&](std::string_view bytes) { hasher.add(bytes, write); });
+  return hasher.str();
+}
 
-  const std::string interim = interimName(weights.path, hasher.str());
-  data.commitAs(interim);
-  model.commit();
-  try {
-    renameFile(interim, weights.path);
-  } catch (const Error&) {
-    return;  // The new model is in place, and readers find its weights under the interim name.
-  }
+bool isWeightsFileOf(std::string_view model, const std::string& path) {
+  const Json root = Json::parse(model);
+  const Json* name = root.find("weights");
+  const Json* hash = root.find("weights_hash");
+  if (!name || !hash || name->text() != fileName(path)) return false;
+  const auto file = InputFile::open(path);
+  return hashOf(*file, [&](std::string_view chunk) { file->release(chunk); }) == hash->text();
 }
 
 }  // namespace ceras

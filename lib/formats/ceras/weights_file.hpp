@@ -1,6 +1,7 @@
 // The safetensors file beside a Ceras JSON model, and the hash that pairs the two.
 #pragma once
 
+#include "formats/encoded_model.hpp"
 #include "formats/safetensors.hpp"
 
 namespace ceras {
@@ -15,9 +16,13 @@ struct WeightsFile {
 WeightsFile openWeights(const std::string& modelPath, const std::string& name,
                         const std::string& hash);
 
-/// Replaces a model and its weights so that a kill at any point leaves a pair that opens.
-/// `modelText` is given the weights' hash.
-void saveWithWeights(const std::string& modelPath, const WeightsFile& weights,
-                     const std::function<std::string(const std::string&)>& modelText, bool durable);
+/// Returns the hash.
+std::string writeWeightsFile(const NamedTensors& tensors, const ByteSink& write);
+
+/// Where the weights of that hash wait while the file at `path` still serves the old model.
+std::string hashedWeightsPath(const std::string& path, const std::string& hash);
+
+/// Whether the JSON text `model` names the file at `path`, which lies beside it, with its hash.
+bool isWeightsFileOf(std::string_view model, const std::string& path);
 
 }  // namespace ceras

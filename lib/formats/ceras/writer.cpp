@@ -241,8 +241,7 @@ JsonObject spellHeader(const Model& model) {
 
 namespace ceras {
 
-void writeCerasJson(const Model& model, const std::string& path,
-                    const std::function<std::string()>& weightsPath, const SaveOptions& options) {
+EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options) {
   Model spelled = model.clone();
   forEachGraph(spelled.graph, [&](Graph& graph) { spellOperands(graph, model.opset()); });
   makeNamesUnique(spelled.graph);
@@ -252,22 +251,25 @@ void writeCerasJson(const Model& model, const std::string& path,
   json::Writer writer(spelled, external);
   JsonObject body;
   writer.addBody(body);
-  const WeightsFile weights{external ? weightsPath() : "", writer.takeStored()};
+  JsonObject head;
+  head.addText("format", "ceras").add("version", std::to_string(kCerasJsonVersion));
+  json::addOpsetKeys(head, model.opsets);
+  if (const JsonObject header = json::spellHeader(model); !header.empty())
+    head.add("header", header.str());
 
-  const auto text = [&](const std::string& hash) {
-    JsonObject root;
-    root.addText("format", "ceras").add("version", std::to_string(kCerasJsonVersion));
-    json::addOpsetKeys(root, model.opsets);
-    if (const JsonObject header = json::spellHeader(model); !header.empty())
-      root.add("header", header.str());
-    if (external) root.addText("weights", fileName(weights.path)).addText("weights_hash", hash);
-    return root.append(body).str(true) + '\n';
+  EncodedModel encoded;
+  encoded.writeModel = [head, body = std::move(body)](OutputFile& file,
+                                                      const WeightsReference& weights) {
+    JsonObject root = head;
+    root.addTextIfAny("weights", weights.name).addTextIfAny("weights_hash", weights.hash);
+    file.write(root.append(body).str(true) + '\n');
   };
-  if (external) return saveWithWeights(path, weights, text, options.durable);
-  OutputFile file(path);
-  file.write(text({}));
-  file.finish(options.durable);
-  file.commit();
+  if (external) {
+    encoded.writeWeights = [tensors = writer.takeStored()](const ByteSink& write) {
+      return writeWeightsFile(tensors, write);
+    };
+  }
+  return encoded;
 }
 
 }  // namespace ceras

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "formats/encoded_model.hpp"
 #include "formats/formats.hpp"
 
 namespace ceras {
@@ -16,9 +15,10 @@ void markAnnotatedValues(Graph& root);
 Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& path,
                const OpRegistry& ops, const CustomOperators& custom);
 
-/// `weightsPath` is called only if the weights need a file of their own.
-void writeOnnx(const Model& model, const std::string& path,
-               const std::function<std::string()>& weightsPath, const SaveOptions& options);
+EncodedModel encodeOnnx(const Model& model, const SaveOptions& options);
+
+/// Whether the tensors of the encoded `model` fill the file at `path`, which lies beside it.
+bool isDataFileOf(std::string_view model, const std::string& path);
 
 /// A copy of `model` in standard operators, spelled for its opset.
 Model lowerToOnnx(const Model& model, bool keepFunctions);

@@ -61,11 +61,11 @@ class Encoder {
 
   bool hasExternalData() const { return !external_.empty(); }
 
-  void writeExternalData(OutputFile& file) const {
+  void writeExternalData(const ByteSink& write) const {
     size_t written = 0;
     for (const auto& [offset, tensor] : external_) {
-      file.write(std::string(offset - written, '\0'));
-      file.write(asText(tensor.bytes()));
+      write(std::string(offset - written, '\0'));
+      write(asText(tensor.bytes()));
       written = offset + tensor.bytes().size();
     }
   }
@@ -233,26 +233,6 @@ class Encoder {
   size_t externalSize_ = 0;
 };
 
-/// Writes the model, and its large tensors to `dataPath` unless that is empty. Both files are
-/// complete before either is put in place.
-void writeFiles(const Model& model, const std::string& path, const std::string& dataPath,
-                bool durable) {
-  Encoder encoder(model, fileName(dataPath));
-  const Message message = encoder.encodeModel();
-  if (message.size() > INT_MAX)
-    fail("cannot write '{}': an ONNX file holds at most 2 GiB; use --weights external", path);
-  OutputFile file(path);
-  message.writeTo(file);
-  file.finish(durable);
-  if (encoder.hasExternalData()) {
-    OutputFile data(dataPath);
-    encoder.writeExternalData(data);
-    data.finish(durable);
-    data.commit();
-  }
-  file.commit();
-}
-
 bool needsExternalData(const Model& model) {
   constexpr size_t kRoomForTheGraph = size_t{64} << 20U;
   return storedBytes(model.graph) > INT_MAX - kRoomForTheGraph;
@@ -263,27 +243,29 @@ bool needsExternalData(const Model& model) {
 
 namespace ceras {
 
-void writeOnnx(const Model& model, const std::string& path,
-               const std::function<std::string()>& weightsPath, const SaveOptions& options) {
-  const Model lowered = lowerToOnnx(model, options.keepFunctions);
+EncodedModel encodeOnnx(const Model& model, const SaveOptions& options) {
+  const auto lowered = std::make_shared<const Model>(lowerToOnnx(model, options.keepFunctions));
+  EncodedModel encoded;
+  encoded.writeModel = [lowered](OutputFile& file, const WeightsReference& weights) {
+    const onnx::Message message = onnx::Encoder(*lowered, weights.name).encodeModel();
+    if (message.size() > INT_MAX)
+      fail("cannot write '{}': an ONNX file holds at most 2 GiB; use --weights external",
+           file.path());
+    message.writeTo(file);
+  };
   const bool external = options.weights == WeightStorage::Automatic
-                            ? onnx::needsExternalData(lowered)
+                            ? onnx::needsExternalData(*lowered)
                             : options.weights == WeightStorage::External;
-  const std::string data = external ? weightsPath() : "";
-  if (!external || !fileExists(path) || !fileExists(data))
-    return onnx::writeFiles(lowered, path, data, options.durable);
+  if (!external) return encoded;
 
-  // Two renames are not atomic, and ONNX records no hash by which to notice a mixed pair. So the
-  // model first moves to a data file of its own, which frees the stable name.
-  std::string interim = data + ".new";
-  while (fileExists(interim)) interim += "~";
-  onnx::writeFiles(lowered, path, interim, options.durable);
-  try {
-    onnx::writeFiles(lowered, path, data, options.durable);
-  } catch (const Error&) {
-    return;  // Such as a full disk. The new model is whole, with its data under the interim name.
-  }
-  removeFile(interim);
+  onnx::Encoder layout(*lowered, "any name");
+  layout.encodeModel();
+  if (!layout.hasExternalData()) return encoded;
+  encoded.writeWeights = [lowered, layout](const ByteSink& write) {
+    layout.writeExternalData(write);
+    return std::string();
+  };
+  return encoded;
 }
 
 }  // namespace ceras

@@ -57,14 +57,19 @@ class ModelRunner {
     result.placed = !job_.target.empty();
     for (size_t i = 0; i < outputNames.size(); ++i) result.outputs[i].first = outputNames[i];
 
-    if (!job_.report.empty()) writeFile(job_.report, measurementJson(result));
-    if (dump) dump->commit();
+    std::string outputs;  // They may be views of an input file.
     if (!job_.output.empty()) {
-      writeFile(job_.output, isOneArray()
-                                 ? npyBytes(result.outputs[0].second)
-                                 : npzBytes({result.outputs.begin(), result.outputs.end()}));
+      outputs = isOneArray() ? npyBytes(result.outputs[0].second)
+                             : npzBytes({result.outputs.begin(), result.outputs.end()});
     }
-    if (!job_.quiet) answer(measurementText(result));
+    const std::string text = measurementText(result);
+    const std::string report = job_.report.empty() ? "" : measurementJson(result);
+    expectInputsUnchanged();
+
+    if (!job_.report.empty()) writeFile(job_.report, report);
+    if (dump) dump->commit();
+    if (!job_.output.empty()) writeFile(job_.output, outputs);
+    if (!job_.quiet) answer(text);
   }
 
  private:
@@ -88,9 +93,9 @@ class ModelRunner {
     if (!job_.output.empty() && sameFile(job_.output, job_.report))
       fail("'{}' is named for two different files", job_.output);
     for (const std::string& path : {job_.output, job_.report}) {
-      if (path.empty() || path.starts_with("/dev/")) continue;
+      if (path.empty()) continue;
       refuseToOverwriteSource(model, path);
-      const OutputFile probe(path);  // A folder that cannot be written shows before the work.
+      checkWritable(path);
     }
   }
 

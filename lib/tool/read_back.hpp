@@ -1,0 +1,14 @@
+// The last step of --verify: is the file that was written the model that was verified?
+#pragma once
+
+#include "exec/check_model.hpp"
+#include "formats/formats.hpp"
+
+namespace ceras {
+
+/// Throws CheckFailed unless the file at `path` opens on its own and is `model`, as saved with
+/// `options`. Without `samples`, it makes seeded ones.
+void expectSavedAs(const Model& model, const std::string& path, const SaveOptions& options,
+                   std::vector<Sample> samples);
+
+}  // namespace ceras
