@@ -269,7 +269,9 @@ Tensors runCall(const OpDef& op, const OpCall& call) {
   const Types types = inferCall(op, call);
   Tensors results(types.size());
   // Kernels need not think about empty results.
-  const auto empty = [](const TensorType& type) { return product(type.dims()) == 0; };
+  const auto empty = [](const TensorType& type) {
+    return type.isStatic() && product(type.dims()) == 0;
+  };
   if (std::all_of(types.begin(), types.end(), empty)) {
     for (size_t i = 0; i < types.size(); ++i)
       results[i] = Tensor::allocate(types[i].dtype, types[i].dims());
