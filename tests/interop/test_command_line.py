@@ -150,10 +150,10 @@ def test_approximation_is_reported_for_each_layer_and_output():
 
 def test_gap_is_listed_while_rewrites_are_checked():
     n = Net("gap")
-    n.output(n.conv_bn(n.op("LRN", n.input(1, 3, 5, 5), size=3), (4, 3, 3, 3)))
+    n.output(n.conv_bn(n.op("Hardmax", n.input(1, 3, 5, 5)), (4, 3, 3, 3)))
     onnx.save(n.model(), "in.onnx")
     text = opt("-O", "in.onnx", "-o", "out.onnx", "--verify", "--quiet", "--report", "r.json")
-    assert "not checked: layer 'lrn_0' (LRN)" in text
+    assert "not checked: layer 'hardmax_0' (Hardmax)" in text
     verification = load_json("r.json")["verification"]
     assert verification["status"] == "passed_with_gaps"
     assert verification["outputs"][0]["error"] is None
@@ -162,7 +162,7 @@ def test_gap_is_listed_while_rewrites_are_checked():
 
 def test_unchecked_rewrite_is_never_a_pass():
     n = Net("unchecked")
-    body = [helper.make_node("LRN", ["a"], ["b"], size=3)]
+    body = [helper.make_node("Hardmax", ["a"], ["b"])]
     n.functions.append(
         helper.make_function("local", "F", ["a"], ["b"], body, [helper.make_opsetid("", 17)])
     )
