@@ -9,7 +9,8 @@ target_compile_features(ceras_support PUBLIC cxx_std_20)
 
 ceras_layer(kernels SOURCES
   kernels/context.cpp kernels/convert.cpp kernels/doubles.cpp kernels/elementwise.cpp
-  kernels/floats.cpp kernels/layers.cpp kernels/movement.cpp kernels/reduce.cpp)
+  kernels/floats.cpp kernels/indexing.cpp kernels/layers.cpp kernels/movement.cpp kernels/reduce.cpp
+  kernels/warp.cpp)
 set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17)
 target_compile_options(ceras_kernels PRIVATE ${CERAS_HOT_OPTIONS})
 target_link_libraries(ceras_kernels PUBLIC Threads::Threads)
@@ -20,14 +21,15 @@ ceras_layer(ir USES support kernels SOURCES
   ir/types.cpp ir/verify.cpp)
 
 ceras_layer(plan USES ir SOURCES
-  plan/arena.cpp plan/array.cpp plan/builder.cpp plan/plan.cpp plan/products.cpp)
+  plan/arena.cpp plan/array.cpp plan/builder.cpp plan/indexing.cpp plan/plan.cpp plan/products.cpp)
 
 ceras_layer(ops USES plan SOURCES
   ops/activation.cpp ops/binary.cpp ops/bind.cpp ops/common.cpp ops/constants.cpp ops/conv.cpp
+  ops/cumulative.cpp ops/grid_sample.cpp ops/indexing.cpp
   ops/infer.cpp ops/lowering.cpp ops/matmul.cpp ops/movement.cpp ops/normalization.cpp ops/pool.cpp
   ops/opsets.cpp ops/sparse.cpp
-  ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/shader.cpp
-  ops/slice.cpp ops/unary.cpp ops/window.cpp)
+  ops/quantize.cpp ops/reduce.cpp ops/registry.cpp ops/reshape.cpp ops/resize.cpp ops/selection.cpp
+  ops/shader.cpp ops/slice.cpp ops/unary.cpp ops/window.cpp)
 
 ceras_layer(rewrite USES ops SOURCES
   rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp rewrite/weights.cpp)

@@ -256,8 +256,17 @@ class Planner {
       layer_.macs += op.macsPerElement(call, types) * static_cast<double>(product(types[0].dims()));
     if (shaded) return onShader(op.shader(call, types), operands, types);
     if (const auto* lowered = op.run.target<ops::Lowered>())
-      return lowered->lower({build_, call, operands, types});
+      return onKernels(*lowered, {build_, call, operands, types});
     return onHost(node, operands, types);
+  }
+
+  Arrays onKernels(const ops::Lowered& lowered, const ops::Site& site) {
+    try {
+      return lowered.lower(site);
+    } catch (const plan::NeedsValues&) {
+      dynamic_ = true;
+      throw;
+    }
   }
 
   Arrays onShader(ShaderCall shader, const Arrays& operands, const Types& types) {

@@ -151,6 +151,58 @@ struct Take {
 };
 void take(Context& context, const Take& work, const void* x, const void* indices, void* y);
 
+/// Turns tuples of int64 indices into int64 offsets, written in the order of the loops: what the
+/// loops' `origin` gives, plus each index times its step. An index may count from the end. Throws
+/// std::domain_error for one outside its axis.
+struct Locate {
+  Loops loops;
+  Strides tuples;
+  Strides origin;
+  /// From one index of a tuple to the next.
+  int64_t tupleStep;
+  Loops axes;
+  Strides steps;
+};
+void locate(Context& context, const Locate& work, const void* tuples, void* y);
+
+/// y = x[size, inner], and then y[rows[count], inner] takes updates[count, inner] in their order.
+/// The rows are int64, and in [0, size). Only Replace takes any type.
+struct Scatter {
+  enum Operation { Replace, Add, Mul, Max, Min };
+  Type type;
+  Operation operation;
+  int64_t elementSize;
+  int64_t size;
+  int64_t count;
+  int64_t inner;
+};
+void scatter(Context& context, const Scatter& work, const void* x, const void* rows,
+             const void* updates, void* y);
+
+// Along one axis.
+
+/// y[rows, count] are the int64 positions of the elements that come first when x[rows, length] is
+/// sorted. Equal ones keep their order, and NaN is the largest. It also takes uint64.
+struct Sort {
+  Type type;
+  bool descending;
+  int64_t rows;
+  int64_t length;
+  int64_t count;
+};
+void sort(Context& context, const Sort& work, const void* x, void* y);
+
+/// The running sums of x[outer, length, inner]. An exclusive one leaves out its own element.
+struct Scan {
+  Type type;
+  bool exclusive;
+  bool reverse;
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+void scan(Context& context, const Scan& work, const void* x, void* y);
+
 /// Reduces x[outer, length, inner] to y[outer, inner]. The searches give int64 positions.
 struct Reduce {
   enum Operation { Sum, Mean, Product, Max, Min, FirstMax, LastMax, FirstMin, LastMin };
@@ -245,5 +297,25 @@ struct Overlap {
   Axes axes;
 };
 void overlap(Context& context, const Overlap& work, const void* x, const void* bias, void* y);
+
+/// y[batch, points, channels] interpolates x[batch, sizes, channels] at grid[batch, points, rank].
+/// A point's coordinates begin with the width, and span the image from -1 to 1. NaN lies far
+/// outside.
+struct Warp {
+  enum Mode { Nearest, Linear, Cubic };
+  enum Padding { Zeros, Border, Reflection };
+  Type type;
+  Mode mode;
+  Padding padding;
+  /// Whether -1 and 1 are the centres of the outermost pixels, and not their edges.
+  bool alignCorners;
+  int64_t batch;
+  int64_t channels;
+  int64_t points;
+  int64_t rank;
+  /// Depth, height and width. Unused axes are at the front, and 1.
+  std::array<int64_t, 3> sizes;
+};
+void warp(Context& context, const Warp& work, const void* x, const void* grid, void* y);
 
 }  // namespace ceras::kernels

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <stdexcept>
+#include <string>
 
 #include "kernels.hpp"
 
@@ -40,6 +42,17 @@ void forEachRow(Context& context, const Loops& loops, std::array<const Strides*,
       }
     }
   });
+}
+
+[[noreturn]] inline void refuseIndex(int64_t index, int64_t size) {
+  throw std::domain_error("index " + std::to_string(index) + " is outside an axis of " +
+                          std::to_string(size));
+}
+
+/// An index that may count from the end, counted from the front.
+inline int64_t checkedIndex(int64_t index, int64_t size) {
+  if (index < -size || index >= size) refuseIndex(index, size);
+  return index < 0 ? index + size : index;
 }
 
 /// Calls `visit` with a float or a double.

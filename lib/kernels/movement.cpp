@@ -1,6 +1,4 @@
 #include <cstring>
-#include <stdexcept>
-#include <string>
 
 #include "loops.hpp"
 
@@ -87,12 +85,7 @@ void choose(Context& context, const Choose& work, const void* condition, const v
 
 void take(Context& context, const Take& work, const void* x, const void* indices, void* y) {
   const auto* list = static_cast<const int64_t*>(indices);
-  for (int64_t i = 0; i < work.count; ++i) {
-    if (list[i] < -work.size || list[i] >= work.size) {
-      throw std::domain_error("index " + std::to_string(list[i]) + " is outside an axis of " +
-                              std::to_string(work.size));
-    }
-  }
+  for (int64_t i = 0; i < work.count; ++i) checkedIndex(list[i], work.size);
   withSize(work.inner * work.elementSize, [&](auto bytes) {
     context.share(work.outer * work.count, work.inner, [&](int64_t at, int64_t last, std::byte*) {
       for (int64_t outer = at / work.count, i = at % work.count; at < last; ++outer, i = 0) {

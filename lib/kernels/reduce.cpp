@@ -75,7 +75,38 @@ void reduceColumns(const Columns<T>& in, Reduce::Operation operation, T* y) {
   for (int64_t j = 0; j < in.width; ++j) y[j] /= static_cast<T>(in.length);
 }
 
+/// `y` is laid out as the columns are. With a negative stride they run backwards.
+template <class T>
+void scanColumns(const Columns<T>& in, bool exclusive, T* y) {
+  using W = Wrapping<T>;
+  for (int64_t j = 0; j < in.width; ++j) y[j] = exclusive ? 0 : in.x[j];
+  for (int64_t i = 1; i < in.length; ++i) {
+    const T* term = in.x + (exclusive ? i - 1 : i) * in.stride;
+    const T* before = y + (i - 1) * in.stride;
+    std::transform(before, before + in.width, term, y + i * in.stride,
+                   [](W a, W b) { return static_cast<T>(a + b); });
+  }
+}
+
 }  // namespace
+
+void scan(Context& context, const Scan& work, const void* x, void* y) {
+  withNumber(work.type, [&](auto zero) {
+    using T = decltype(zero);
+    context.share(work.outer * work.inner, work.length, [&](int64_t at, int64_t last, std::byte*) {
+      while (at < last) {
+        const int64_t column = at % work.inner;
+        const int64_t start = (at - column) * work.length + column +
+                              (work.reverse ? (work.length - 1) * work.inner : 0);
+        const Columns<T> in{static_cast<const T*>(x) + start, work.length,
+                            std::min(work.inner - column, last - at),
+                            work.reverse ? -work.inner : work.inner};
+        scanColumns(in, work.exclusive, static_cast<T*>(y) + start);
+        at += in.width;
+      }
+    });
+  });
+}
 
 void reduce(Context& context, const Reduce& work, const void* x, void* y) {
   withNumber(work.type, [&](auto zero) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/common.hpp"
+#include "ops/magnitudes.hpp"
 
 namespace ceras::ops {
 namespace {
@@ -91,6 +92,147 @@ Arrays lowerLayerNorm(const Site& site) {
   return site.finish(site.operand(2) ? site.build.binary(Binary::Add, y, site.floats(2)) : y);
 }
 
+void expectChannelAxis(const TensorType& x) {
+  if (x.shape && x.rank() < 2)
+    fail("the input must have batch and channel axes, but is {}", x.str());
+}
+
+/// A parameter has a number for each channel, or one for all. If `perGroup`, it may instead have
+/// one for each group.
+Types inferGroupNorm(const OpCall& call, bool perGroup) {
+  expectChannelAxis(call.type(0));
+  const int64_t groups = call.attrs.integer("num_groups");
+  const Dim channels = call.type(0).dim(1);
+  if (groups < 1 || (channels.known() && channels.value() % groups != 0))
+    fail("num_groups is {}, but must divide the channels of {}", groups, call.type(0).str());
+  for (const size_t i : {1, 2}) {
+    expectRank(call, i, 1, "each parameter");
+    const Dim size = call.type(i).dim(0);
+    if (size.known() && channels.known() && !size.is(1) && !size.sameAs(channels) &&
+        !(perGroup && size.is(groups))) {
+      fail("the parameter {} must have {} elements, one for each {}", call.type(i).str(),
+           perGroup ? groups : channels.value(), perGroup ? "group" : "channel");
+    }
+  }
+  return likeFirstOperand(call);
+}
+
+Arrays lowerGroupNorm(const Site& site) {
+  plan::Builder& build = site.build;
+  const Attrs& attrs = site.call.attrs;
+  const Array x = site.floats(0);
+  if (site.call.portable) {
+    refuseToFoldIf(leavesRange(site.call.value(0), 0, kMostSquarable), site.call, "huge values");
+    // The statistics have the precision of stash_type, or else that of the input.
+    const DType dtype = site.results[0].dtype;
+    const auto stash =
+        attrs.has("stash_type") ? static_cast<DType>(attrs.integer("stash_type")) : dtype;
+    refuseToFoldIf(stash != DType::Float64 && (stash != DType::Float32 || dtype == DType::Float64),
+                   site.call, "statistics of low precision");
+  }
+  const int64_t channels = x.shape[1];
+  // From [batch, parts], where a part is several channels, to what broadcasts with x.
+  const auto byChannel = [&](const Array& values, int64_t batch) {
+    const int64_t parts = values.size() / batch;
+    Ints shape(x.rank(), 1);
+    shape[0] = batch;
+    shape[1] = channels;
+    return build.reshape(
+        build.reshape(values, {batch, parts, 1}).expanded({batch, parts, channels / parts}), shape);
+  };
+  // Positions come first, since in no usual layout do they lie apart.
+  const auto groupMean = [&](const Array& values) {
+    const int64_t groups = attrs.integer("num_groups");
+    const Array means = build.reshape(build.reduce(Reduce::Mean, values, axesFrom(x, 2)),
+                                      {x.shape[0], groups, channels / groups});
+    return byChannel(build.reduce(Reduce::Mean, means, {2}), x.shape[0]);
+  };
+  const Array centred = build.binary(Binary::Sub, x, groupMean(x));
+  const Array deviation = deviationOf(site, groupMean(build.binary(Binary::Mul, centred, centred)));
+  const Array scale = build.binary(Binary::Div, byChannel(site.floats(1), 1), deviation);
+  return site.finish(build.binary(Binary::Add, build.binary(Binary::Mul, centred, scale),
+                                  byChannel(site.floats(2), 1)));
+}
+
+/// Before opset 21, the parameters are those of the groups.
+OpDef defineGroupNorm(bool perGroup) {
+  OpDef op{.name = "GroupNormalization",
+           .since = perGroup ? 18 : 21,
+           .until = perGroup ? 20 : kLastOpset,
+           .operands = {operand("x"), operand("scale", OperandSpec::Same),
+                        operand("bias", OperandSpec::Same)},
+           .attrs = {requiredAttr("num_groups", int64_t{}), floatAttr("epsilon", 1e-5F)},
+           .infer = [=](const OpCall& call) { return inferGroupNorm(call, perGroup); },
+           .run = Lowered{lowerGroupNorm}};
+  if (!perGroup) op.attrs.push_back(intAttr("stash_type", 1));
+  return op;
+}
+
+Types inferLrn(const OpCall& call) {
+  expectChannelAxis(call.type(0));
+  const int64_t size = call.attrs.integer("size");
+  if (size < 1) fail("size is {}, but must be positive", size);
+  return likeFirstOperand(call);
+}
+
+/// Nearly every LRN has the exponent 3/4, and two roots are much faster than a power.
+Array powerOf(plan::Builder& build, const Array& base, double exponent) {
+  if (exponent != 0.75)
+    return build.binary(Binary::Pow, base, Array::scalar(base.dtype(), exponent));
+  const Array root = build.unary(Unary::Sqrt, base);
+  return build.binary(Binary::Mul, root, build.unary(Unary::Sqrt, root));
+}
+
+/// x / (bias + alpha * mean(x^2))^beta. The mean is a pool that slides along the channels.
+Arrays lowerLrn(const Site& site) {
+  plan::Builder& build = site.build;
+  const Attrs& attrs = site.call.attrs;
+  const int64_t size = attrs.integer("size");
+  const Ints shape = site.shape();
+  const int64_t channels = shape[1];
+  const Array x =
+      build.reshape(site.floats(0), {shape[0], channels, productOf(shape, 2, std::ssize(shape))})
+          .transposed({0, 2, 1});
+  if (site.call.portable) {
+    refuseToFoldIf(size % 2 == 0, site.call, "an even size");
+    refuseToFoldIf(leavesRange(site.call.value(0), 0, kMostSquarable), site.call, "huge values");
+  }
+  const int64_t before = std::min((size - 1) / 2, channels - 1);
+  const int64_t after = std::min(size / 2, channels - 1);
+  const int64_t taps = before + 1 + after;
+  const Array mean = build.pool(kernels::Slide::AverageWithPadding, build.binary(Binary::Mul, x, x),
+                                {{{}, {}, {channels, channels, taps, 1, 1, before, after}}});
+  const auto number = [&](double value) { return Array::scalar(x.dtype(), value); };
+  const double alpha =
+      attrs.real("alpha") * (static_cast<double>(taps) / static_cast<double>(size));
+  const Array base = build.binary(Binary::Add, build.binary(Binary::Mul, mean, number(alpha)),
+                                  number(attrs.real("bias")));
+  const Array divisor = powerOf(build, base, attrs.real("beta"));
+  return site.finish(build.binary(Binary::Div, x, divisor).transposed({0, 2, 1}));
+}
+
+Types inferAlongAxis(const OpCall& call) {
+  if (call.type(0).shape) normalizeAxis(call.attrs.integer("axis"), call.type(0).rank());
+  return likeFirstOperand(call);
+}
+
+Arrays lowerLpNorm(const Site& site) {
+  plan::Builder& build = site.build;
+  const Array x = site.floats(0);
+  const Ints axes{normalizeAxis(site.call.attrs.integer("axis"), x.rank())};
+  const Array norm =
+      site.call.attrs.integer("p") == 1
+          ? build.reduce(Reduce::Sum, build.unary(Unary::Abs, x), axes)
+          : build.unary(Unary::Sqrt,
+                        build.reduce(Reduce::Sum, build.binary(Binary::Mul, x, x), axes));
+  if (site.call.portable)
+    refuseToFoldIf(leavesRange(build.tensor(norm), kLeastSquarable, kMostSquarable), site.call,
+                   "a norm that is zero, tiny or huge");
+  // Zeros stay zeros, since their norm counts as 1.
+  const Array isZero = build.binary(Binary::Equal, norm, Array::scalar(x.dtype(), 0));
+  return site.finish(build.binary(Binary::Div, x, build.binary(Binary::Add, norm, isZero)));
+}
+
 Arrays lowerSoftmax(const Site& site, bool logarithm, bool flattens) {
   plan::Builder& build = site.build;
   const Array x = site.floats(0);
@@ -112,11 +254,7 @@ OpDef defineSoftmax(bool logarithm, bool flattens) {
       .operands = {operand("x")},
       .attrs = {intAttr("axis", flattens ? 1 : -1)},
       .traits = OpDef::Transcendental,
-      .infer =
-          [](const OpCall& call) {
-            if (call.type(0).shape) normalizeAxis(call.attrs.integer("axis"), call.type(0).rank());
-            return likeFirstOperand(call);
-          },
+      .infer = inferAlongAxis,
       .run = Lowered{[=](const Site& site) { return lowerSoftmax(site, logarithm, flattens); }}};
 }
 
@@ -150,6 +288,23 @@ void addNormalizations(OpRegistry& registry) {
        .attrs = {intAttr("axis", -1), floatAttr("epsilon", 1e-5F), intAttr("stash_type", 1)},
        .infer = inferLayerNorm,
        .run = Lowered{lowerLayerNorm}});
+  for (const bool perGroup : {false, true}) registry.add(defineGroupNorm(perGroup));
+  registry.add({.name = "LRN",
+                .operands = {operand("x")},
+                .attrs = {requiredAttr("size", int64_t{}), floatAttr("alpha", 1e-4F),
+                          floatAttr("beta", 0.75F), floatAttr("bias", 1)},
+                .traits = OpDef::Local | OpDef::Transcendental,
+                .infer = inferLrn,
+                .run = Lowered{lowerLrn}});
+  registry.add({.name = "LpNormalization",
+                .operands = {operand("x")},
+                .attrs = {intAttr("axis", -1), intAttr("p", 2)},
+                .accepts =
+                    [](const Attrs& attrs) {
+                      return contains({1, 2}, attrs.integer("p"));
+                    },
+                .infer = inferAlongAxis,
+                .run = Lowered{lowerLpNorm}});
   for (const bool logarithm : {false, true}) {
     for (const bool flattens : {false, true}) registry.add(defineSoftmax(logarithm, flattens));
   }

@@ -6,8 +6,9 @@ OpRegistry OpRegistry::builtin() {
   OpRegistry registry;
   for (const auto add :
        {ops::addActivations, ops::addBinary, ops::addConstants, ops::addConvolutions,
-        ops::addMatrixProducts, ops::addMovement, ops::addNormalizations, ops::addPools,
-        ops::addQuantization, ops::addReductions, ops::addReshapes, ops::addResize,
+        ops::addCumulative, ops::addGridSample, ops::addIndexing, ops::addMatrixProducts,
+        ops::addMovement, ops::addNormalizations, ops::addPools, ops::addQuantization,
+        ops::addReductions, ops::addReshapes, ops::addResize, ops::addSelections,
         ops::addSliceAndPad, ops::addSparseConstant, ops::addUnary})
     add(registry);
   return registry;

@@ -232,4 +232,13 @@ Array Builder::reduce(kernels::Reduce::Operation operation, const Array& x, cons
       order);
 }
 
+Array Builder::scan(const Array& x, int64_t axis, bool exclusive, bool reverse) {
+  const Ints order = x.order();
+  const auto at = std::find(order.begin(), order.end(), axis);
+  return add(kernels::Scan{kernelType(x.dtype()), exclusive, reverse,
+                           sizeOfAxes(x.shape, order.begin(), at), x.shape[axis],
+                           sizeOfAxes(x.shape, at + 1, order.end())},
+             {dense(x, order)}, x.dtype(), x.shape, order);
+}
+
 }  // namespace ceras::plan

@@ -2,9 +2,16 @@
 // runs at once, so the same description of an operator evaluates it, folds it and plans it.
 #pragma once
 
+#include "ceras/error.hpp"
 #include "plan/plan.hpp"
 
 namespace ceras::plan {
+
+/// Which steps there are depends on the values of an array that is not constant.
+class NeedsValues : public Error {
+ public:
+  using Error::Error;
+};
 
 struct BuildOptions {
   /// Gives the same bytes on every CPU, by computing in float64 whatever is not exact.
@@ -48,6 +55,11 @@ class Builder {
   Array assemble(const Ints& shape, const std::vector<Piece>& pieces);
   /// Replaces `axis` by the positions that the int64 `indices` list.
   Array take(const Array& x, int64_t axis, const Array& indices);
+  /// Each of the int64 `indices` replaces its own position along `axis`.
+  Array takeElements(const Array& x, int64_t axis, const Array& indices);
+  /// An offset for each tuple along the last axis of the int64 `tuples`, which index axes of these
+  /// `sizes`. `strides` has one for each other axis of `tuples`, and then one for each index.
+  Array locate(const Array& tuples, const Ints& sizes, const Ints& strides);
   Array choose(const Array& condition, const Array& a, const Array& b);
 
   Array activate(const Array& x, const kernels::Activation& activation);
@@ -55,6 +67,17 @@ class Builder {
   Array binary(kernels::Binary::Operation operation, const Array& a, const Array& b);
   /// The axes stay, with size 1.
   Array reduce(kernels::Reduce::Operation operation, const Array& x, const Ints& axes);
+  /// Running sums.
+  Array scan(const Array& x, int64_t axis, bool exclusive, bool reverse);
+  /// The positions of the `count` elements that come first. It also takes uint64.
+  Array sort(const Array& x, int64_t axis, int64_t count, bool descending);
+  /// The matrix `x`, with a row of `updates` applied to each of the `rows` that locate() gave.
+  /// Replace takes any dtype.
+  Array scatter(kernels::Scatter::Operation operation, const Array& x, const Array& rows,
+                const Array& updates);
+  /// Operands are shaped as those of GridSample.
+  Array warp(const Array& x, const Array& grid, kernels::Warp::Mode mode,
+             kernels::Warp::Padding padding, bool alignCorners);
 
   /// Operands are shaped as in ONNX. `bias` may be omitted.
   struct Filter {

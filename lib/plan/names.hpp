@@ -50,4 +50,22 @@ inline std::string_view nameOf(kernels::Slide::Operation value) {
   return kNames[value];
 }
 
+inline std::string_view nameOf(kernels::Scatter::Operation value) {
+  constexpr std::array kNames{"Replace", "Add", "Mul", "Max", "Min"};
+  static_assert(kNames.size() == kernels::Scatter::Min + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Warp::Mode value) {
+  constexpr std::array kNames{"Nearest", "Linear", "Cubic"};
+  static_assert(kNames.size() == kernels::Warp::Cubic + 1);
+  return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Warp::Padding value) {
+  constexpr std::array kNames{"Zeros", "Border", "Reflection"};
+  static_assert(kNames.size() == kernels::Warp::Reflection + 1);
+  return kNames[value];
+}
+
 }  // namespace ceras::plan

@@ -23,6 +23,12 @@ struct Executor {
   }
   void operator()(const kernels::Copy& work) const { copy(context, work, at[0], at[1]); }
   void operator()(const kernels::Take& work) const { take(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::Locate& work) const { locate(context, work, at[0], at[1]); }
+  void operator()(const kernels::Scatter& work) const {
+    scatter(context, work, at[0], at[1], at[2], at[3]);
+  }
+  void operator()(const kernels::Sort& work) const { sort(context, work, at[0], at[1]); }
+  void operator()(const kernels::Scan& work) const { scan(context, work, at[0], at[1]); }
   void operator()(const kernels::Reduce& work) const { reduce(context, work, at[0], at[1]); }
   void operator()(const kernels::Pack& work) const { pack(context, work, at[0], at[1], at[2]); }
   void operator()(const kernels::Conv& work) const {
@@ -35,6 +41,7 @@ struct Executor {
   void operator()(const kernels::Overlap& work) const {
     overlap(context, work, at[0], at[1], at[2]);
   }
+  void operator()(const kernels::Warp& work) const { warp(context, work, at[0], at[1], at[2]); }
   void operator()(const Circuit& /*circuit*/) const {}
   void operator()(const ShaderCall& /*call*/) const { fail<Unsupported>("it runs only on WebGPU"); }
 
@@ -64,6 +71,7 @@ bool Step::mayRefuse() const {
                        (binary->operation == Binary::Div || binary->operation == Binary::Rem ||
                         binary->operation == Binary::Mod);
   return divides || std::holds_alternative<Host>(work) ||
+         std::holds_alternative<kernels::Locate>(work) ||
          (std::holds_alternative<kernels::Take>(work) && !inputs[1].isConstant());
 }
 

@@ -21,6 +21,10 @@ std::string field(std::string_view name, const Strides& strides, const Loops& lo
   return field(name, std::span(strides).first(loops.count));
 }
 
+std::string flag(std::string_view name, bool value) {
+  return fmt::format("/*{}=*/{}", name, value);
+}
+
 std::string field(Type type) { return typeOf(static_cast<DType>(type)); }
 
 std::string field(const Loops& loops) {
@@ -86,6 +90,30 @@ struct CallSpeller {
             {field("elementSize", w.elementSize), field("outer", w.outer), field("size", w.size),
              field("count", w.count), field("inner", w.inner)}};
   }
+  KernelCall operator()(const Locate& w) const {
+    return {"Locate",
+            "indexing.cpp",
+            {field(w.loops), field("tuples", w.tuples, w.loops), field("origin", w.origin, w.loops),
+             field("tupleStep", w.tupleStep), field(w.axes), field("steps", w.steps, w.axes)}};
+  }
+  KernelCall operator()(const Scatter& w) const {
+    return {"Scatter",
+            "indexing.cpp",
+            {field(w.type), choice("Scatter", w.operation), field("elementSize", w.elementSize),
+             field("size", w.size), field("count", w.count), field("inner", w.inner)}};
+  }
+  KernelCall operator()(const Sort& w) const {
+    return {"Sort",
+            "indexing.cpp",
+            {field(w.type), flag("descending", w.descending), field("rows", w.rows),
+             field("length", w.length), field("count", w.count)}};
+  }
+  KernelCall operator()(const Scan& w) const {
+    return {"Scan",
+            "reduce.cpp",
+            {field(w.type), flag("exclusive", w.exclusive), flag("reverse", w.reverse),
+             field("outer", w.outer), field("length", w.length), field("inner", w.inner)}};
+  }
   KernelCall operator()(const Reduce& w) const {
     return {"Reduce",
             "reduce.cpp",
@@ -116,6 +144,14 @@ struct CallSpeller {
             "layers.cpp",
             {field(w.type), field("batch", w.batch), field("groups", w.groups),
              field("channels", w.channels), field(w.axes)}};
+  }
+  KernelCall operator()(const Warp& w) const {
+    return {"Warp",
+            "warp.cpp",
+            {field(w.type), choice("Warp", w.mode), choice("Warp", w.padding),
+             flag("alignCorners", w.alignCorners), field("batch", w.batch),
+             field("channels", w.channels), field("points", w.points), field("rank", w.rank),
+             field("sizes", w.sizes)}};
   }
   template <class Other>
   KernelCall operator()(const Other& /*work*/) const {

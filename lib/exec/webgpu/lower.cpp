@@ -29,6 +29,11 @@ std::string activator(const kernels::Activation& activation) {
 
 int64_t offsetOf(const Array& x) { return x ? x.offset : -1; }
 
+/// For what one dispatch of a step hands to the next.
+BufferRef temporary(DType dtype, int64_t count) {
+  return plan::Builder::fresh(dtype, {count}, {0}).buffer;
+}
+
 /// What reduce.wgsl needs to be given, and the result for no elements.
 std::pair<std::string, double> reducer(Reduce::Operation operation, std::string_view type) {
   const bool searches = operation >= Reduce::FirstMax;
@@ -85,7 +90,7 @@ class StepLowering {
             words, tiles * parts * kThreads);
     dispatches[0].inputs.insert(dispatches[0].inputs.begin(), in_[0].buffer);
     if (parts == 1) return dispatches;
-    dispatches[0].outputs = {plan::Builder::fresh(DType::Float32, {parts * y_.size()}, {0}).buffer};
+    dispatches[0].outputs = {temporary(DType::Float32, parts * y_.size())};
     dispatches.push_back(one("conv_sum.wgsl", activator(work.activation),
                              Words()
                                  .add({y_.size(), parts})
@@ -125,6 +130,79 @@ class StepLowering {
         "take.wgsl", {},
         Words().add({y_.size(), work.size, work.count, work.inner, in_[0].offset, in_[1].offset}),
         y_.size());
+  }
+
+  std::vector<Dispatch> operator()(const kernels::Locate& work) const {
+    Words words;
+    for (int i = 0; i < kernels::kMaxLoops; ++i)
+      words.add({work.loops.sizes[i], work.tuples[i], work.origin[i], 0});
+    for (int i = 0; i < kernels::kMaxLoops; ++i)
+      words.add({work.axes.sizes[i], work.steps[i], 0, 0});
+    words.add({y_.size(), work.loops.count, work.axes.count, work.tupleStep, in_[0].offset});
+    return one("locate.wgsl", {}, words, y_.size());
+  }
+
+  std::vector<Dispatch> operator()(const kernels::Scatter& work) const {
+    const bool replaces = work.operation == kernels::Scatter::Replace;
+    const std::string given = fmt::format(
+        "const kReplaces = {0};\nfn combined(a: u32, b: u32) -> u32 {{\n"
+        "  return bitcast<u32>({1}{2}(bitcast<{1}>(a), bitcast<{1}>(b)));\n}}\n",
+        replaces, scalarOf(y_.dtype()), replaces ? "Add" : plan::nameOf(work.operation));
+    const auto phase = [&](bool copies, int64_t total) {
+      return one(
+          "scatter.wgsl", given,
+          Words().add({copies, total, work.inner, in_[0].offset, in_[1].offset, in_[2].offset}),
+          total)[0];
+    };
+    return {phase(true, y_.size()), phase(false, in_[2].size())};
+  }
+
+  std::vector<Dispatch> operator()(const kernels::Sort& work) const {
+    const int64_t total = in_[0].size();
+    std::vector<Dispatch> rounds;
+    for (int64_t width = 1; width == 1 || width < work.length; width *= 2) {
+      const bool last = 2 * width >= work.length;
+      Dispatch round =
+          one("sort.wgsl", fmt::format("const kIsFloat = {};\n", isFloat(in_[0].dtype())),
+              Words().add({total, work.length, width, last ? work.count : work.length,
+                           work.descending, in_[0].offset}),
+              total)[0];
+      round.inputs.push_back(rounds.empty() ? in_[0].buffer : rounds.back().outputs[0]);
+      if (!last) round.outputs = {temporary(DType::Int64, total)};
+      rounds.push_back(std::move(round));
+    }
+    return rounds;
+  }
+
+  std::vector<Dispatch> operator()(const kernels::Scan& work) const {
+    constexpr int64_t kTerms = 16;
+    const std::string given =
+        fmt::format("alias T = {0};\nfn added(a: T, b: T) -> T {{ return {0}Add(a, b); }}\n",
+                    scalarOf(y_.dtype()));
+    const int64_t direction = work.reverse ? 1 : -1;
+    std::vector<Dispatch> rounds;
+    for (int64_t distance = 1; distance == 1 || distance < work.length; distance *= kTerms) {
+      const bool first = rounds.empty();
+      Dispatch round =
+          one("scan.wgsl", given,
+              Words().add({y_.size(), work.length, work.inner, kTerms, direction * distance,
+                           first && work.exclusive ? direction : 0, first ? in_[0].offset : 0}),
+              y_.size())[0];
+      if (!first) round.inputs = rounds.back().outputs;
+      if (distance * kTerms < work.length) round.outputs = {temporary(y_.dtype(), y_.size())};
+      rounds.push_back(std::move(round));
+    }
+    return rounds;
+  }
+
+  std::vector<Dispatch> operator()(const kernels::Warp& work) const {
+    const auto& [depth, height, width] = work.sizes;
+    return one("warp.wgsl",
+               fmt::format("const kMode = k{};\nconst kPadding = k{};\n", plan::nameOf(work.mode),
+                           plan::nameOf(work.padding)),
+               Words().add({depth, height, width, work.rank, y_.size(), work.channels, work.points,
+                            work.alignCorners, in_[0].offset, in_[1].offset}),
+               y_.size());
   }
 
   std::vector<Dispatch> operator()(const Reduce& work) const {

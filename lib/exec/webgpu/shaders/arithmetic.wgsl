@@ -12,6 +12,13 @@ fn expect(holds: bool, otherwise: u32) {
   if (!holds) { atomicMax(&fault, otherwise); }
 }
 
+// An index may count from the end.
+fn checkedIndex(index: i32, size: i32) -> i32 {
+  let inside = index >= -size && index < size;
+  expect(inside, kBadIndex);
+  return select(0, select(index, index + size, index < 0), inside);
+}
+
 fn f32Abs(v: f32) -> f32 { return abs(v); }
 fn f32Neg(v: f32) -> f32 { return -v; }
 fn f32Sign(v: f32) -> f32 { return sign(v); }

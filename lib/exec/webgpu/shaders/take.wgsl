@@ -19,8 +19,6 @@ fn main(place: Place) {
   let i = indexOf(place);
   if (i >= p.total) { return; }
   let at = splitPosition(i32(i), 1, p.count, p.inner);
-  var index = indices[p.indexOffset + at.z];
-  if (index < 0) { index += p.size; }
-  expect(index >= 0 && index < p.size, kBadIndex);
+  let index = checkedIndex(indices[p.indexOffset + at.z], p.size);
   y[i] = x[p.xOffset + (at.x * p.size + index) * p.inner + at.w];
 }
