@@ -62,6 +62,12 @@ std::string lackingInProse(const Node& node, int64_t opset) {
     return fmt::format("{} does not broadcast in opset {}", node.type(), opset);
   if (opset < 19 && node.is("Pad") && node.attrs().text("mode") == "wrap")
     return fmt::format("Pad has no mode 'wrap' in opset {}", opset);
+  if (node.is("ScatterND")) {
+    const std::string& reduction = node.attrs().text("reduction");
+    if ((opset < 18 && (reduction == "max" || reduction == "min")) ||
+        (opset < 29 && reduction == "mean"))
+      return fmt::format("ScatterND has no reduction '{}' in opset {}", reduction, opset);
+  }
   if (opset < 28 && node.is("Mod") && isFloat(node.output()->type().dtype) &&
       node.attrs().integer("fmod") == 0)
     return fmt::format("Mod of floats needs fmod=1 in opset {}", opset);

@@ -57,6 +57,7 @@ def test_recognized_layer_must_take_the_dtype(spelled, opset, dtype, code):
         (9, np.float32, "Slice(Neg(x), starts=[0], ends=[9], steps=[1])", "no 'steps'"),
         (13, np.int32, "Relu(Neg(x)) - Relu(x)", "Relu takes no int32"),
         (17, np.float32, "Pad(Neg(x), pads=[0, 0], mode='wrap')", "no mode 'wrap'"),
+        (16, np.float32, "ScatterND(x, [0], 1, reduction='max')", "no reduction 'max'"),
         (8, np.float32, "Gelu(Neg(x)) - Gelu(x)", "neither Gelu nor Erf"),
     ],
 )
