@@ -134,7 +134,8 @@ class OpRegistry {
   /// A registry that holds the built-in operators.
   static OpRegistry builtin();
 
-  /// Names are unique across domains. Throws Error for one that is taken.
+  /// Names are unique across domains. Throws Error for one that is taken, except by a built-in
+  /// operator that version 0.1.0 lacked. `op` then replaces that.
   void add(OpDef op);
   /// The definition for a model of that ONNX opset, or null.
   const OpDef* find(std::string_view type, int64_t opset) const;
@@ -143,6 +144,7 @@ class OpRegistry {
  private:
   std::deque<OpDef> ops_;
   std::multimap<std::string, size_t, std::less<>> byName_;
+  size_t builtinCount_ = 0;
 };
 
 }  // namespace ceras

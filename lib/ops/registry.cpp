@@ -1,6 +1,20 @@
+#include <algorithm>
+#include <array>
+
 #include "ops/common.hpp"
 
 namespace ceras {
+namespace {
+
+/// Version 0.1.0 lacked these, so a program that was written for it may define them itself.
+bool isReplaceable(std::string_view name) {
+  constexpr std::array kNames{
+      "CumSum", "GatherElements",  "GatherND",          "GridSample", "GroupNormalization",
+      "LRN",    "LpNormalization", "NonMaxSuppression", "ScatterND",  "TopK"};
+  return std::find(kNames.begin(), kNames.end(), name) != kNames.end();
+}
+
+}  // namespace
 
 OpRegistry OpRegistry::builtin() {
   OpRegistry registry;
@@ -11,11 +25,17 @@ OpRegistry OpRegistry::builtin() {
         ops::addReductions, ops::addReshapes, ops::addResize, ops::addSelections,
         ops::addSliceAndPad, ops::addSparseConstant, ops::addUnary})
     add(registry);
+  registry.builtinCount_ = registry.ops_.size();
   return registry;
 }
 
 void OpRegistry::add(OpDef op) {
   if (op.name.empty() || !op.infer) fail("operator '{}' needs a name and a shape rule", op.name);
+  if (isReplaceable(op.name)) {
+    std::erase_if(byName_, [&](const auto& entry) {
+      return entry.second < builtinCount_ && entry.first == op.name;
+    });
+  }
   for (auto [entry, end] = byName_.equal_range(op.name); entry != end; ++entry) {
     const OpDef& other = ops_[entry->second];
     if (other.since <= op.until && op.since <= other.until)

@@ -97,5 +97,18 @@ TEST_CASE("a value that only a subgraph reads has a use") {
   CHECK(model.graph.outputs()[0]->type().str() == "float32[2]");
 }
 
+TEST_CASE("a program may keep its own operator of a name that became built in") {
+  OpRegistry registry = OpRegistry::builtin();
+  OpDef own{.name = "GridSample", .domain = "com.example", .infer = [](const OpCall&) {
+              return Types(1);
+            }};
+  registry.add(own);
+  for (const int opset : {11, 16, 20})
+    CHECK(registry.find("GridSample", opset)->domain == own.domain);
+  CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
+  own.name = "Conv";
+  CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
+}
+
 }  // namespace
 }  // namespace ceras::test
