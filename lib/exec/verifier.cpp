@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "exec/selections.hpp"
 #include "ir/dtype.hpp"
 #include "support/memory.hpp"
 #include "support/text.hpp"
@@ -170,7 +171,10 @@ void Verifier::compareWithBaseline(const Graph& graph, const ModelRun& now) {
         [&] { return fmt::format("comparing output '{}'", output.name); },
         [&] { return compareResults(now.outputs[i], baselineRun_.outputs[i], tolerance); });
     if (!found.withinTolerance) {  // A deep model can amplify the evaluator's own rounding.
-      if (!wide) wide.emplace(run(graph, true), run(baseline_, true));
+      if (!wide) {
+        auto alike = runSelectingAlike(baseline_, graph, samples_, tolerance);
+        wide.emplace(alike ? std::move(*alike) : run(graph, true), run(baseline_, true));
+      }
       if (!wide->first.outputs[i].empty() && !wide->second.outputs[i].empty())
         found = compareResults(wide->first.outputs[i], wide->second.outputs[i], tolerance,
                                baselineRun_.outputs[i]);

@@ -346,6 +346,14 @@ def test_detector(threshold):
     assert not HAS_WEBGPU or "only on --device cpu" in run("in.onnx", *GPU, code=1)
 
 
+@pytest.mark.parametrize("threshold", [0.3, 0.4, 0.5])
+def test_rounding_may_tip_a_selection(threshold):
+    """Fused float16 weights move the scores by more than neighbours in the ranking are apart."""
+    opt("-O", detector(threshold, H, most=200), "-o", "out.onnx", "--verify", "--report", "r.json")
+    assert load_json("r.json")["verification"]["status"] == "passed"
+    assert "BatchNormalization" not in op_counts("out.onnx")
+
+
 @pytest.mark.parametrize(
     ("op", "operand"), [("TopK", [0]), ("TopK", [2]), ("CumSum", 1), ("CumSum", -1)]
 )
