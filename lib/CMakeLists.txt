@@ -35,7 +35,7 @@ ceras_layer(rewrite USES ops SOURCES
   rewrite/activations.cpp rewrite/commit.cpp rewrite/driver.cpp rewrite/weights.cpp)
 
 ceras_layer(exec USES rewrite SOURCES
-  exec/check_model.cpp exec/check_rewrite.cpp exec/circuit_recorder.cpp exec/compare.cpp
+  exec/check_model.cpp exec/check_rewrite.cpp exec/circuit_recorder.cpp exec/compare.cpp exec/compare_runs.cpp
   exec/cpu_session.cpp exec/evaluator.cpp exec/interpreted_session.cpp exec/planner.cpp
   exec/random.cpp exec/selections.cpp exec/test_integers.cpp exec/test_sizes.cpp exec/verifier.cpp)
 

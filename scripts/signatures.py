@@ -2,6 +2,7 @@
 
 import string
 from collections import defaultdict
+from collections.abc import Sequence
 
 import onnx
 from onnx import defs
@@ -13,7 +14,7 @@ BITS = {f"tensor({name.lower()})": 1 << code for name, code in onnx.TensorProto.
 def main() -> None:
     sets: list[int] = []
 
-    def spell(schema: defs.OpSchema, parameters: list[defs.OpSchema.FormalParameter]) -> str:
+    def spell(schema: defs.OpSchema, parameters: Sequence[defs.OpSchema.FormalParameter]) -> str:
         allowed = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
         text = ""
         for parameter in parameters:

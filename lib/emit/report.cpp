@@ -67,7 +67,7 @@ std::string spellVerification(const Verification& verification) {
                          : status == Status::PassedWithGaps ? "passed_with_gaps"
                          : status == Status::Incomplete     ? "incomplete"
                                                             : "failed")
-      .add("samples", std::to_string(verification.samples))
+      .add("samples", std::to_string(verification.samples.size()))
       .add("gaps",
            jsonList(
                verification.gaps, [](const Gap& gap) { return jsonText(gap.message); }, true))

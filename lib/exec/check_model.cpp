@@ -100,6 +100,10 @@ std::vector<Sample> samplesFrom(const Graph& graph, const std::map<std::string, 
   return samples;
 }
 
+bool ModelRun::refusedInputs() const {
+  return std::any_of(gaps.begin(), gaps.end(), [](const Gap& gap) { return !gap.unsupported; });
+}
+
 ModelRun runModel(const Graph& graph, const std::vector<Sample>& samples,
                   const EvalOptions& options) {
   ModelRun run{std::vector<Tensors>(graph.outputs().size())};

@@ -26,6 +26,9 @@ struct ModelRun {
   /// By output, then by sample; empty for an output that could not be computed.
   std::vector<std::vector<Tensor>> outputs;
   std::vector<Gap> gaps;
+
+  /// Whether a gap is there for these samples, and not for want of a kernel.
+  bool refusedInputs() const;
 };
 
 ModelRun runModel(const Graph& graph, const std::vector<Sample>& samples,

@@ -1,6 +1,7 @@
 #include "exec/session.hpp"
 #include "ir/dtype.hpp"
 #include "plan/arena.hpp"
+#include "support/memory.hpp"
 #include "support/stopwatch.hpp"
 #include "support/text.hpp"
 
@@ -12,10 +13,12 @@ class CpuSession : public Session {
   CpuSession(plan::Plan plan, int threads)
       : plan_(std::move(plan)),
         arena_(plan_),
-        memory_(Tensor::allocate(DType::UInt8, {arena_.bytes + kAlignment})),
+        memory_(allocateFor(arena_.bytes + kAlignment)),
         context_(threads, plan_.scratchBytes()) {
     for (const plan::Port& port : plan_.outputs)
-      outputs_.push_back(Tensor::allocate(port.array.dtype(), port.array.shape));
+      outputs_.push_back(
+          allocating([&] { return fmt::format("output '{}'", port.name); },
+                     [&] { return Tensor::allocate(port.array.dtype(), port.array.shape); }));
   }
 
   std::string device() const override { return "CPU, " + counted(context_.threads(), "thread"); }
@@ -47,6 +50,19 @@ class CpuSession : public Session {
 
  private:
   static constexpr int64_t kAlignment = 64;
+
+  Tensor allocateFor(int64_t bytes) const {
+    const auto largest = [&] {
+      std::pair<int64_t, std::string> most{0, "the activations"};
+      for (const plan::Layer& layer : plan_.layers) {
+        for (const auto& [name, array] : layer.results)
+          most = std::max(most, {array.size(), fmt::format("the activations, of which '{}' is {}",
+                                                           name, array.type().str())});
+      }
+      return most.second;
+    };
+    return allocating(largest, [&] { return Tensor::allocate(DType::UInt8, {bytes}); });
+  }
 
   std::byte* startOf(const plan::Buffer& buffer) {
     switch (buffer.kind) {

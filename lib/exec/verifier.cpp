@@ -3,17 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/selections.hpp"
+#include "exec/compare_runs.hpp"
 #include "ir/dtype.hpp"
-#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
-
-bool refusedInputs(const ModelRun& run) {
-  return std::any_of(run.gaps.begin(), run.gaps.end(), [](const Gap& g) { return !g.unsupported; });
-}
 
 bool isVacuous(const Tensors& values) {
   return !values.empty() && compareResults(values, values, {}).vacuous;
@@ -54,10 +49,10 @@ std::string blame(const GraphNode* layer) {
 }  // namespace
 
 Verifier::Verifier(const Model& model, std::vector<Sample> samples, Progress progress)
-    : progress_(std::move(progress)), samples_(std::move(samples)), baseline_(model.graph.clone()) {
+    : progress_(std::move(progress)), baseline_(model.graph.clone()) {
+  result_.samples = std::move(samples);
   runSource();
   baselineRun_ = source_;
-  result_.samples = samples_.size();
   result_.gaps = source_.gaps;
   sightings_ = withDeclaredSizes(std::move(sightings_), baseline_);
   for (size_t i = 0; i < source_.outputs.size(); ++i) {
@@ -81,8 +76,8 @@ void Verifier::runSource() {
     const bool keep = !isFloat(x.dtype()) && x.size() <= kLargestKept;
     sightings_.try_emplace(value.name(), Sighting{x.type(), keep ? x : Tensor()});
   };
-  if (!samples_.empty()) {
-    source_ = runModel(baseline_, samples_, {.observe = observe});
+  if (!result_.samples.empty()) {
+    source_ = runModel(baseline_, result_.samples, {.observe = observe});
     return;
   }
   const auto& inputs = baseline_.inputs();
@@ -95,13 +90,13 @@ void Verifier::runSource() {
     for (const Reach reach : reaches) {
       sightings_.clear();
       try {
-        samples_ = seededSamples(baseline_, batch, size, reach);
+        result_.samples = seededSamples(baseline_, batch, size, reach);
       } catch (const Unsupported& error) {
         source_ = {std::vector<Tensors>(baseline_.outputs().size()), {{error.what(), true}}};
         return;
       }
-      source_ = runModel(baseline_, samples_, {.observe = observe});
-      if (!refusedInputs(source_) &&
+      source_ = runModel(baseline_, result_.samples, {.observe = observe});
+      if (!source_.refusedInputs() &&
           (reach == reaches.back() ||
            std::none_of(source_.outputs.begin(), source_.outputs.end(), isVacuous)))
         return;
@@ -109,13 +104,6 @@ void Verifier::runSource() {
   }
   if (sizes.size() > 1)
     source_.gaps.push_back({"no input size that was tried fits; give --input-shape or --samples"});
-}
-
-ModelRun Verifier::run(const Graph& graph, bool wide) {
-  return runModel(graph, samples_,
-                  {.wide = wide, .observe = [&](const Value& value, const Tensor&) {
-                     progress_("running the model: " + value.name());
-                   }});
 }
 
 // Runs of exact stages are compared by themselves, so an approximate stage cannot hide a mistake.
@@ -145,7 +133,10 @@ void expectNoDifference(const PendingRewrite& rewrite, const RewriteVerdict& ver
 
 void Verifier::advanceTo(const Graph& graph) {
   if (!changed_) return;
-  ModelRun now = run(graph, false);
+  ModelRun now =
+      runModel(graph, result_.samples, {.observe = [&](const Value& value, const Tensor&) {
+                 progress_("running the model: " + value.name());
+               }});
   if (!approximated_) compareWithBaseline(graph, now);
   baseline_ = graph.clone();
   baselineRun_ = std::move(now);
@@ -153,36 +144,19 @@ void Verifier::advanceTo(const Graph& graph) {
 }
 
 void Verifier::compareWithBaseline(const Graph& graph, const ModelRun& now) {
-  const Tolerance tolerance = Tolerance::forModel(precisionOf(baseline_));
-  std::optional<std::pair<ModelRun, ModelRun>> wide;
+  RunComparison comparison(baseline_, baselineRun_, graph, now, result_.samples);
   for (size_t i = 0; i < result_.outputs.size(); ++i) {
     Verification::CheckedOutput& output = result_.outputs[i];
     if (!output.exact) continue;
-    if (now.outputs[i].empty() || baselineRun_.outputs[i].empty()) {
+    const std::optional<Discrepancy> found = comparison.of(i);
+    if (!found || !found->withinTolerance || found->overall >= output.exact->overall)
+      output.exact = found;
+    if (!found) {
       const std::vector<Gap>& gaps = now.gaps.empty() ? baselineRun_.gaps : now.gaps;
-      if (refusedInputs(now) && !refusedInputs(baselineRun_))
-        fail<CheckFailed>("output '{}' can no longer be computed: {}", output.name,
-                          gaps[0].message);
       result_.gaps.insert(result_.gaps.end(), gaps.begin(), gaps.end());
-      output.exact.reset();
-      continue;
-    }
-    Discrepancy found = allocating(
-        [&] { return fmt::format("comparing output '{}'", output.name); },
-        [&] { return compareResults(now.outputs[i], baselineRun_.outputs[i], tolerance); });
-    if (!found.withinTolerance) {  // A deep model can amplify the evaluator's own rounding.
-      if (!wide) {
-        auto alike = runSelectingAlike(baseline_, graph, samples_, tolerance);
-        wide.emplace(alike ? std::move(*alike) : run(graph, true), run(baseline_, true));
-      }
-      if (!wide->first.outputs[i].empty() && !wide->second.outputs[i].empty())
-        found = compareResults(wide->first.outputs[i], wide->second.outputs[i], tolerance,
-                               baselineRun_.outputs[i]);
-    }
-    if (!found.withinTolerance || found.overall >= output.exact->overall) output.exact = found;
-    if (!found.withinTolerance) {
-      fail<CheckFailed>("output '{}' differs: {}{}", output.name, found.describe(),
-                        blame(firstDifferingLayer(baseline_, graph, samples_)));
+    } else if (!found->withinTolerance) {
+      fail<CheckFailed>("output '{}' differs: {}{}", output.name, found->describe(),
+                        blame(firstDifferingLayer(baseline_, graph, result_.samples)));
     }
   }
 }

@@ -37,7 +37,8 @@ struct Verification {
   std::vector<CheckedOutput> outputs;
   /// What kept outputs from being checked.
   std::vector<Gap> gaps;
-  size_t samples = 0;
+  /// What the whole model ran on.
+  std::vector<Sample> samples;
 };
 
 /// Throws CheckFailed, naming the pass and the layer, if the verdict is a difference.
@@ -61,12 +62,10 @@ class Verifier : public PipelineObserver {
 
  private:
   void runSource();
-  ModelRun run(const Graph& graph, bool wide);
   void advanceTo(const Graph& graph);
   void compareWithBaseline(const Graph& graph, const ModelRun& now);
 
   Progress progress_;
-  std::vector<Sample> samples_;
   Sightings sightings_;
   ModelRun source_;
   /// The model at the last comparison, and its outputs.

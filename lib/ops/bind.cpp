@@ -302,6 +302,28 @@ void spellOperands(Graph& graph, int64_t opset) {
   }
 }
 
+void assumeKnownOpset(Model& model) {
+  if (model.opset() <= kLastOpset) return;
+  const auto lower = [](Opsets& opsets) {
+    for (auto& [domain, version] : opsets) {
+      if (domain.empty()) version = std::min<int64_t>(version, kLastOpset);
+    }
+  };
+  lower(model.opsets);
+  for (auto& function : model.functions) {
+    Function copy{function->name,     function->domain, function->overload,    function->parameters,
+                  function->defaults, function->opsets, function->body.clone()};
+    lower(copy.opsets);
+    function = std::make_shared<const Function>(std::move(copy));
+  }
+  forEachGraph(model.graph, [&](Graph& graph) {
+    for (GraphNode& node : graph.nodes()) {
+      if (model.callee(node)) node.body.reset();
+    }
+  });
+  prepareModel(model);
+}
+
 void prepareModel(Model& model, Strictness strictness) {
   model.graph.isRoot = true;
   for (const auto& function : model.functions) {  // Its layers may become the model's.

@@ -13,6 +13,9 @@ enum class Strictness { PassThrough, Refuse };
 /// all types. Every reader ends with this. Throws Error for an invalid model.
 void prepareModel(Model& model, Strictness strictness = Strictness::PassThrough);
 
+/// Takes the layers of an opset beyond kLastOpset to mean what they do in that one.
+void assumeKnownOpset(Model& model);
+
 /// Checks a node against the definition that it is bound to, fills in defaults, and turns the
 /// attributes that stand for operands into operands. Throws Error if it does not fit.
 void normalizeNode(Graph& graph, GraphNode& node, int64_t opset);

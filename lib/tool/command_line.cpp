@@ -130,6 +130,7 @@ class CommandLine {
     if (app_.count("--output") > 0 && !formatOfPath(job.output))
       fail<UsageError>("the output '{}' must end in .json or .onnx", job.output);
     if (noDot_ && !job.dot.empty()) throw UsageError("--dot and --no-dot contradict each other");
+    job.dotIsNamed = !job.dot.empty();
     if (!noDot_ && job.dot.empty() && !job.output.empty())
       job.dot = withExtension(job.output, ".dot");
     if (!weights_.empty() && weights_ != "inline" && weights_ != "external")

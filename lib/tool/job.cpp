@@ -101,9 +101,7 @@ class JobOutputs {
 
   void readBack() {
     progress_("reading back " + job_.output);
-    const bool drained = isStream(job_.samples);
-    expectSavedAs(done_.model, model_->gather(), job_.save,
-                  loadSamples(drained ? "" : job_.samples, done_.model.graph));
+    expectSavedAs(done_.model, model_->gather(), job_.save, outcome_.verification->samples);
   }
 
   void prepare(const std::string& path, const std::function<std::string()>& contents) {

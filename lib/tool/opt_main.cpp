@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <chrono>
 
 #include <sys/ioctl.h>
@@ -70,11 +69,7 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
 
 int optMain(int argc, const char* const* argv, const Registry& registry) {
   return runProgram("ceras-opt", [&] {
-    Invocation invocation = parseCommandLine(argc, argv, registry.passes);
-    invocation.job.dotIsNamed = std::any_of(argv, argv + argc, [](std::string_view argument) {
-      return argument.substr(0, argument.find('=')) == "--dot";
-    });
-    return run(invocation, registry.ops);
+    return run(parseCommandLine(argc, argv, registry.passes), registry.ops);
   });
 }
 

@@ -3,8 +3,7 @@
 // outputs, it must agree with the model as it was before the spelling.
 #include "tool/read_back.hpp"
 
-#include <algorithm>
-
+#include "exec/compare_runs.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
@@ -53,65 +52,21 @@ void expectSameSpelling(Model want, Model got) {
   expectSameLayers(want, got);
 }
 
-bool refusesInputs(const ModelRun& run) {
-  return std::any_of(run.gaps.begin(), run.gaps.end(), [](const Gap& g) { return !g.unsupported; });
-}
-
-/// Runs the graph on the smallest of the usual sizes that it takes, and leaves those in `samples`.
-ModelRun runOnSeededSamples(const Graph& graph, std::vector<Sample>& samples) {
-  constexpr int64_t kMostDynamicAxesAt224 = 2;
-  int64_t dynamicAxes = 0;
-  for (const GraphValue* input : graph.inputs()) {
-    int64_t count = 0;
-    for (int64_t axis = 1; axis < input->type().rank(); ++axis)
-      count += input->type().dim(axis).known() ? 0 : 1;
-    dynamicAxes = std::max(dynamicAxes, count);
-  }
-  ModelRun run;
-  for (const int64_t size : {16, 3, 32, 48, 64, 224}) {
-    if (size == 224 && dynamicAxes > kMostDynamicAxesAt224) break;
-    try {
-      samples = seededSamples(graph, 1, size);
-    } catch (const Unsupported&) {
-      return {};
-    }
-    run = runModel(graph, samples, {});
-    if (dynamicAxes == 0 || !refusesInputs(run)) break;
-  }
-  return run;
-}
-
-void expectSameOutputs(const Graph& model, const Graph& file, std::vector<Sample> samples) {
-  const ModelRun want =
-      samples.empty() ? runOnSeededSamples(model, samples) : runModel(model, samples, {});
-  if (samples.empty()) return;
+void expectSameOutputs(const Graph& model, const Graph& file, const std::vector<Sample>& samples) {
+  const ModelRun want = runModel(model, samples, {});
   const ModelRun got = runModel(file, samples, {});
-  const Tolerance tolerance = Tolerance::forModel(precisionOf(model));
-  std::optional<std::pair<ModelRun, ModelRun>> wide;
+  RunComparison comparison(model, want, file, got, samples);
   for (size_t i = 0; i < want.outputs.size(); ++i) {
-    const std::string& name = model.outputs()[i]->name();
-    if (want.outputs[i].empty()) continue;
-    if (got.outputs[i].empty()) {
-      if (!refusesInputs(got) || refusesInputs(want)) continue;
-      fail<CheckFailed>("output '{}' cannot be computed: {}", name, got.gaps[0].message);
-    }
-    Discrepancy found = compareResults(got.outputs[i], want.outputs[i], tolerance);
-    if (!found.withinTolerance) {  // A deep model can amplify the evaluator's own rounding.
-      if (!wide)
-        wide.emplace(runModel(file, samples, {.wide = true}),
-                     runModel(model, samples, {.wide = true}));
-      if (!wide->first.outputs[i].empty() && !wide->second.outputs[i].empty())
-        found = compareResults(wide->first.outputs[i], wide->second.outputs[i], tolerance);
-    }
-    if (!found.withinTolerance)
-      fail<CheckFailed>("output '{}' differs: {}", name, found.describe());
+    const std::optional<Discrepancy> found = comparison.of(i);
+    if (found && !found->withinTolerance)
+      fail<CheckFailed>("output '{}' differs: {}", model.outputs()[i]->name(), found->describe());
   }
 }
 
 }  // namespace
 
 void expectSavedAs(const Model& model, const std::string& path, const SaveOptions& options,
-                   std::vector<Sample> samples) {
+                   const std::vector<Sample>& samples) {
   const Model file = readBack(path, *model.ops);
   expectSamePorts(model.graph.inputs(), file.graph.inputs(), "input");
   expectSamePorts(model.graph.outputs(), file.graph.outputs(), "output");
@@ -120,7 +75,7 @@ void expectSavedAs(const Model& model, const std::string& path, const SaveOption
                                               : one.clone();
   };
   expectSameSpelling(lowered(model), lowered(file));  // Reading undoes a part of the lowering.
-  expectSameOutputs(model.graph, file.graph, std::move(samples));
+  expectSameOutputs(model.graph, file.graph, samples);
 }
 
 }  // namespace ceras

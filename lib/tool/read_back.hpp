@@ -7,8 +7,8 @@
 namespace ceras {
 
 /// Throws CheckFailed unless the file at `path` opens on its own and is `model`, as saved with
-/// `options`. Without `samples`, it makes seeded ones.
+/// `options`. It runs on the samples of the verification.
 void expectSavedAs(const Model& model, const std::string& path, const SaveOptions& options,
-                   std::vector<Sample> samples);
+                   const std::vector<Sample>& samples);
 
 }  // namespace ceras

@@ -13,12 +13,10 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace ceras;
   static const Registry registry;
-  static const std::string folder = [] {
-    const auto path =
-        std::filesystem::temp_directory_path() / ("ceras-fuzz-" + std::to_string(::getpid()));
-    std::filesystem::create_directory(path);
-    return path.string();
-  }();
+  static const std::string folder =
+      std::filesystem::temp_directory_path() / ("ceras-fuzz-" + std::to_string(::getpid()));
+  std::filesystem::remove_all(folder);
+  std::filesystem::create_directory(folder);
 
   std::vector<std::string> written;
   try {

@@ -9,7 +9,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from judge import SANITIZED, assert_same_function, layers_of, load_json, op_counts, opt
+from judge import SANITIZED, assert_same_function, layers_of, load_json, op_counts, opt, run
 from net import Net
 
 
@@ -172,6 +172,9 @@ def test_out_of_memory_names_the_tensor(side, advice):
     said = opt("-O", "--verify", "in.onnx", code=1, **within(2000))
     assert f"out of memory for '{y}'" in said
     assert advice in said
+    said = run("in.onnx", "--input-shape", "1x8x64x64", code=1, **within(2000))
+    assert f"'{y}'" in said
+    assert "--input-shape" in said
 
 
 def halves(most):

@@ -125,7 +125,7 @@ TEST_CASE("the evaluator and plans pass ONNX's cases for the operators that they
     if (!covered.contains(op.name)) uncovered.push_back(op.name);
   }
   WARN(passed << " cases of the suite are claimed; none of them for: " << join(uncovered, ", "));
-  CHECK(passed >= 576);
+  CHECK(passed >= 632);
   CHECK(planned >= 565);
 }
 
@@ -143,7 +143,7 @@ TEST_CASE("WebGPU passes ONNX's cases, or says that it has no shader") {
     }
   });
   WARN(passed << " cases of the suite run on " << gpu->name());
-  CHECK(passed >= 537);
+  CHECK(passed >= 577);
 }
 
 TEST_CASE("a lost WebGPU device is an error") {

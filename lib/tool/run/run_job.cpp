@@ -4,7 +4,9 @@
 
 #include "formats/formats.hpp"
 #include "formats/npy.hpp"
+#include "ops/bind.hpp"
 #include "rules/operators.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 #include "target/assign.hpp"
 #include "tool/program.hpp"
@@ -77,6 +79,8 @@ class ModelRunner {
 
   Model load() {
     Model model = parseModel(file_, job_.model, ops_, custom_);
+    warnings_ = versionWarnings(model);
+    withContext([&] { return job_.model; }, [&] { assumeKnownOpset(model); });
     model.files.insert(model.files.end(), job_.operatorFiles.begin(), job_.operatorFiles.end());
     fixInputShapes(model.graph, job_.inputShapes, job_.model);
     if (job_.target.empty()) return model;
@@ -122,6 +126,13 @@ class ModelRunner {
 
 }  // namespace
 
-void runModelJob(const RunJob& job, const OpRegistry& ops) { ModelRunner(job, ops).run(); }
+void runModelJob(const RunJob& job, const OpRegistry& ops) {
+  try {
+    ModelRunner(job, ops).run();
+  } catch (const OutOfMemory& purpose) {
+    fail("{}: out of memory for {}; a smaller --input or --input-shape needs less", job.model,
+         purpose.what());
+  }
+}
 
 }  // namespace ceras
