@@ -37,12 +37,32 @@ std::string_view headerValue(std::string_view header, std::string_view key) {
   return header.substr(value);
 }
 
+/// Of a `descr` such as '<f4'. Throws Unsupported, saying what they are, for other elements.
 DType npyType(std::string_view description) {
-  for (const auto& [code, dtype] : kNpyTypes) {
-    if (description.size() == 4 && description.ends_with(code) && description[1] != '>')
-      return dtype;
+  constexpr size_t kLongest = 24;
+  if (description.starts_with('[')) fail<Unsupported>("it holds records (a structured dtype)");
+  if (description.size() < 3 || description[0] != '\'') fail("its header has no dtype");
+  const std::string_view quoted = description.substr(1, kLongest);
+  const std::string_view spelling = quoted.substr(0, quoted.find('\''));
+  const std::string_view code = description.substr(2, spelling.size() - 1);
+  for (const auto& [known, dtype] : kNpyTypes) {
+    if (code == known) return dtype;
   }
-  fail("its dtype {}' is not a little-endian number", description);
+  const char* kind = code.starts_with('O')   ? "pickled objects, which are never loaded"
+                     : code.starts_with('U') ? "text, and not numbers"
+                     : code.starts_with('S') ? "byte strings, and not numbers"
+                                             : "a type that no input can have";
+  fail<Unsupported>("it holds {} (dtype '{}')", kind, printable(spelling));
+}
+
+Tensor byteSwapped(const Tensor& x) {
+  Tensor y = Tensor::allocate(x.dtype(), x.shape());
+  const int64_t width = byteSize(x.dtype(), 1);
+  for (int64_t at = 0; at < x.size() * width; at += width) {
+    const auto* element = x.data<std::byte>() + at;
+    std::reverse_copy(element, element + width, y.mutableData<std::byte>() + at);
+  }
+  return y;
 }
 
 Ints npyShape(std::string_view tuple) {
@@ -62,32 +82,47 @@ Ints npyShape(std::string_view tuple) {
 Tensor readNpy(const std::shared_ptr<const InputFile>& file) {
   const std::string_view all = file->text();
   if (!all.starts_with(kNpyMagic) || all.size() < 12) fail("this is not a .npy or .npz file");
-  const size_t start = all[kNpyMagic.size()] == 1 ? 10 : 12;
+  const int version = static_cast<unsigned char>(all[kNpyMagic.size()]);
+  if (version < 1 || version > 3) fail("its .npy version is {}; 1 to 3 can be read", version);
+  const size_t start = version == 1 ? 10 : 12;
   uint32_t length = 0;
   std::memcpy(&length, &all[8], start - 8);
   if (length > all.size() - start) fail("it is truncated");
   const std::string_view header = all.substr(start, length);
   const std::string_view description = headerValue(header, "descr");
-  const DType dtype = npyType(description.substr(0, description.find('\'', 1)));
+  const DType dtype = npyType(description);
   Ints shape = npyShape(headerValue(header, "shape"));
   const bool columnMajor = headerValue(header, "fortran_order").starts_with("True");
   if (columnMajor) std::reverse(shape.begin(), shape.end());
-  const Tensor x(dtype, shape, asBytes(all.substr(start + length)), file);
+  Tensor x(dtype, shape, asBytes(all.substr(start + length)), file);
+  if (description[1] == '>') x = byteSwapped(x);
   return columnMajor && x.size() > 0 ? ops::transposed(x, ops::offsets(x.rank(), -1, x.rank() - 1))
                                      : x;
 }
 
 }  // namespace
 
-NamedTensors readArrays(const std::shared_ptr<const InputFile>& file) {
+NamedTensors readArrays(const std::shared_ptr<const InputFile>& file,
+                        const std::vector<std::string>& needed) {
   if (!file->text().starts_with("PK")) return {{"", readNpy(file)}};
   const ZipReader archive(file->text());
   NamedTensors arrays;
+  std::string skipped;
   for (const std::string& entry : archive.names()) {
-    const std::string name = entry.substr(0, entry.size() - (entry.ends_with(".npy") ? 4 : 0));
-    arrays[name] = withContext([&] { return fmt::format("array '{}'", name); },
-                               [&] { return readNpy(InputFile::fromMemory(archive.read(entry))); });
+    const bool namedNpy = entry.ends_with(".npy");
+    const std::string name = entry.substr(0, entry.size() - (namedNpy ? 4 : 0));
+    const auto contents = InputFile::fromMemory(archive.read(entry));
+    if (!namedNpy && !contents->text().starts_with(kNpyMagic)) continue;
+    try {
+      Tensor array = withContext([&] { return fmt::format("array '{}'", name); },
+                                 [&] { return readNpy(contents); });
+      arrays[name] = std::move(array);
+    } catch (const Unsupported& error) {
+      if (std::find(needed.begin(), needed.end(), name) != needed.end()) fail("{}", error.what());
+      if (skipped.empty()) skipped = error.what();
+    }
   }
+  if (arrays.empty()) fail("{}", skipped.empty() ? "it holds no array" : skipped);
   return arrays;
 }
 

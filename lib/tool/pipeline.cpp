@@ -8,6 +8,7 @@
 #include "support/memory.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
+#include "tool/run/inputs.hpp"
 
 namespace ceras {
 namespace {
@@ -147,7 +148,8 @@ class StepRunner {
 std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
   if (path.empty()) return {};
   const auto file = InputFile::open(path);
-  return withContext([&] { return path; }, [&] { return samplesFrom(graph, readArrays(file)); });
+  return withContext([&] { return path; },
+                     [&] { return samplesFrom(graph, readArrays(file, inputNames(graph))); });
 }
 
 void runSteps(const Job& job, Model& model, const target::Target* target, const Progress& progress,

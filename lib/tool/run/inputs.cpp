@@ -37,22 +37,25 @@ Tensor fitted(const Tensor& array, const Value& input) {
   return converted;
 }
 
-void readInputs(const std::string& name, const NamedTensors& arrays, const Graph& graph,
-                GivenInputs& given) {
+/// With a `name`, only that input is read from the file.
+void readInputs(const std::string& name, const std::shared_ptr<const InputFile>& file,
+                const Graph& graph, GivenInputs& given) {
   const auto give = [&](const Value& input, const Tensor& array) {
     if (!given.emplace(&input, fitted(array, input)).second)
       fail("input '{}' is given twice", input.name());
   };
-  const auto isInput = [&](const std::string& key) {
-    return std::any_of(graph.inputs().begin(), graph.inputs().end(),
-                       [&](const Value* input) { return input->name() == key; });
-  };
-  if (arrays.empty()) fail("it holds no array");
-  if (arrays.size() == 1 && (!name.empty() || !isInput(arrays.begin()->first)))
-    return give(inputNamed(graph, name), arrays.begin()->second);
-  if (!name.empty() && !arrays.contains(name)) fail("it has no array named '{}'", name);
-  for (const auto& [key, array] : arrays) {
-    if (name.empty() || key == name) give(inputNamed(graph, key), array);
+  const std::vector<std::string> wanted = name.empty() ? inputNames(graph) : std::vector{name};
+  const NamedTensors arrays = readArrays(file, wanted);
+  const auto isHeld = [&](const std::string& key) { return arrays.contains(key); };
+  if (std::all_of(wanted.begin(), wanted.end(), isHeld) && !wanted.empty()) {
+    for (const std::string& key : wanted) give(inputNamed(graph, key), arrays.at(key));
+  } else if (arrays.size() == 1 && std::none_of(wanted.begin(), wanted.end(), isHeld)) {
+    give(inputNamed(graph, name), arrays.begin()->second);
+  } else if (name.empty()) {
+    // An input is missing, so an array of another name may be a misspelling of it.
+    for (const auto& [key, array] : arrays) give(inputNamed(graph, key), array);
+  } else {
+    fail("it has no array named '{}'", name);
   }
 }
 
@@ -77,6 +80,12 @@ Tensor seededInput(const Value& input, const GivenInputs& given, Random& random)
 
 }  // namespace
 
+std::vector<std::string> inputNames(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Value* input : graph.inputs()) names.push_back(input->name());
+  return names;
+}
+
 RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments) {
   GivenInputs given;
   for (const std::string& argument : arguments) {
@@ -84,7 +93,7 @@ RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments) 
     const auto file = InputFile::open(parts.second);
     model.files.push_back(parts.second);
     withContext([&] { return parts.second; },
-                [&] { readInputs(parts.first, readArrays(file), model.graph, given); });
+                [&] { readInputs(parts.first, file, model.graph, given); });
   }
   RunInputs inputs;
   Random random(0);

@@ -12,6 +12,8 @@ struct RunInputs {
   std::vector<std::string> seeded;
 };
 
+std::vector<std::string> inputNames(const Graph& graph);
+
 /// Each argument is NAME=FILE or FILE. The files are added to the model's.
 RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments);
 
