@@ -62,10 +62,11 @@ ceras_layer(target USES rules SOURCES
 
 ceras_layer(keras USES rules SOURCES
   formats/keras/absorb.cpp formats/keras/activations.cpp formats/keras/arithmetic.cpp
-  formats/keras/calls.cpp formats/keras/hdf5.cpp formats/keras/layer.cpp formats/keras/model.cpp
-  formats/keras/normalizations.cpp formats/keras/reader.cpp formats/keras/reshapes.cpp
-  formats/keras/terms.cpp formats/keras/translate.cpp formats/keras/weights.cpp
-  formats/keras/windows.cpp)
+  formats/keras/calls.cpp formats/keras/hdf5.cpp formats/keras/indexing.cpp formats/keras/layer.cpp
+  formats/keras/model.cpp formats/keras/normalizations.cpp formats/keras/ports.cpp
+  formats/keras/reader.cpp formats/keras/rescaling.cpp formats/keras/reshapes.cpp
+  formats/keras/terms.cpp formats/keras/training.cpp formats/keras/translate.cpp
+  formats/keras/weights_by_class.cpp formats/keras/weights_by_name.cpp formats/keras/windows.cpp)
 target_include_directories(ceras_keras SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(ceras_keras PRIVATE ${CERAS_HDF5_LIBRARIES})
 

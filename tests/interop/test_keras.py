@@ -1,8 +1,9 @@
-"""Files that Keras 3 and tf-keras saved, against their predictions on TensorFlow.
+"""Files that several versions of Keras saved, against their predictions on TensorFlow.
 
 They come from tests/keras/make_models.py: by default its stored ones, or those in CERAS_KERAS.
 """
 
+import io
 import json
 import os
 import random
@@ -21,7 +22,7 @@ from judge import PROGRAM, ROOT, layers_of, opt, run_on, seeds, session
 STORED = ROOT / "tests/keras/models.tar.xz"
 FRESH = os.environ.get("CERAS_KERAS")
 KINDS = ["3.keras", "3.h5", "2.keras", "2.h5"]
-KEEPS_TRANSPOSES = ("shapes", "custom")
+KEEPS_TRANSPOSES = ("shapes", "custom", "reshape_operations", "siamese", "slices")
 OPERATORS = [
     {"name": "cube", "inputs": ["x"], "body": "x * x * x"},
     {"name": "share", "inputs": ["x"], "body": "x / x.shape[-1]"},
@@ -82,7 +83,7 @@ def inner_transposes(path):
 
 @pytest.mark.parametrize("name", model_names())
 def test_model(name, folder):
-    if name == "small/shared_by_models-2.h5":
+    if name.startswith("small/shared_by_models-2") and name.endswith(".h5"):
         assert "saves wrongly" in opt(folder / name, code=1)
         return
     assert_matches_keras(folder / name)
@@ -124,6 +125,8 @@ def test_python_code_needs_a_definition(kind, folder):
     ("name", "message"),
     [(f"recurrent-{kind}", "layer 'memory' (LSTM)") for kind in KINDS]
     + [(f"always_random-{kind}", "training=True") for kind in KINDS]
+    + [(f"always_flipped-{kind}", "training=True") for kind in KINDS]
+    + [(f"shared_namesakes-{version}.keras", "different names") for version in (2, 3)]
     + [("only-3.weights.h5", "weights-only"), ("only-2.h5", "weights-only")],
 )
 def test_refusal(name, message, folder):
@@ -168,24 +171,123 @@ def test_archive_that_contradicts_itself(entry, old, new, message, folder):
     assert message in opt(rewritten(folder / "small/sequential-3.keras", change), code=1)
 
 
-def test_rescaling_of_channels_that_come_first(folder):
-    def edited(shape):
-        def change(entries):
-            config = json.loads(entries["config.json"])
-            first, rescaling, *_ = config["config"]["layers"]
-            first["config"]["batch_shape"] = [None, *shape]
-            rescaling["config"]["offset"] = 0
-            pool = {"name": "pool", "data_format": "channels_first"}
-            last = {"class_name": "GlobalMaxPooling2D", "config": pool}
-            config["config"]["layers"] = [first, rescaling, last]
-            entries["config.json"] = json.dumps(config)
+def with_config(source, change):
+    def edit(entries):
+        config = json.loads(entries["config.json"])
+        change(config["config"])
+        entries["config.json"] = json.dumps(config)
 
-        return rewritten(folder / "small/sequential-3.keras", change)
+    return rewritten(source, edit)
 
-    assert run_on(edited([3, 4, 5]), {"x": np.ones((1, 3, 4, 5))})["pool"].tolist() == [
-        [0.5, 2, -1]
+
+@pytest.mark.parametrize(
+    ("shape", "data_format", "axis"),
+    [
+        ([3, 4, 5], "channels_first", 1),
+        ([3, 4, 5], None, 1),
+        ([3, None, None], "channels_first", 1),
+        ([3, None, None], "channels_last", 1),
+        ([None, None, 3], "channels_first", 3),
+        ([None, None, None], "channels_last", 3),
+        ([3, 3, 3], "channels_last", 3),
+        ([3, 4, 1], "channels_last", 3),
+        ([1, 4, 3], None, 3),
+        ([3, 3, 3], "channels_first", None),
+        ([3, 4, 3], None, None),
+        ([3, 4, 1], None, None),
+        ([1, 4, 3], "channels_first", None),
+        ([None, None, None], None, None),
+    ],
+)
+def test_axis_of_rescaling(shape, data_format, axis, folder):
+    def change(config):
+        first, rescaling, *_ = config["layers"]
+        first["config"]["batch_shape"] = [None, *shape]
+        rescaling["config"]["offset"] = 0
+        pool = {"name": "pool", "pool_size": 1, "data_format": data_format}
+        last = [{"class_name": "MaxPooling2D", "config": pool}] if data_format else []
+        config["layers"] = [first, rescaling, *last]
+
+    source = with_config(folder / "small/sequential-3.keras", change)
+    if axis is None:
+        assert "[1, 1, 3] or [3, 1, 1]" in opt(source, code=1)
+        return
+    x = np.ones([1, *(size or 3 for size in shape)])
+    (got,) = run_on(source, {"x": x}).values()
+    assert got.tolist() == (x * np.reshape([0.5, 2, -1], [3] + [1] * (3 - axis))).tolist()
+
+
+def indexed_by(key, folder):
+    """A model whose result is x[key], for an x of 4x3x2."""
+
+    def spelled(item):
+        if isinstance(item, slice):
+            bounds = {"start": item.start, "stop": item.stop, "step": item.step}
+            return {"class_name": "__slice__", "config": bounds}
+        return {"class_name": "__ellipsis__", "config": {}} if item is ... else item
+
+    def change(config):
+        port, conv, item, *_ = config["layers"]
+        item["inbound_nodes"] = conv["inbound_nodes"]
+        item["inbound_nodes"][0]["args"].append([spelled(part) for part in key])
+        config["layers"], config["output_layers"] = [port, item], [item["name"], 0, 0]
+
+    return with_config(folder / "small/ellipses-3.keras", change)
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_random_index_is_numpys(seed, folder):
+    rng = random.Random(seed)
+    bounds = [None] * 8 + [*range(-6, 7), 2**40]
+    steps = [None, 1, 2, -1, -1, -2, 9]
+    key = [
+        rng.randrange(-2, 2) if rng.random() < 0.3 else slice(*rng.choices(bounds, k=2), step)
+        for step in rng.choices(steps, k=rng.randrange(1, 5))
     ]
-    assert "which axis" in opt(edited([3, 3, 3]), code=1)
+    for extra in rng.sample([None, None, ...], rng.randrange(4)):
+        key.insert(rng.randrange(len(key) + 1), extra)
+    x = np.arange(48, dtype=np.float32).reshape(2, 4, 3, 2)
+    opt(indexed_by(key, folder), "-o", "out.onnx")
+    (ours,) = run_on("out.onnx", {"x": x}).values()
+    for got in (ours, *session("out.onnx").run(None, {"input_layer": x})):
+        np.testing.assert_array_equal(got, x[tuple(key)], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ([..., 2], "axis 3 has no index 2"),
+        ([0] * 5, "does not fit an input of rank 4"),
+        ([..., 0, ...], "does not fit"),
+        ([..., [0, 1]], "only numbers and slices"),
+        ([..., slice(0, 2, 0)], "a step is 0"),
+        ([slice(0, ["input_layer", 0, 0])], "an index that is a tensor"),
+    ],
+)
+def test_index_that_is_refused(key, message, folder):
+    assert message in opt(indexed_by(key, folder), code=1)
+
+
+def test_keras_2_13_on_windows(folder):
+    """It joins the parts of a path with backslashes, so that they are one name."""
+    source = folder / "small/nested-2.13.keras"
+
+    def change(entries):
+        weights = io.BytesIO()
+        with (
+            h5py.File(io.BytesIO(entries["model.weights.h5"])) as old,
+            h5py.File(weights, "w") as new,
+        ):
+            paths = []
+            old.visit(paths.append)
+            for path in paths:
+                if path.endswith("/vars"):
+                    old.copy(path, new, path.removesuffix("/vars").replace("/", "\\") + "/vars")
+        entries["model.weights.h5"] = weights.getvalue()
+
+    opt(source, "-o", "want.onnx")
+    opt(rewritten(source, change), "-o", "got.onnx")
+    assert Path("got.onnx").read_bytes() == Path("want.onnx").read_bytes()
 
 
 def test_archive_without_weights(folder):
@@ -245,13 +347,11 @@ def test_any_config_is_read_or_refused(seed, folder):
     rng = random.Random(seed)
     odd = [None, 0, -1, 1, 2, 7, 2**31, -(2**40), 0.5, "", "same", [], [0], [1, 1, 1], [None], {}]
 
-    def change(entries):
-        config = json.loads(entries["config.json"])
-        for owner, key in rng.sample(list(slots_in(config["config"])), 3):
+    def change(config):
+        for owner, key in rng.sample(list(slots_in(config)), 3):
             owner[key] = rng.choice(odd)
-        entries["config.json"] = json.dumps(config)
 
     source = rng.choice(sorted(folder.glob("small/*.keras")))
-    command = [PROGRAM, "-q", "-O", rewritten(source, change), "-o", "out.onnx"]
+    command = [PROGRAM, "-q", "-O", with_config(source, change), "-o", "out.onnx"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode in (0, 1) and "internal error" not in done.stderr, done.stderr

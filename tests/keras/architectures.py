@@ -1,4 +1,4 @@
-"""Small models that hold every supported layer. `k` is Keras 3 or tf-keras."""
+"""Small models that hold every supported layer. `k` is Keras 2 or 3."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ import tensorflow as tf
 
 Builder = Callable[[Any], Any]
 SMALL: dict[str, Builder] = {}
+# Small ones that the older versions save too.
+EVERY_VERSION: dict[str, Builder] = {}
 REFUSED: dict[str, Builder] = {}
 CUSTOM: dict[str, Builder] = {}
 
@@ -76,6 +78,117 @@ def windows(k: Any) -> Any:
         n.Dense(3),
     ]
     return k.Model(x, [layer(x) for layer in layers])
+
+
+@among(SMALL)
+def long_strides(k: Any) -> Any:
+    """`same` padding where a stride passes the kernel. Sizes 12 to 16 end on each phase of 5."""
+    n = k.layers
+    line, volume = k.Input((None, 2)), k.Input((None, 4, None, 1))
+    image, strip = k.Input((None, None, 2)), k.Input((None, 10, 2))
+    outputs = []
+    for extra in range(5):
+        y = n.ZeroPadding1D((0, extra))(line)
+        layers = [n.Conv1D(2, size, 5, "same") for size in (2, 3)]
+        layers += [n.MaxPooling1D(3, 5, "same"), n.AveragePooling1D(3, 5, "same")]
+        outputs.append(n.Concatenate()([layer(y) for layer in layers]))
+    outputs += [
+        n.Conv1DTranspose(2, 2, 5, "same")(line),
+        n.Conv2D(2, (3, 1), (2, 4), "same")(image),
+        n.DepthwiseConv2D(3, 6, "same")(image),
+        n.SeparableConv2D(2, (4, 2), 12, "same")(image),
+        n.Conv2DTranspose(2, (1, 3), (3, 5), "same")(image),
+        n.MaxPooling2D(3, (2, 5), "same")(strip),
+        n.AveragePooling2D((4, 2), (7, 5), "same")(strip),
+        n.Conv3D(2, (3, 1, 3), (6, 4, 2), "same")(volume),
+        n.AveragePooling3D(3, (2, 6, 6), "same")(volume),
+        n.Conv3DTranspose(1, (1, 2, 1), (1, 4, 3), "same")(volume),
+    ]
+    if is_keras3(k):
+        outputs.append(n.DepthwiseConv2D((3, 2), 7, "same", dilation_rate=(3, 2))(strip))
+        outputs.append(n.DepthwiseConv2D(3, 2, "same", dilation_rate=2)(image))
+    model = k.Model([line, image, strip, volume], outputs)
+    model.compile(jit_compile=True)  # Without XLA, the 3-D kernels for the CPU shift such windows.
+    return model
+
+
+@among(EVERY_VERSION)
+def slices(k: Any) -> Any:
+    n = k.layers
+    x, free = k.Input((5, 6, 2)), k.Input((None, None, 2))
+    y, z = n.Conv2D(4, 1)(x), n.Conv2D(3, 1)(free)
+    outputs = [
+        n.Conv2D(2, 2)(y[:, 1:-1, :, ::2]),
+        n.Conv2D(2, 2)(y[:, :, :, -1][:, :, :, None]),
+        n.Dense(2)(y[:, 2, ::-1]),
+        y[:, None, -2:0:-2, 100::-4, None, -100:3],
+        y[::-1, :, 0],
+        y[:, :],
+        n.Flatten()(y)[:, 3:40:5],
+        n.Conv2D(2, 2)(z[:, :-3, ::-1, 1:]),
+        z[:, -1, 4:1:-1],
+    ]
+    return k.Model([x, free], outputs)
+
+
+@among(EVERY_VERSION)
+def ellipses(k: Any) -> Any:
+    x = k.Input((4, 3, 2))
+    y = k.layers.Conv2D(4, 1)(x)
+    return k.Model(x, [y[:, 1:-1, ..., ::2], y[..., 2][..., None], y[..., 1:, None, 0], y[:, ...]])
+
+
+@among(EVERY_VERSION)
+def reshape_operations(k: Any) -> Any:
+    n = k.layers
+    ops = k.ops if is_keras3(k) else tf
+    x, free = k.Input((4, 6, 2)), k.Input((None, 3))
+    y = n.Conv2D(3, 1)(x)
+    outputs = [
+        n.Dense(2)(ops.reshape(y, (-1, 72))),
+        n.Conv1D(2, 3)(ops.reshape(y, [-1, 24, 3])),
+        n.Conv2D(2, 2)(ops.reshape(n.Dense(12)(n.Flatten()(y)), (-1, 2, 2, 3))),
+        ops.reshape(n.Dense(2)(ops.reshape(y, (-1, 9))), (-1, 16)),
+        n.Conv2D(2, 2)(ops.reshape(y, (-1, 2, 6, 3))),
+        ops.reshape(y, (-1,)),
+        ops.reshape(n.Conv1D(2, 1)(free), (-1, 4)),
+        n.Conv2D(2, 2)(ops.expand_dims(ops.squeeze(n.Conv2D(1, 1)(y), -1), 3)),
+        ops.squeeze(ops.expand_dims(y, 1), axis=[1]),
+    ]
+    return k.Model([x, free], outputs)
+
+
+@among(SMALL)
+def channels_first(k: Any) -> Any:
+    """Under this default, Keras 3 aligns a scale with the third axis from the end."""
+    k.backend.set_image_data_format("channels_first")
+    n = k.layers
+    free, fixed = k.Input((3, None, None)), k.Input((2, 4, 4))
+    rows = np.arange(1.0, 9.0).reshape(2, 4).tolist()
+    if not is_keras3(k):
+        return k.Model(fixed, n.Rescaling([1.0, 2.0, 3.0, 4.0])(fixed))
+    outputs = [
+        n.GlobalMaxPooling2D()(n.Rescaling([0.5, 2.0, -1.0])(free)),
+        n.Rescaling(rows)(fixed),
+    ]
+    return k.Model([free, fixed], outputs)
+
+
+@among(SMALL)
+def casts(k: Any) -> Any:
+    cast = k.ops.cast if is_keras3(k) else tf.cast
+    x = k.Input((3, 2, 3), dtype="uint8")
+    y = k.layers.Conv2D(2, 1)(cast(x, "float32") / 16)
+    return k.Model(x, y - cast(cast(y, "int32"), "float32"))
+
+
+@among(SMALL)
+def renorm(k: Any) -> Any:
+    n = k.layers
+    frozen = n.BatchNormalization(renorm=True, scale=False, trainable=False)
+    inner = k.Sequential([frozen, n.Conv2D(3, 1), n.BatchNormalization(renorm=True)])
+    clipped = n.BatchNormalization(renorm=True, renorm_clipping={"rmax": 2.0, "dmax": 1.0})
+    return k.Sequential([k.Input((4, 3, 2)), n.Conv2D(3, 1), clipped, inner])
 
 
 @among(SMALL)
@@ -190,7 +303,7 @@ def tokens(k: Any) -> Any:
     return k.Sequential([k.Input((5, 3)), *layers, n.Flatten(), n.Dense(2)])
 
 
-@among(SMALL)
+@among(EVERY_VERSION)
 def nested(k: Any) -> Any:
     n = k.layers
     shared = n.Conv2D(3, 3, padding="same")
@@ -209,7 +322,7 @@ def nested(k: Any) -> Any:
     return k.Model(x, [last(n.Subtract()([head(third), fourth])), last(x)])
 
 
-@among(SMALL)
+@among(EVERY_VERSION)
 def shared_by_models(k: Any) -> Any:
     shared = k.layers.Dense(3)
     a, x = k.Input((3,)), k.Input((3,))

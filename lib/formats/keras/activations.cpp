@@ -97,18 +97,12 @@ Translation withAlpha(const char* type, double fallback) {
 
 Term Call::activated(const Term& y) const {
   const Json* activation = config.find("activation");
-  if (!activation) return y;
-  const bool isFunction =
-      activation->isString() || activation->at("class_name").text() == "function";
-  const std::string full =
-      !isFunction ? "" : (activation->isString() ? *activation : activation->at("config")).text();
+  if (!activation || !layer.layers.empty()) return y;
+  const std::string full = (activation->isString() ? *activation : activation->at("config")).text();
   const std::string name = full.substr(full.rfind('>') + 1);
-  Layer inner = isFunction ? layer : Layer(*activation);
+  Layer inner = layer;
   inner.weights.clear();
   Call call{build, inner, inner.config, {{y}}, false, version};
-  if (!isFunction)
-    return withContext([&] { return "its activation " + inner.className; },
-                       [&] { return translate(call); });
   if (const auto custom = callCustom(call, name)) return *custom;
   const std::string module =
       activation->isString() ? "keras" : Config(*activation).text("module", "");

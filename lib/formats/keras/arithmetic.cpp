@@ -95,14 +95,9 @@ Term reduce(Call& call, const std::string& type) {
   const bool keeps = call.config.flag("keepdims", false);
   Ints axes;
   for (const int64_t axis : logical) axes.push_back(x.axisOf(axis));
-  Term y = call.build.map(type, x, {call.build.ints(axes, "axes")},
-                          {{"keepdims", int64_t{keeps ? 1 : 0}}});
-  if (keeps) return y;
-  std::erase_if(y.layout, [&](int64_t axis) { return ops::contains(logical, axis); });
-  for (int64_t& axis : y.layout)
-    axis -=
-        std::count_if(logical.begin(), logical.end(), [&](int64_t gone) { return gone < axis; });
-  return y;
+  const Value* y = call.build.add(type, {x.value, call.build.ints(axes, "axes")},
+                                  {{"keepdims", int64_t{keeps ? 1 : 0}}});
+  return keeps ? x.with(y) : x.without(logical, y);
 }
 
 using Names = std::map<std::string, std::string>;
@@ -141,6 +136,9 @@ void addArithmetic(Translations& table) {
     };
   for (const char* name : {"Mean", "Sum", "Max", "Min"})
     table[name] = [name](Call& call) { return reduce(call, std::string("Reduce") + name); };
+  table["Cast"] = table["cast"] = [](Call& call) {
+    return call.cast(call.input(), parseDType(call.config.at("dtype").text()));
+  };
   table["Square"] = [](Call& call) {
     return call.build.map("Mul", call.input(), {call.input().value});
   };

@@ -13,10 +13,7 @@ bool isTriple(const Json& json) {
   return json.isArray() && json.array().size() >= 3 && json.array()[0].isString();
 }
 
-bool isTensor(const Json& json) {
-  return json.isObject() && Config(json).find("class_name") && json.at("class_name").isString() &&
-         json.at("class_name").text() == "__keras_tensor__";
-}
+bool isTensor(const Json& json) { return hasClass(json, "__keras_tensor__"); }
 
 bool holdsTensor(const Json& wrapped) {
   const Json& json = untupled(wrapped);
@@ -64,8 +61,12 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
   };
   if (node.isObject() && node.find("args")) {
     for (const Json& argument : untupled(node.at("args")).array()) {
-      listed = listed || isList(argument);
-      found.collect(argument);
+      if (layer.className == "GetItem" && !found.references.empty()) {
+        index = &argument;
+      } else {
+        listed = listed || isList(argument);
+        found.collect(argument);
+      }
     }
     found.keywords = node.find("kwargs");
   } else {
@@ -74,12 +75,17 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
   }
   if (const Json* keywords = found.keywords) {
     constexpr std::array<std::string_view, 6> kOperands{"inputs", "x", "x1", "xs", "y", "x2"};
-    if (layer.className == "TFOpLambda") settings = keywords;
+    constexpr std::array<std::string_view, 5> kSettings{"alpha", "approximate", "axis", "dtype",
+                                                        "shape"};
+    if (layer.wrapsFunction()) settings = keywords;
     for (const auto& [key, value] : keywords->object()) {
-      const bool isSetting = settings && (key == "alpha" || key == "axis" || key == "approximate");
+      const bool isSetting =
+          settings && std::find(kSettings.begin(), kSettings.end(), key) != kSettings.end();
       const bool harmless =
           value.isNull() || key == "name" || ((key == "mask" || isSetting) && !holdsTensor(value));
-      if (key == "training" && !harmless) {
+      if (settings && key == "slice_spec") {
+        index = &value;
+      } else if (key == "training" && !harmless) {
         trains = value.integer() != 0;
       } else if (!harmless &&
                  std::find(kOperands.begin(), kOperands.end(), key) == kOperands.end()) {
@@ -92,6 +98,7 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
       if (value) listed = (key == "inputs" || key == "xs") && isList(*value);
     }
   }
+  if (index && holdsTensor(*index)) fail("an index that is a tensor is not supported");
   arguments = std::move(found.references);
 }
 

@@ -25,6 +25,8 @@ struct Inbound {
   bool listed = false;
   /// The keyword arguments of a TensorFlow function; null for a layer.
   const Json* settings = nullptr;
+  /// What stands between the brackets of x[...].
+  const Json* index = nullptr;
   /// Its argument `training`.
   std::optional<bool> trains;
 };

@@ -155,12 +155,18 @@ Hdf5File::Hdf5File(const std::shared_ptr<const InputFile>& file) {
       datasets[path] = tensorOf(entry, file);
       continue;
     }
+    groups.insert(path);
     for (const Json& attribute : entry.at("attributes").array()) {
       std::vector<std::string>& values = attributes[{path, attribute.array().at(0).text()}];
       for (const Json& text : std::span(attribute.array()).subspan(1))
         values.push_back(text.text());
     }
   }
+}
+
+bool Hdf5File::hasGroupIn(const std::string& folder) const {
+  const auto next = groups.lower_bound(folder);
+  return next != groups.end() && next->starts_with(folder);
 }
 
 std::vector<std::string> Hdf5File::texts(const std::string& group,

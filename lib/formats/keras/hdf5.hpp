@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "ceras/tensor.hpp"
@@ -18,9 +19,12 @@ struct Hdf5File {
 
   /// The text or texts of a group's attribute; none if it is absent.
   std::vector<std::string> texts(const std::string& group, const std::string& attribute) const;
+  /// Whether the path of some group begins with `folder`.
+  bool hasGroupIn(const std::string& folder) const;
 
   /// Floats are views of the file where they lie in one piece. Other datasets are null.
   std::map<std::string, Tensor> datasets;
+  std::set<std::string> groups;
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> attributes;
 };
 

@@ -7,11 +7,6 @@
 namespace ceras::keras {
 namespace {
 
-bool hasClass(const Json& json, std::string_view name) {
-  const Json* className = json.isObject() ? json.find("class_name") : nullptr;
-  return className && className->isString() && className->text() == name;
-}
-
 /// Sets `shape` from the first item at each depth.
 void collectNumbers(const Json& wrapped, size_t depth, Ints& shape, std::vector<double>& numbers) {
   const Json& json = untupled(wrapped);
@@ -31,6 +26,11 @@ void collectInts(const Json& wrapped, Ints& numbers) {
 }
 
 }  // namespace
+
+bool hasClass(const Json& json, std::string_view name) {
+  const Json* className = json.isObject() ? json.find("class_name") : nullptr;
+  return className && className->isString() && className->text() == name;
+}
 
 const Json& untupled(const Json& json) {
   if (!hasClass(json, "__tuple__")) return json;
@@ -103,7 +103,11 @@ Layer::Layer(const Json& json, int depth)
   const bool isList = json.at("config").isArray();
   if (isList) config = outer;
   name = outer.text("name", config.text("name", lowered(className)));
-  isModel = className == "Sequential" || (config.find("layers") && config.find("output_layers"));
+  isModel = className == "Sequential" || (className == "Pipeline" && !isForeign) ||
+            (config.find("layers") && config.find("output_layers"));
+  const Json* activation = isKnown(*this) ? config.find("activation") : nullptr;
+  if (activation && !activation->isString() && !hasClass(*activation, "function"))
+    layers.emplace_back(*activation, depth + 1);
   if (!isModel) return;
   for (const Json& layer : config.at(isList ? "config" : "layers").array())
     layers.emplace_back(layer, depth + 1);

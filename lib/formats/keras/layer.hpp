@@ -25,6 +25,7 @@ class Config {
   const Json* json_;
 };
 
+bool hasClass(const Json& json, std::string_view name);
 /// Sees through the wrapper in which Keras writes a tuple.
 const Json& untupled(const Json& json);
 /// A number, nested lists of them, or a serialized array, as float32.
@@ -35,6 +36,9 @@ struct Layer {
   explicit Layer(const Json& json, int depth = 0);
 
   std::string describe() const;
+  bool isFunctional() const { return isModel && config.find("output_layers"); }
+  /// Whether it stands for a function of TensorFlow, in Keras 2.
+  bool wrapsFunction() const { return className == "TFOpLambda" || className == "SlicingOpLambda"; }
 
   /// Without the package that a custom one is registered under.
   std::string className;
@@ -49,6 +53,7 @@ struct Layer {
   /// The file says that it is a function of keras.ops.
   bool isOperation = false;
   bool isModel = false;
+  /// Those of a model. Of any other layer, its `activation`, if that is a layer.
   std::vector<Layer> layers;
   /// In the order in which the layer makes them.
   std::vector<Tensor> weights;

@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "formats/keras/calls.hpp"
+#include "formats/keras/ports.hpp"
 #include "formats/keras/translate.hpp"
 #include "ops/common.hpp"
 
 namespace ceras::keras {
 namespace {
-
-bool isFunctional(const Layer& layer) { return layer.config.find("output_layers") != nullptr; }
 
 /// The rank of the channels-last images that a layer takes; 0 if it takes none.
 int64_t imageRankOf(const Layer& layer) {
@@ -22,6 +21,14 @@ int64_t imageRankOf(const Layer& layer) {
       return axes + 2;
   }
   return 0;
+}
+
+/// The name of its dtype policy. The `dtype` of an input or a cast is no policy.
+std::string policyOf(const Layer& layer) {
+  const Json* policy = layer.config.find("dtype");
+  if (!policy || layer.className == "InputLayer" || layer.className == "Cast") return {};
+  if (policy->isObject() && policy->find("config")) policy = policy->at("config").find("name");
+  return policy && policy->isString() ? policy->text() : "";
 }
 
 /// The results of the calls in one functional model.
@@ -46,7 +53,7 @@ class CallResults {
     // in `output_layers`. Every listed call is read, so the lowest number is that of the first.
     for (const Layer& layer : model.layers) {
       for (Reference& output : outputs) {
-        if (isKeras3 && isFunctional(layer) && output.layer == layer.name && output.call > 0)
+        if (isKeras3 && layer.isFunctional() && output.layer == layer.name && output.call > 0)
           --output.call;
       }
     }
@@ -87,24 +94,14 @@ class ModelWalker {
   ModelWalker(std::pair<int, int> version, TermBuilder& build) : version_(version), build_(build) {}
 
   void walk(const Layer& model) {
-    countImages(model);
+    survey(model);
     Terms inputs;
+    for (const Port& port : portsOf(model)) inputs.push_back(addInput(port));
     std::vector<std::string> names;
-    if (isFunctional(model)) {
-      for (const Reference& port : referencesIn(model.config.at("input_layers"))) {
-        const auto layer = std::find_if(model.layers.begin(), model.layers.end(),
-                                        [&](const Layer& l) { return l.name == port.layer; });
-        if (layer == model.layers.end()) fail("its input '{}' is not among its layers", port.layer);
-        inputs.push_back(addInput(layer->name, shapeIn(*layer), layer->config));
-      }
+    if (model.isFunctional()) {
       for (const Reference& port : referencesIn(model.config.at("output_layers")))
         names.push_back(port.key.empty() ? port.layer : port.key);
     } else {
-      if (model.layers.empty()) fail("the model has no layers");
-      const Layer& first = model.layers[0];
-      const Json* shape = shapeIn(first) ? shapeIn(first) : model.config.find("build_input_shape");
-      inputs.push_back(
-          addInput(first.className == "InputLayer" ? first.name : "input", shape, first.config));
       names.push_back(model.layers.back().name);
     }
     const Terms results = runModel(model, inputs, "");
@@ -116,15 +113,13 @@ class ModelWalker {
   }
 
  private:
-  static const Json* shapeIn(const Layer& layer) {
-    const Json* shape = layer.config.find("batch_shape");
-    return shape ? shape : layer.config.find("batch_input_shape");
-  }
-
-  void countImages(const Layer& layer) {
+  void survey(const Layer& layer) {
     ++imagesAhead_[imageRankOf(layer)];
-    channelsFirst_ = channelsFirst_ || layer.config.text("data_format", "") == "channels_first";
-    for (const Layer& inner : layer.layers) countImages(inner);
+    const std::string format = layer.config.text("data_format", "");
+    traits_.channelsFirst |= format == "channels_first";
+    traits_.channelsLast |= format == "channels_last";
+    traits_.computesIn16Bits |= policyOf(layer).ends_with("float16");
+    for (const Layer& inner : layer.layers) survey(inner);
   }
 
   /// What is to be convolved becomes NCHW at once, so that the layers before that can be folded.
@@ -134,16 +129,15 @@ class ModelWalker {
                : x;
   }
 
-  Term addInput(const std::string& name, const Json* dims, const Config& config) {
-    if (!dims)
+  Term addInput(const Port& port) {
+    const std::string& name = port.name;
+    if (!port.shape)
       fail("the model was saved before it was built, so the shape of '{}' is not known", name);
     if (!ports_.insert(name).second) fail("it has two inputs named '{}'", name);
-    const Json* dtype = config.find("dtype");
-    TensorType type{dtype && dtype->isString() ? parseDType(dtype->text()) : DType::Float32,
-                    Shape()};
+    TensorType type{port.dtype(), Shape()};
     if (!isNumeric(type.dtype))
       fail("input '{}' is {}, and not a number", name, nameOf(type.dtype));
-    for (const Json& dim : dims->array()) {
+    for (const Json& dim : port.shape->array()) {
       type.shape->push_back(!dim.isNull() ? Dim(dim.integer())
                             : type.rank() == 0
                                 ? batch_
@@ -172,7 +166,7 @@ class ModelWalker {
   }
 
   Terms runModel(const Layer& model, Terms values, const std::string& prefix) {
-    if (isFunctional(model)) return runFunctional(model, values, prefix);
+    if (model.isFunctional()) return runFunctional(model, values, prefix);
     for (const Layer& layer : model.layers) {
       if (layer.className == "InputLayer") continue;
       std::vector<Argument> arguments;
@@ -196,7 +190,9 @@ class ModelWalker {
         if (!term && !reference.constant) return false;
         arguments.push_back({term ? *term : Term(), reference.constant});
       }
-      const bool outer = std::exchange(training_, call.inbound.trains.value_or(training_));
+      const bool outer = training_;
+      if (!recordsDefaultTraining(*call.layer, version_))
+        training_ = call.inbound.trains.value_or(outer);
       results.set(call.layer->name, call.index,
                   runLayer(*call.layer, arguments, &call.inbound, prefix));
       training_ = outer;
@@ -224,7 +220,7 @@ class ModelWalker {
   /// A model with a list of inputs may be called with a dictionary of their names.
   static std::vector<Reference> inPortOrder(const Layer& layer,
                                             const std::vector<Reference>& given) {
-    if (!isFunctional(layer)) return given;
+    if (!layer.isFunctional()) return given;
     std::vector<Reference> ordered;
     for (const Reference& port : referencesIn(layer.config.at("input_layers"))) {
       const std::string& key = port.key.empty() ? port.layer : port.key;
@@ -236,9 +232,9 @@ class ModelWalker {
     return ordered;
   }
 
-  /// `inbound` is null in a Sequential.
+  /// `inbound` is null in a Sequential. An activation's nodes are named after its owner.
   Terms runLayer(const Layer& layer, const std::vector<Argument>& arguments, const Inbound* inbound,
-                 const std::string& prefix) {
+                 const std::string& prefix, bool isActivation = false) {
     constexpr size_t kMostCalls = 100'000;
     if (++calls_ > kMostCalls) fail("the model expands to more than {} layers", kMostCalls);
     Call call{build_,
@@ -247,27 +243,26 @@ class ModelWalker {
               arguments,
               inbound ? inbound->listed : arguments.size() > 1,
               version_,
-              channelsFirst_};
+              traits_,
+              inbound ? inbound->index : nullptr};
     return withContext(
         [&] { return layer.describe(); },
         [&]() -> Terms {
-          if (layer.isModel) return runModel(layer, call.inputs(), prefix + layer.name + "/");
+          const std::string name = prefix + layer.name;
+          if (layer.isModel) {
+            build_.beginLayer(name, false);
+            return runModel(layer, conformedInputs(call), name + "/");
+          }
           if (training_ && dependsOnTraining(layer))
             fail(
                 "it is called with training=True, so its result is random or depends on the batch");
           --imagesAhead_[imageRankOf(layer)];
-          build_.beginLayer(prefix + layer.name);
+          if (!isActivation) build_.beginLayer(name);
           const Term y = translate(call);
+          if (!layer.layers.empty())
+            return runLayer(layer.layers[0], {{y}}, nullptr, name + "/", true);
           return {layer.className == "Reshape" ? readyForImages(y) : y};
         });
-  }
-
-  static bool dependsOnTraining(const Layer& layer) {
-    const auto has = [&](const char* part) {
-      return layer.className.find(part) != std::string::npos;
-    };
-    return has("Dropout") || has("Random") || has("Noise") ||
-           (has("BatchNorm") && layer.config.flag("trainable", true));
   }
 
   std::pair<int, int> version_;
@@ -278,7 +273,7 @@ class ModelWalker {
   std::map<int64_t, int64_t> imagesAhead_;
   size_t calls_ = 0;
   bool training_ = false;
-  bool channelsFirst_ = false;
+  ModelTraits traits_;
 };
 
 }  // namespace

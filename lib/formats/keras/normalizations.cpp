@@ -41,6 +41,8 @@ Term batchNormalization(Call& call) {
   const Tensor beta = along.optional(call, "center", 0);
   const Tensor mean = along.shaped(call.weight());
   const Tensor variance = along.shaped(call.weight());
+  // Renormalization adds statistics, which only training reads.
+  if (call.config.flag("renorm", false)) call.weightsTaken = call.layer.weights.size();
   const auto epsilon = static_cast<float>(call.config.real("epsilon", 1e-3));
   if (along.axes.size() == 1 && x.axisOf(along.axes[0]) == 1) {
     const auto list = [&](const Tensor& weight, const char* role) {
@@ -107,24 +109,6 @@ Term normalization(Call& call) {
   return build.map("Div", build.map("Sub", x, {mean}), {deviation});
 }
 
-Term rescaling(Call& call) {
-  TermBuilder& build = call.build;
-  const Term& x = call.input();
-  Tensor scale = arrayOf(call.config.at("scale"));
-  // Keras 3 scales the third axis from the end if its default is channels_first. No file says so.
-  if (call.version.first == 3 && scale.rank() == 1 && scale.size() > 1 && x.rank() >= 3 &&
-      x.dim(-3).is(scale.size())) {
-    const bool fitsLast = !x.dim(-1).known() || x.dim(-1).is(scale.size());
-    if (fitsLast && call.mayBeChannelsFirst)
-      fail("the file does not say which axis of its input holds the channels");
-    if (!fitsLast) scale = scale.reshaped({scale.size(), 1, 1});
-  }
-  Term y = build.map("Mul", x, {build.constantFor(x, scale, "scale")});
-  const Tensor offset = arrayOf(call.config.at("offset"));
-  if (offset.values<float>() == std::vector<float>{0}) return y;
-  return build.map("Add", y, {build.constantFor(x, offset, "offset")});
-}
-
 }  // namespace
 
 void addNormalizations(Translations& table) {
@@ -132,7 +116,6 @@ void addNormalizations(Translations& table) {
       batchNormalization;
   table["LayerNormalization"] = layerNormalization;
   table["Normalization"] = normalization;
-  table["Rescaling"] = rescaling;
 }
 
 }  // namespace ceras::keras

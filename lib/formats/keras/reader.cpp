@@ -73,16 +73,18 @@ std::pair<int, int> parseVersion(const std::string& text) {
   return version;
 }
 
-/// In .h5, Keras 2 overwrites the calls that one model makes of a layer with those of another.
-void refuseMixedCalls(const Layer& model, std::set<uint64_t>& seen) {
+/// In .h5, Keras 2 overwrites the calls that one functional model makes of a layer with those of
+/// another. A Sequential lists no calls.
+void refuseMixedCalls(const Layer& model, std::set<uint64_t>& called, std::set<uint64_t>& entered) {
+  if (model.sharedId && !entered.insert(model.sharedId->unsignedInteger()).second) return;
   for (const Layer& layer : model.layers) {
-    const bool isCalled = layer.calls && !layer.calls->array().empty();
-    if (isCalled && layer.sharedId && !seen.insert(layer.sharedId->unsignedInteger()).second)
+    const bool isCalled = model.isFunctional() && layer.calls && !layer.calls->array().empty();
+    if (isCalled && layer.sharedId && !called.insert(layer.sharedId->unsignedInteger()).second)
       fail(
-          "{} is shared by two models, which Keras 2 saves wrongly in .h5; save the model as "
-          ".keras",
+          "{} is shared by two functional models, which Keras 2 saves wrongly in .h5; save the "
+          "model as .keras",
           layer.describe());
-    refuseMixedCalls(layer, seen);
+    refuseMixedCalls(layer, called, entered);
   }
 }
 
@@ -96,8 +98,8 @@ void addContents(const std::shared_ptr<const InputFile>& file, Model& model) {
         "'{}' is a subclassed model, whose structure is Python code; only Sequential and "
         "Functional models can be read",
         root.className);
-  if (std::set<uint64_t> seen; !container.isArchive && version.first == 2)
-    refuseMixedCalls(root, seen);
+  if (std::set<uint64_t> called, entered; !container.isArchive && version.first == 2)
+    refuseMixedCalls(root, called, entered);
   container.isArchive ? attachByClass(root, container.weights, version.first == 3)
                       : attachByName(root, container.weights);
   model.graph.name = root.name;

@@ -1,4 +1,4 @@
-// Layers that give data another shape, or do nothing outside training.
+// Layers and operations that give data another shape.
 #include <algorithm>
 
 #include "formats/keras/translate.hpp"
@@ -50,11 +50,9 @@ Term flatten(Call& call) {
   return flattened(call.build, reorders ? permuted(x, plan::channelsLast(x.rank())) : x);
 }
 
-Term reshape(Call& call) {
-  TermBuilder& build = call.build;
-  Term x = call.input().unflattened ? *call.input().unflattened : call.input();
-  call.config.at("target_shape");
-  Ints target = call.config.ints("target_shape", {});
+/// `target` is the new shape of each sample.
+Term reshapeSamples(TermBuilder& build, Term x, Ints target) {
+  if (x.unflattened) x = Term(*x.unflattened);
   if (target.size() == 1) return flattened(build, x);
   x = build.unscrambled(x);
   target.insert(target.begin(), 2);
@@ -72,6 +70,47 @@ Term reshape(Call& call) {
   return {build.add("Reshape", {(view ? x : build.plain(x)).value, build.ints(shape, "shape")}),
           layout};
 }
+
+Ints shapeAt(const Call& call, std::string_view key) {
+  call.config.at(key);
+  return call.config.ints(key, {});
+}
+
+/// The operation, whose `target` has the batch axis too.
+Term reshapeAll(Call& call, const Ints& target) {
+  TermBuilder& build = call.build;
+  const Term& x = call.input();
+  if (ops::contains(target, 0)) fail("it cannot reshape to {}", listText(target));
+  if (const auto view = viewOf(x); view && target.size() > 1) {
+    const Ints sample(target.begin() + 1, target.end());
+    const bool keepsBatch = ops::contains(sample, -1) ? x.dim(0).is(target[0])
+                                                      : elementCount(sample) == view->size() / 2;
+    if (keepsBatch && (target[0] == -1 || x.dim(0).is(target[0])))
+      return reshapeSamples(build, x, sample);
+  }
+  return {build.add("Reshape", {build.plain(x).value, build.ints(target, "shape")}),
+          plan::rowMajor(std::ssize(target))};
+}
+
+/// The layer and the operation of Keras 3 have one name.
+Term reshape(Call& call) {
+  return call.config.find("newshape")
+             ? reshapeAll(call, shapeAt(call, "newshape"))
+             : reshapeSamples(call.build, call.input(), shapeAt(call, "target_shape"));
+}
+
+Term squeeze(Call& call) {
+  const Term& x = call.input();
+  Ints axes = call.config.ints("axis", {});
+  if (!axes.empty()) return call.build.squeezed(x, axes);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (!x.dim(axis).known()) fail("without 'axis', the rank of its result depends on open sizes");
+    if (x.dim(axis).is(1)) axes.push_back(axis);
+  }
+  return call.build.squeezed(x, axes);
+}
+
+Term expandDims(Call& call) { return call.build.unsqueezed(call.input(), shapeAt(call, "axis")); }
 
 Term permute(Call& call) {
   Ints order = call.config.ints("dims", {});
@@ -92,11 +131,10 @@ void addReshapes(Translations& table) {
   table["Reshape"] = reshape;
   table["Permute"] = permute;
   table["Transpose"] = transpose;
-  for (const char* name : {"ActivityRegularization", "AlphaDropout", "Dropout", "GaussianDropout",
-                           "GaussianNoise", "Identity", "RandomBrightness", "RandomContrast",
-                           "RandomFlip", "RandomRotation", "RandomTranslation", "RandomZoom",
-                           "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D"})
-    table[name] = [](Call& call) { return call.input(); };
+  table["reshape"] = [](Call& call) { return reshapeAll(call, shapeAt(call, "shape")); };
+  table["Squeeze"] = table["compat.v1.squeeze"] = table["squeeze"] = squeeze;
+  table["ExpandDims"] = table["expand_dims"] = expandDims;
+  table["Identity"] = [](Call& call) { return call.input(); };
 }
 
 }  // namespace ceras::keras

@@ -21,6 +21,7 @@ std::optional<Ints> asReshape(const TensorType& type, const Ints& permutation) {
   Ints shape;
   int64_t last = -1;
   for (const int64_t axis : permutation) {
+    if (type.dim(axis).is(0)) return std::nullopt;  // To Reshape, 0 means "as before".
     if (!type.dim(axis).is(1) && std::exchange(last, axis) > axis) return std::nullopt;
     shape.push_back(type.dim(axis).known()      ? type.dim(axis).value()
                     : axis == std::ssize(shape) ? 0
@@ -33,6 +34,15 @@ std::optional<Ints> asReshape(const TensorType& type, const Ints& permutation) {
 
 int64_t Term::axisOf(int64_t logical) const {
   return inverseOf(layout)[ops::normalizeAxis(logical, rank())];
+}
+
+Term Term::without(const Ints& logical, const Value* other) const {
+  Term y{other, layout};
+  std::erase_if(y.layout, [&](int64_t axis) { return ops::contains(logical, axis); });
+  for (int64_t& axis : y.layout)
+    axis -=
+        std::count_if(logical.begin(), logical.end(), [&](int64_t gone) { return gone < axis; });
+  return y;
 }
 
 Ints channelsFirst(int64_t rank) { return inverseOf(plan::channelsLast(rank)); }
@@ -118,6 +128,32 @@ Term TermBuilder::inLayout(const Term& scrambled, const Ints& layout) {
 }
 
 Term TermBuilder::plain(const Term& x) { return inLayout(x, plan::rowMajor(x.rank())); }
+
+Term TermBuilder::squeezed(const Term& x, const Ints& logical) {
+  if (logical.empty()) return x;
+  const Term y = unscrambled(x);
+  Ints axes;
+  for (const int64_t axis : logical) axes.push_back(y.axisOf(axis));
+  return y.without(ops::normalizeAxes(logical, y.rank()),
+                   add("Squeeze", {y.value, ints(axes, "dropped")}));
+}
+
+Term TermBuilder::unsqueezed(const Term& x, const Ints& logical) {
+  if (logical.empty()) return x;
+  const int64_t rank = x.rank() + std::ssize(logical);
+  if (rank > kMaxRank) fail("its result has more than {} axes", kMaxRank);
+  Ints added = ops::normalizeAxes(logical, rank);
+  std::sort(added.begin(), added.end());
+  Term y = unscrambled(x);
+  for (const int64_t axis : added) {
+    // A new last axis is most often an image's one channel. Any other follows its neighbour.
+    const int64_t at = axis == 0 ? 0 : axis == rank - 1 ? 1 : y.axisOf(axis - 1) + 1;
+    for (int64_t& other : y.layout) other += other >= axis ? 1 : 0;
+    y.layout.insert(y.layout.begin() + at, axis);
+  }
+  for (int64_t& axis : added) axis = y.axisOf(axis);
+  return y.with(add("Unsqueeze", {y.value, ints(added, "added")}));
+}
 
 void TermBuilder::align(Terms& terms, int64_t at) {
   const auto weight = [](const Term& x) {

@@ -24,6 +24,8 @@ struct Term {
   Dim dim(int64_t logical) const { return value->type().dim(axisOf(logical)); }
   /// Another value in this layout.
   Term with(const Value* other) const { return {other, layout, columns}; }
+  /// Another value in this layout, less some logical axes.
+  Term without(const Ints& logical, const Value* other) const;
 };
 using Terms = std::vector<Term>;
 
@@ -48,6 +50,8 @@ class TermBuilder {
   }
   const Value* add(const std::string& type, const Values& operands, Attrs attrs = {});
   const Value* add(const OpDef& op, const Values& operands, Attrs attrs);
+  /// For nodes that only help to move data, which do not take the layer's own name.
+  const Value* move(const std::string& type, const Values& operands, Attrs attrs = {});
 
   /// An element-wise layer on `x` and these further operands.
   Term map(const std::string& type, const Term& x, Values rest = {}, Attrs attrs = {});
@@ -62,13 +66,15 @@ class TermBuilder {
   Term plain(const Term& x);
   /// In any layout, but with its columns in order.
   Term unscrambled(const Term& x);
+  /// Drops logical axes of size 1.
+  Term squeezed(const Term& x, const Ints& logical);
+  /// Adds axes of size 1, at these logical axes of the result.
+  Term unsqueezed(const Term& x, const Ints& logical);
   /// Brings terms to one rank and one layout. Axes are added before the logical axis `at`.
   void align(Terms& terms, int64_t at);
 
  private:
   const Value* named(const std::string& name, const OpDef& op, const Values& operands, Attrs attrs);
-  /// For nodes that only move data, which do not take the layer's own name.
-  const Value* move(const std::string& type, const Values& operands, Attrs attrs = {});
 
   Model& model_;
   std::string layer_;

@@ -10,8 +10,8 @@ namespace {
 const Translations& translations() {
   static const Translations table = [] {
     Translations all;
-    for (const auto add :
-         {addActivations, addArithmetic, addNormalizations, addReshapes, addWindows})
+    for (const auto add : {addActivations, addArithmetic, addIndexing, addNormalizations,
+                           addRescaling, addReshapes, addTrainingLayers, addWindows})
       add(all);
     return all;
   }();
@@ -61,7 +61,7 @@ void expectTensors(const std::vector<Argument>& arguments) {
 
 Term translateLayer(Call& call) {
   const Layer& layer = call.layer;
-  const bool wrapsFunction = layer.className == "TFOpLambda";
+  const bool wrapsFunction = layer.wrapsFunction();
   const std::string key = wrapsFunction ? layer.config.text("function", "") : layer.className;
   const auto known = translations().find(key);
   if (known != translations().end() && !layer.isForeign) return known->second(call);
@@ -121,6 +121,17 @@ int64_t Call::size(int64_t axis) const {
 Term Call::image(int64_t axes) const {
   return build.inLayout(input(),
                         isChannelsLast() ? channelsFirst(axes + 2) : plan::rowMajor(axes + 2));
+}
+
+Term Call::cast(const Term& x, DType dtype) const {
+  if (!isNumeric(dtype)) fail("it casts to {}, which is not a number", nameOf(dtype));
+  const Node* last = x.value->producer();
+  const bool fits =
+      castIsLossless(DType::Float32, dtype) ||
+      (last && last->is("Cast") && castIsLossless(last->input(0)->type().dtype, dtype));
+  if (fits || (isFloat(dtype) && traits.computesIn16Bits)) return x;
+  const auto to = [](DType type) { return Attrs{{"to", static_cast<int64_t>(type)}}; };
+  return build.map("Cast", build.map("Cast", x, {}, to(dtype)), {}, to(DType::Float32));
 }
 
 std::optional<Term> callCustom(Call& call, const std::string& name) {

@@ -14,6 +14,14 @@ struct Argument {
   Tensor constant;
 };
 
+/// What holds for some layer of the whole model.
+struct ModelTraits {
+  bool channelsFirst = false;
+  bool channelsLast = false;
+  /// Its dtype policy is one such as mixed_float16.
+  bool computesIn16Bits = false;
+};
+
 /// One call of a layer.
 struct Call {
   TermBuilder& build;
@@ -25,8 +33,9 @@ struct Call {
   bool listed = false;
   /// Such as {3, 15}.
   std::pair<int, int> version;
-  /// Some layer of the model has its channels first.
-  bool mayBeChannelsFirst = false;
+  ModelTraits traits;
+  /// What stands between the brackets of x[...].
+  const Json* index = nullptr;
   size_t weightsTaken = 0;
 
   /// The only argument.
@@ -38,13 +47,15 @@ struct Call {
   Tensor weight(const Ints& shape);
   /// The size of a logical axis of the input, which must be known.
   int64_t size(int64_t axis) const;
-  /// Applies the layer's `activation`.
+  /// Applies the layer's `activation`, unless that is a layer, which has a call of its own.
   Term activated(const Term& y) const;
   bool isChannelsLast() const {
     return config.text("data_format", "channels_last") == "channels_last";
   }
   /// The input as NCHW, given its number of spatial axes.
   Term image(int64_t axes) const;
+  /// The values that `x` has as `dtype`, in float32. A cast that a dtype policy needs is left out.
+  Term cast(const Term& x, DType dtype) const;
 };
 
 using Translation = std::function<Term(Call&)>;
@@ -53,9 +64,18 @@ using Translations = std::map<std::string, Translation, std::less<>>;
 
 void addActivations(Translations& table);
 void addArithmetic(Translations& table);
+void addIndexing(Translations& table);
 void addNormalizations(Translations& table);
+void addRescaling(Translations& table);
 void addReshapes(Translations& table);
+void addTrainingLayers(Translations& table);
 void addWindows(Translations& table);
+
+/// Whether training=True makes its result random, or dependent on the batch.
+bool dependsOnTraining(const Layer& layer);
+/// Before 3.16, Keras 3 records a layer's default of training=True as if the call had passed it,
+/// and overrides it in a prediction.
+bool recordsDefaultTraining(const Layer& layer, std::pair<int, int> version);
 
 /// Translates the call, and sees that it has used all of the layer's weights.
 Term translate(Call& call);

@@ -22,6 +22,16 @@ Ints perAxis(const Call& call, std::string_view key, int64_t axes, const Ints& f
   return values;
 }
 
+/// Of spatial axis `i` of an NCHW image.
+Dim sizeOf(const Term& x, size_t i) { return x.value->type().dim(2 + static_cast<int64_t>(i)); }
+
+const Value* sizeValue(TermBuilder& build, const Term& x, size_t i) {
+  const int64_t axis = 2 + static_cast<int64_t>(i);
+  return build.move("Shape", {x.value}, {{"start", axis}, {"end", axis + 1}});
+}
+
+const Value* number(TermBuilder& build, int64_t value) { return build.ints({value}, "constant"); }
+
 struct Window {
   Window(const Call& call, int64_t axes, bool pools)
       : kernel(perAxis(call, pools ? "pool_size" : "kernel_size", axes, {})),
@@ -37,23 +47,59 @@ struct Window {
 
   int64_t extent(size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
 
+  /// Sets the padding of the layer that slides over `x`, and returns what that layer should read.
   /// `same` puts the odd pixel at the end.
-  Attrs padded(const Term& x) const {
-    Attrs result = attrs;
+  Term pad(TermBuilder& build, Term x) {
     Ints pads(2 * kernel.size());
+    bool varies = false;
     for (size_t i = 0; i < kernel.size() && padding != "valid"; ++i) {
-      const Dim size = x.value->type().dim(2 + static_cast<int64_t>(i));
-      if (padding == "same" && !size.known() && strides[i] > 1 && extent(i) > 1) {
-        result.set("auto_pad", std::string("SAME_UPPER"));
-        return result;
-      }
+      const Dim size = sizeOf(x, i);
+      // With an open size this is the most that is needed. More than enough at the end is harmless.
       const int64_t lastStep = size.known() ? (size.value() - 1) % strides[i] + 1 : 1;
       const int64_t total = std::max<int64_t>(extent(i) - lastStep, 0);
       pads[i] = padding == "causal" ? extent(i) - 1 : total / 2;
       pads[kernel.size() + i] = padding == "causal" ? 0 : total - total / 2;
+      varies |= padding == "same" && !size.known() && strides[i] > 1 && pads[i] > 0;
     }
-    result.set("pads", pads);
-    return result;
+    if (!varies) {
+      attrs.set("pads", pads);
+      return x;
+    }
+    if (!ops::allEqual(dilations, 1)) return paddedAtRunTime(build, x);
+    attrs.set("auto_pad", std::string("SAME_UPPER"));
+    // Where two or more pixels lie past the last window, ONNX Runtime shifts the windows.
+    for (size_t i = 0; i < kernel.size(); ++i) {
+      if (strides[i] <= extent(i) + 1) continue;
+      x = x.with(build.move("Slice", {x.value, number(build, 0), reach(build, x, i),
+                                      number(build, 2 + static_cast<int64_t>(i))}));
+    }
+    return x;
+  }
+
+  /// ONNX Runtime has no SAME_UPPER for a dilated kernel.
+  Term paddedAtRunTime(TermBuilder& build, const Term& x) const {
+    Values before{build.ints({0, 0}, "constant")};
+    Values after = before;
+    for (size_t i = 0; i < kernel.size(); ++i) {
+      const Value* lack = build.move("Sub", {reach(build, x, i), sizeValue(build, x, i)});
+      const Value* total = build.move("Max", {lack, number(build, 0)});
+      before.push_back(build.move("Div", {total, number(build, 2)}));
+      after.push_back(build.move("Sub", {total, before.back()}));
+    }
+    before.insert(before.end(), after.begin(), after.end());
+    const Value* pads = build.move("Concat", before, {{"axis", int64_t{0}}});
+    return x.with(build.move("Pad", {x.value, pads}));
+  }
+
+  /// Where the last of the ceil(size / stride) windows would end with no padding.
+  const Value* reach(TermBuilder& build, const Term& x, size_t i) const {
+    if (const Dim size = sizeOf(x, i); size.known())
+      return number(build, (size.value() - 1) / strides[i] * strides[i] + extent(i));
+    const Value* end = sizeValue(build, x, i);
+    for (const auto& [type, value] : {std::pair("Sub", int64_t{1}), std::pair("Div", strides[i]),
+                                      std::pair("Mul", strides[i]), std::pair("Add", extent(i))})
+      end = build.move(type, {end, number(build, value)});
+    return end;
   }
 
   /// Keras's [window..., a, b] as [b, a, window...], or with `inOrder` as [a, b, window...].
@@ -85,11 +131,11 @@ Term finish(Call& call, const char* type, const Term& x, const Tensor& kernel, i
 }
 
 Term convolution(Call& call, int64_t axes) {
-  const Term x = call.image(axes);
-  const Window window(call, axes, false);
+  Window window(call, axes, false);
+  const Term x = window.pad(call.build, call.image(axes));
   const int64_t groups = perAxis(call, "groups", 1, {1})[0];
   const int64_t filters = call.config.integer("filters", 0);
-  Attrs attrs = window.padded(x);
+  Attrs attrs = window.attrs;
   attrs.set("group", groups);
   return finish(call, "Conv", x, window.takeKernel(call, channelsOf(call) / groups, filters),
                 filters, attrs);
@@ -97,14 +143,14 @@ Term convolution(Call& call, int64_t axes) {
 
 /// A separable one goes on with a 1x1 convolution.
 Term depthwise(Call& call, int64_t axes, bool separable) {
-  const Term x = call.image(axes);
   Window window(call, axes, false);
+  const Term x = window.pad(call.build, call.image(axes));
   const int64_t multiplier = call.config.integer("depth_multiplier", 1);
   const int64_t middle = checkedMul(channelsOf(call), multiplier);
   Ints shape = window.kernel;
   shape.insert(shape.begin(), {middle, 1});
   const Tensor kernel = window.takeKernel(call, channelsOf(call), multiplier, true).reshaped(shape);
-  Attrs attrs = window.padded(x);
+  Attrs attrs = window.attrs;
   attrs.set("group", channelsOf(call));
   if (!separable) return finish(call, "Conv", x, kernel, middle, attrs);
   const Term y =
@@ -141,8 +187,9 @@ Term transposedConvolution(Call& call, int64_t axes) {
 }
 
 Term pool(Call& call, int64_t axes, const char* type) {
-  const Term x = call.image(axes);
-  return call.build.map(type, x, {}, Window(call, axes, true).padded(x));
+  Window window(call, axes, true);
+  const Term x = window.pad(call.build, call.image(axes));
+  return call.build.map(type, x, {}, window.attrs);
 }
 
 Term globalPool(Call& call, int64_t axes, const char* type) {

@@ -1,4 +1,4 @@
-// Finds each layer's weights.
+// Finds each layer's weights in a .h5 file, which stores them by name.
 #include <algorithm>
 #include <set>
 
@@ -7,64 +7,6 @@
 
 namespace ceras::keras {
 namespace {
-
-/// As Keras does it: PReLU is p_re_lu, and Conv2DTranspose is conv2d_transpose.
-std::string snakeCase(const std::string& name) {
-  const auto isIn = [&](size_t at, char first, char last) {
-    return at < name.size() && name[at] >= first && name[at] <= last;
-  };
-  std::string text;
-  for (size_t i = 0; i < name.size(); ++i) {
-    if (i > 0 && isIn(i, 'A', 'Z') && (isIn(i - 1, 'a', 'z') || isIn(i + 1, 'a', 'z'))) text += '_';
-    text += name[i];
-  }
-  return lowered(text);
-}
-
-class ClassPaths {
- public:
-  ClassPaths(const Hdf5File& file, bool isKeras3) : file_(file), isKeras3_(isKeras3) {}
-
-  void attach(Layer& model, const std::string& prefix) {
-    std::map<std::string, int> counts;
-    for (Layer& layer : model.layers) {
-      if (layer.isOperation) continue;
-      // A layer that several models share is stored with the first. Only Keras 3 counts it again.
-      const Layer* first =
-          layer.sharedId
-              ? shared_.try_emplace(layer.sharedId->unsignedInteger(), &layer).first->second
-              : &layer;
-      const std::string stem = snakeCase(layer.className);
-      const int number = first == &layer || isKeras3_ ? counts[stem]++ : 0;
-      if (first != &layer) {
-        copyWeights(*first, layer);
-        continue;
-      }
-      const std::string path =
-          fmt::format("{}layers/{}{}/", prefix, stem, number > 0 ? fmt::format("_{}", number) : "");
-      layer.isModel ? attach(layer, path) : attachOwn(layer, path + "vars");
-    }
-  }
-
- private:
-  void attachOwn(Layer& layer, const std::string& group) {
-    for (size_t i = 0; file_.datasets.contains(fmt::format("{}/{}", group, i)); ++i)
-      layer.weights.push_back(file_.datasets.at(fmt::format("{}/{}", group, i)));
-    const std::vector<std::string> owner = file_.texts(group, "name");
-    if (!layer.weights.empty() && !owner.empty() && owner[0] != layer.name)
-      fail("{}: its place in the file holds the weights of '{}'", layer.describe(), owner[0]);
-  }
-
-  static void copyWeights(const Layer& from, Layer& to) {
-    to.weights = from.weights;
-    for (size_t i = 0; i < std::min(from.layers.size(), to.layers.size()); ++i)
-      copyWeights(from.layers[i], to.layers[i]);
-  }
-
-  const Hdf5File& file_;
-  bool isKeras3_;
-  std::map<uint64_t, const Layer*> shared_;
-};
 
 /// The variables whose paths differ only in their last part, which is their role.
 struct Variables {
@@ -93,6 +35,12 @@ std::vector<Variables> variablesIn(const Hdf5File& file, const std::string& grou
     sets[entry->second].byRole.emplace_back(name.substr(role, name.find(':', role) - role),
                                             dataset->second);
   }
+  // The state of a random generator is integers, under a path that need not name its layer.
+  std::erase_if(sets, [](const Variables& set) {
+    return std::all_of(set.byRole.begin(), set.byRole.end(), [](const auto& variable) {
+      return !variable.second && (variable.first == "StateVar" || variable.first == "Variable");
+    });
+  });
   return sets;
 }
 
@@ -100,7 +48,7 @@ std::vector<Variables> variablesIn(const Hdf5File& file, const std::string& grou
 void give(Layer& layer, Variables variables) {
   constexpr std::string_view kRoles =
       " kernel depthwise_kernel pointwise_kernel bias gamma beta moving_mean moving_variance mean"
-      " variance count ";
+      " variance count moving_stddev renorm_mean renorm_stddev ";
   const auto place = [&](const auto& variable) { return kRoles.find(" " + variable.first + " "); };
   auto& list = variables.byRole;
   if (isKnown(layer) &&
@@ -122,7 +70,7 @@ Holds holdingsOf(const Layer& layer) {
   return learns || (type == "LayerNormalization" && affine) ? Holds::Parameters : Holds::Nothing;
 }
 
-/// The layers inside a nested model, whose variables are all in one list.
+/// The layers of a nested model, or a layer and its activation, whose variables are in one list.
 class NestedLayers {
  public:
   explicit NestedLayers(Layer& model) { collect(model, true); }
@@ -159,10 +107,9 @@ class NestedLayers {
 
   void collect(Layer& layer, bool inTrainable) {
     const bool trainable = layer.config.flag("trainable", true);
-    for (Layer& inner : layer.layers) collect(inner, inTrainable && trainable);
-    if (layer.isModel) return;
-    leaves_.push_back(&layer);
+    if (!layer.isModel) leaves_.push_back(&layer);
     thawed_ = thawed_ || (trainable && !inTrainable && holdingsOf(layer) == Holds::Parameters);
+    for (Layer& inner : layer.layers) collect(inner, inTrainable && trainable);
   }
 
   std::vector<Layer*> leaves_;
@@ -172,16 +119,12 @@ class NestedLayers {
 
 }  // namespace
 
-void attachByClass(Layer& model, const Hdf5File& file, bool isKeras3) {
-  ClassPaths(file, isKeras3).attach(model, "");
-}
-
 void attachByName(Layer& model, const Hdf5File& file) {
   for (Layer& layer : model.layers) {
     withContext([&] { return layer.describe(); },
                 [&] {
                   const auto sets = variablesIn(file, "model_weights/" + layer.name);
-                  if (!layer.isModel) {
+                  if (layer.layers.empty()) {
                     for (const Variables& set : sets) give(layer, set);
                   } else if (NestedLayers inner(layer);
                              !inner.giveByName(sets) && !inner.giveByOrder(sets)) {
