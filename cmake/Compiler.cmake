@@ -36,11 +36,17 @@ if(CERAS_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# ceras_layer(NAME SOURCES file... [USES layer...] [PRIVATE library...])
-# Each layer is a library of its own, so that a dependency in the wrong direction fails to link.
+# ceras_layer(NAME [FOLDER folder] [USES layer...] [PRIVATE library...])
+# A library of the sources in the folder, which is NAME by default. Those in a folder "files" are
+# data for generated projects.
 function(ceras_layer name)
-  cmake_parse_arguments(LAYER "" "" "SOURCES;USES;PRIVATE" ${ARGN})
-  add_library(ceras_${name} STATIC ${LAYER_SOURCES})
+  cmake_parse_arguments(LAYER "" "FOLDER" "USES;PRIVATE" ${ARGN})
+  if(NOT LAYER_FOLDER)
+    set(LAYER_FOLDER ${name})
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${LAYER_FOLDER}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/${name}/files/")
+  add_library(ceras_${name} STATIC ${sources})
   target_include_directories(ceras_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>

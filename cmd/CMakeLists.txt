@@ -4,6 +4,12 @@ foreach(program ceras-opt ceras-run ceras-studio)
   install(TARGETS ${program})
 endforeach()
 
+if(NOT CERAS_SANITIZE AND NOT CERAS_FUZZ)  # The sanitizers have their own allocator.
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(ceras-opt PRIVATE mimalloc)
+  target_compile_definitions(ceras-opt PRIVATE CERAS_MIMALLOC)
+endif()
+
 target_sources(ceras-studio PRIVATE
   ceras-studio/request.cpp ceras-studio/server.cpp ceras-studio/sorting.cpp ceras-studio/store.cpp
   ceras-studio/workbench.cpp)

@@ -3,18 +3,20 @@
 #include "common/match.hpp"
 #include "ops/activation.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::passes {
 
 Rewrite fuseIntoProducer(const Node& node) {
   const Node* layer = producerOf(node.input(0));
+  if (hostOf(node)) return NoMatch();
+  if (layer && hostOf(*layer))
+    return decline("fused-activation", "'{}' ends in an activation already", shownName(*layer));
   if (layer && layer->is("BatchNormalization"))
     return decline("batch-norm", "it follows the BatchNormalization '{}'", layer->name());
   if (!layer || !layer->op() || !ops::canFuseActivation(*layer->op()) ||
       !isFloat(node.output()->type().dtype))
     return NoMatch();
-  if (ops::hasFusedActivation(*layer))
-    return decline("fused-activation", "'{}' ends in an activation already", layer->name());
   if (const auto shared = sharedWithOthers(node.input(0), node)) return *shared;
   const auto activation = ops::activationOf(node);
   if (!activation) return decline("runtime-bounds", "its bounds are not float32 constants");
@@ -22,7 +24,8 @@ Rewrite fuseIntoProducer(const Node& node) {
   Attrs attrs = layer->attrs();
   ops::setFusedActivation(attrs, *activation);
   Patch patch;
-  patch.replace(node.output(), patch.add(layer->type(), operandsOf(*layer), attrs, layer->name()));
+  patch.replace(node.output(),
+                patch.add(layer->op()->key(), operandsOf(*layer), attrs, layer->name()));
   return patch;
 }
 

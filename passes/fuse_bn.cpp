@@ -3,6 +3,7 @@
 // The same for ConvTranspose, Gemm and a two-dimensional MatMul.
 #include "common/layers.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -12,6 +13,8 @@ Rewrite foldBatchNorm(const Node& norm) {
   if (!std::holds_alternative<NoMatch>(folded)) return folded;
   const Node* before = producerOf(norm.input(0));
   if (!before) return decline("no-linear-layer", "it reads the input '{}'", norm.input(0)->name());
+  if (hostOf(*before))
+    return decline("fused-activation", "'{}' ends in an activation", shownName(*before));
   return decline("no-linear-layer", "it follows '{}' ({}), which has no weights to fold it into",
                  before->name(), before->type());
 }

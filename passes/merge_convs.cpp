@@ -1,19 +1,17 @@
 // Conv(Conv(x, A), B)  =>  Conv(x, B . A)
 // where one of the two is 1x1, the result is exact at the borders, and it takes fewer MACs.
 #include "common/branch.hpp"
-#include "ops/activation.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::passes {
 namespace {
 
 Rewrite mergeWithProducer(const Node& second) {
   const Node* first = producerOf(second.input(0), "Conv");
-  if (!first || ops::hasFusedActivation(*first) || sharedWithOthers(second.input(0), second))
-    return NoMatch();
-  if (ops::hasFusedActivation(second)) return NoMatch();
+  if (!first || activationIn(second) || sharedWithOthers(second.input(0), second)) return NoMatch();
   auto branch = Branch::on(first->input(0), typeAsRead(*first->input(0)));
   if (!branch) return branch.refusal();
   for (const Node* layer : {first, &second}) {

@@ -12,6 +12,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -219,8 +220,8 @@ class SumMerger {
       value = branchOperand(*value->producer());
     if (!bySource_.contains(value)) return;
     if (activated) {
-      refusal_ =
-          decline("nonlinear-branch", "its branch ends in the activation '{}'", stop->name());
+      refusal_ = decline(hostOf(*stop) ? "fused-activation" : "nonlinear-branch",
+                         "its branch ends in the activation '{}'", stop->name());
     } else {
       refusal_ = decline("shared-result", "the result of its branch '{}' is also read elsewhere",
                          stop->name());

@@ -13,14 +13,10 @@ Rewrite recognizeSwish(const Node& root) {
 }
 
 Rewrite harden(const Node& node) {
-  const Activation swish = ops::activationOf(node).value_or(ops::fusedActivation(node));
-  if (swish.kind != Activation::Swish) return NoMatch();
-  if (swish.alpha != 1)
-    return decline("swish-alpha", "Hard-Swish resembles Swish with alpha 1, not {}", swish.alpha);
-  if (node.is("Swish")) return rebuild(node, "HardSwish", operandsOf(node));
-  Attrs attrs = node.attrs();
-  ops::setFusedActivation(attrs, {Activation::HardSwish});
-  return rebuild(node, node.type(), operandsOf(node), attrs);
+  const float alpha = node.attrs().real("alpha");
+  if (alpha != 1)
+    return decline("swish-alpha", "Hard-Swish resembles Swish with alpha 1, not {}", alpha);
+  return rebuild(node, "HardSwish", operandsOf(node));
 }
 
 }  // namespace
@@ -35,10 +31,8 @@ Pass hardSwish() {
   Pass pass{.name = "hard-swish",
             .summary = "As --fuse-swish, then Hard-Swish in place of Swish",
             .rules = fuseSwish().rules};
-  pass.rules.push_back({.name = "harden",
-                        .roots = {"Swish", "Conv", "ConvTranspose", "Gemm"},
-                        .rewrite = harden,
-                        .approximate = true});
+  pass.rules.push_back(
+      {.name = "harden", .roots = {"Swish"}, .rewrite = harden, .approximate = true});
   return pass;
 }
 

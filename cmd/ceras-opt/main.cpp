@@ -1,3 +1,14 @@
 #include "ceras/tool.hpp"
 
-int main(int argc, char** argv) { return ceras::optMain(argc, argv, ceras::Registry()); }
+#if defined(CERAS_MIMALLOC)
+#include <mimalloc.h>
+#endif
+
+int main(int argc, char** argv) {
+#if defined(CERAS_MIMALLOC)
+  // A graph is many small objects. Once they outgrow the caches, glibc's malloc spends its time on
+  // misses in its free lists, and the passes theirs on misses in the page tables.
+  mi_option_enable(mi_option_large_os_pages);
+#endif
+  return ceras::optMain(argc, argv, ceras::Registry());
+}

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <thread>
 
-#include "emit/html/layout.hpp"
+#include "report/html/layout.hpp"
 #include "server.hpp"
 #include "support/process.hpp"
 #include "tool/flags.hpp"

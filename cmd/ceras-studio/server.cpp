@@ -6,7 +6,7 @@
 #include <httplib.h>
 #include <unistd.h>
 
-#include "emit/html/page.hpp"
+#include "report/html/page.hpp"
 #include "support/abridge.hpp"
 #include "support/text.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "emit/html/layout.hpp"
-#include "emit/html/page.hpp"
+#include "report/html/layout.hpp"
+#include "report/html/page.hpp"
 #include "rules/draft.hpp"
 #include "rules/operators.hpp"
 #include "rules/rule.hpp"

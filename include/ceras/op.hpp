@@ -126,6 +126,11 @@ struct OpDef {
   /// Optional. How it runs on WebGPU; called on static types. ceras/shader.hpp fills it in.
   std::function<ShaderCall(const OpCall&, const Types&)> shader;
 
+  /// Set by the registry, if `name` alone stands for an operator of another domain.
+  bool qualified = false;
+
+  /// What patches, rules and Node::is call it: its name, or else "domain::name".
+  std::string key() const { return qualified ? domain + "::" + name : name; }
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };
 
@@ -134,11 +139,13 @@ class OpRegistry {
   /// A registry that holds the built-in operators.
   static OpRegistry builtin();
 
-  /// Names are unique across domains. Throws Error for one that is taken, except by a built-in
-  /// operator that version 0.1.0 lacked. `op` then replaces that.
+  /// Throws Error if its domain has an operator of that name. A built-in one that version 0.1.0
+  /// lacked is replaced instead, from any domain.
   void add(OpDef op);
   /// The definition for a model of that ONNX opset, or null.
-  const OpDef* find(std::string_view type, int64_t opset) const;
+  const OpDef* find(std::string_view domain, std::string_view name, int64_t opset) const;
+  /// The same, by its OpDef::key().
+  const OpDef* find(std::string_view key, int64_t opset) const;
   const std::deque<OpDef>& all() const { return ops_; }
 
  private:

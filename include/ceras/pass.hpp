@@ -13,6 +13,7 @@
 namespace ceras {
 
 class Graph;
+struct PassContext;
 
 /// New nodes, and the values that they replace. They are inserted before the node that the rule
 /// was called on, so they may read whatever is computed before it.
@@ -28,14 +29,15 @@ class Patch {
     friend class Patch;
     friend class StagedPatch;
     const Value* value_ = nullptr;
-    int step_ = -1;
+    int addition_ = -1;
     size_t result_ = 0;
   };
   using Refs = std::vector<Ref>;
 
   /// `name` is a wish; it is made unique.
   Ref constant(Tensor tensor, std::string name = {});
-  /// Adds a node with one result. A node named after one that it replaces takes over its notes.
+  /// Adds a node with one result, of the operator whose OpDef::key() is `type`.
+  /// A node named after one that it replaces takes over its notes.
   Ref add(std::string type, Refs inputs, Attrs attrs = {}, std::string name = {});
   Refs addWithResults(size_t results, std::string type, Refs inputs, Attrs attrs = {},
                       std::string name = {});
@@ -46,7 +48,7 @@ class Patch {
 
  private:
   friend class StagedPatch;
-  struct Step {
+  struct Addition {
     std::string type;
     std::string name;
     Refs inputs;
@@ -55,9 +57,9 @@ class Patch {
     Tensor constant;
     std::shared_ptr<const Graph> graph;
   };
-  Refs push(Step step);
+  Refs push(Addition addition);
 
-  std::vector<Step> steps_;
+  std::vector<Addition> additions_;
   std::vector<std::pair<const Value*, Ref>> replacements_;
 };
 
@@ -73,6 +75,10 @@ struct Refusal {
 
 using Rewrite = std::variant<NoMatch, Refusal, Patch>;
 
+/// What a rewrite does to the model's numbers. --verify then demands equal values, demands values
+/// within a tolerance, or only measures.
+enum class Effect { Nothing, Rounding, Approximation };
+
 struct Rule {
   std::string name;
   /// The operators to call it on. Empty means every node, passed-through ones included.
@@ -81,6 +87,12 @@ struct Rule {
   std::function<Rewrite(const Node&)> rewrite;
   /// Changes results by more than rounding. --verify reports the error and does not fail.
   bool approximate = false;
+  /// Does not even change their rounding.
+  bool keepsBits = false;
+
+  Effect effect() const {
+    return approximate ? Effect::Approximation : keepsBits ? Effect::Nothing : Effect::Rounding;
+  }
 };
 
 struct Pass {
@@ -91,6 +103,11 @@ struct Pass {
   std::vector<Rule> rules;
   /// Also removes the nodes, weights and functions that were dead to begin with.
   bool removesDeadCode = false;
+  /// Its rules see a fused activation as a layer of its own, and not among the attributes of a
+  /// Conv.
+  bool seesActivationsApart = false;
+  /// Optional. Runs once, after the rules. The context is the library's own, and is not installed.
+  std::function<void(PassContext&)> wholeModel;
 
   bool approximate() const;
 };

@@ -8,6 +8,7 @@
 #include "formats/onnx/onnx.hpp"
 #include "formats/pending_model.hpp"
 #include "ops/bind.hpp"
+#include "rewrite/activations.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -68,6 +69,7 @@ Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string
                               [&] {
                                 Model read = readAnyFormat(file, path, ops, custom);
                                 markAnnotatedValues(read.graph);
+                                splitActivations(read);
                                 return read;
                               });
     if (model.files.size() > 1) file->expectCurrent();

@@ -40,7 +40,7 @@ Tensor readEntry(const Json& entry, std::string_view data, const InputFile& file
   if (type == kSafetensorsTypes.end()) fail("its dtype {} is not supported", name);
   Ints shape;
   for (const Json& dim : entry.at("shape").array()) shape.push_back(dim.integer());
-  const Json::Array& offsets = entry.at("data_offsets").array();
+  const Json::Array offsets = entry.at("data_offsets").array();
   if (offsets.size() != 2) fail("data_offsets must be two numbers");
   const uint64_t first = offsets[0].unsignedInteger();
   const uint64_t last = offsets[1].unsignedInteger();

@@ -47,6 +47,14 @@ void forEachTensor(const Graph& graph, const std::function<void(const Tensor&)>&
   });
 }
 
+size_t countNodes(const Graph& root) {
+  size_t count = 0;
+  forEachGraph(root, [&](const Graph& graph) {
+    for (const GraphNode& node : graph.nodes()) count += node.body ? countNodes(*node.body) + 1 : 1;
+  });
+  return count;
+}
+
 size_t storedBytes(const Graph& graph) {
   size_t total = 0;
   forEachTensor(graph, [&](const Tensor& tensor) { total += tensor.bytes().size(); });

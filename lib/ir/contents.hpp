@@ -15,6 +15,9 @@ std::vector<const GraphValue*> weightsInOrder(const Graph& graph);
 /// is left out.
 std::vector<const GraphValue*> declaredValues(const Graph& graph);
 
+/// With those of subgraphs and bodies.
+size_t countNodes(const Graph& root);
+
 /// Visits all stored tensors, in attributes and subgraphs too.
 void forEachTensor(const Graph& graph, const std::function<void(const Tensor&)>& visit);
 /// Their total size.

@@ -16,6 +16,7 @@ void copyFacts(const GraphValue& from, GraphValue& to) {
   to.fallback = from.fallback;
   to.notes = from.notes;
   to.annotated = from.annotated;
+  to.fused = from.fused;
 }
 
 bool isUnusedWeight(const GraphValue& value) {
@@ -25,7 +26,7 @@ bool isUnusedWeight(const GraphValue& value) {
 }  // namespace
 
 bool Node::is(std::string_view type) const {
-  return op_ && type_ == type && domain_ != kCustomDomain;
+  return op_ && domain_ != kCustomDomain && (op_->qualified ? op_->key() == type : type_ == type);
 }
 
 void GraphValue::setType(TensorType type, Tensor constant) {
@@ -126,21 +127,26 @@ Values Graph::splice(const Graph& source, const Values& arguments, GraphNode* be
   return copiesOf(source.outputs());
 }
 
+GraphValue& Graph::append(std::list<GraphValue>& list, GraphValue::Kind kind) {
+  GraphValue& value = list.emplace_back(kind);
+  value.position_ = std::prev(list.end());
+  return value;
+}
+
 GraphValue* Graph::addInput(std::string valueName) {
-  inputs_.push_back(&parameters_.emplace_back(GraphValue::Kind::Input));
+  inputs_.push_back(&append(parameters_, GraphValue::Kind::Input));
   inputs_.back()->rename(std::move(valueName));
   return inputs_.back();
 }
 
 GraphValue* Graph::addCapture(std::string valueName) {
-  captures_.push_back(&parameters_.emplace_back(GraphValue::Kind::Capture));
+  captures_.push_back(&append(parameters_, GraphValue::Kind::Capture));
   captures_.back()->rename(std::move(valueName));
   return captures_.back();
 }
 
 GraphValue* Graph::addWeight(std::string valueName, Tensor tensor) {
-  GraphValue& value = weights_.emplace_back(GraphValue::Kind::Weight);
-  value.position_ = std::prev(weights_.end());
+  GraphValue& value = append(weights_, GraphValue::Kind::Weight);
   value.rename(std::move(valueName));
   value.type_ = tensor.type();
   value.constant_ = std::move(tensor);
@@ -178,7 +184,7 @@ GraphNode& Graph::addNode(std::string nodeName, std::string type, std::string do
   node.type_ = std::move(type);
   node.domain_ = std::move(domain);
   for (size_t i = 0; i < results; ++i) {
-    GraphValue& result = node.results_.emplace_back(GraphValue::Kind::Result);
+    GraphValue& result = append(node.results_, GraphValue::Kind::Result);
     result.producer_ = &node;
     node.outputs_.push_back(&result);
   }
@@ -189,7 +195,7 @@ void Graph::link(GraphNode& reader, size_t index, const Value* value, bool isExi
   reader.reads_[index] = value;
   reader.stale = true;
   if (!value) return;
-  GraphValue& read = *GraphValue::of(value);
+  GraphValue& read = *GraphValue::of(value)->position_;
   read.uses_.push_back({isExit ? nullptr : &reader, index});
   size_t slot = read.uses_.size() - 1;
   // Uses by outputs stay at the front of the list. Removing a node's use then only ever moves
@@ -198,7 +204,7 @@ void Graph::link(GraphNode& reader, size_t index, const Value* value, bool isExi
     const size_t first = read.outputUses_++;
     if (first != slot) {
       std::swap(read.uses_[first], read.uses_[slot]);
-      GraphNode::of(*read.uses_[slot].node).useSlots_[read.uses_[slot].index] = slot;
+      GraphNode::of(*read.uses_[slot].node).position_->useSlots_[read.uses_[slot].index] = slot;
       slot = first;
     }
   }
@@ -206,14 +212,14 @@ void Graph::link(GraphNode& reader, size_t index, const Value* value, bool isExi
 }
 
 void Graph::unlink(GraphNode& reader, size_t index, GraphNode* exit) {
-  GraphValue* read = GraphValue::of(reader.reads_[index]);
-  if (!read) return;
+  if (!reader.reads_[index]) return;
+  const auto read = GraphValue::of(reader.reads_[index])->position_;
   reader.reads_[index] = nullptr;
   size_t hole = reader.useSlots_[index];
   const auto fillFrom = [&](size_t slot) {
     if (slot == hole) return;
     const Use use = read->uses_[hole] = read->uses_[slot];
-    (use.node ? GraphNode::of(*use.node) : *exit).useSlots_[use.index] = hole;
+    (use.node ? *GraphNode::of(*use.node).position_ : *exit).useSlots_[use.index] = hole;
     hole = slot;
   };
   if (&reader == exit) fillFrom(--read->outputUses_);
@@ -244,7 +250,7 @@ void Graph::replaceUses(const Value* old, const Value* replacement) {
   if (old == replacement) return;
   while (!old->uses().empty()) {
     const Use use = old->uses().back();
-    GraphNode& reader = use.node ? GraphNode::of(*use.node) : *exit_;
+    GraphNode& reader = use.node ? edit(*use.node) : *exit_;
     unlink(reader, use.index, exit_.get());
     link(reader, use.index, replacement, use.node == nullptr);
   }

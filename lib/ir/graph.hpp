@@ -40,9 +40,7 @@ class GraphValue : public Value {
   enum class Kind { Result, Input, Weight, Capture };
 
   explicit GraphValue(Kind initial) : kind(initial) {}
-  static GraphValue* of(const Value* value) {
-    return static_cast<GraphValue*>(const_cast<Value*>(value));
-  }
+  static const GraphValue* of(const Value* value) { return static_cast<const GraphValue*>(value); }
 
   void rename(std::string name) { name_ = std::move(name); }
   /// Marks the readers stale.
@@ -59,9 +57,12 @@ class GraphValue : public Value {
   std::shared_ptr<const Notes> notes;
   /// A quantization annotation names it, so it keeps its name and its numbers, read or not.
   bool annotated = false;
+  /// The result of an activation that is written, and run, as a part of the layer before it.
+  bool fused = false;
 
  private:
   friend class Graph;
+  friend class GraphNode;
   std::list<GraphValue>::iterator position_;
 };
 
@@ -79,15 +80,14 @@ class GraphNode : public Node {
   ~GraphNode();
   GraphNode(const GraphNode&) = delete;
   GraphNode& operator=(const GraphNode&) = delete;
-  static GraphNode& of(const Node& node) {
-    return static_cast<GraphNode&>(const_cast<Node&>(node));
-  }
+  static const GraphNode& of(const Node& node) { return static_cast<const GraphNode&>(node); }
 
   void rename(std::string name) { name_ = std::move(name); }
   void retype(std::string type) { type_ = std::move(type); }
   void bind(const OpDef& op);
   Attrs& mutableAttrs() { return attrs_; }
-  GraphValue* result(size_t index = 0) const { return GraphValue::of(output(index)); }
+  const GraphValue* result(size_t index = 0) const { return GraphValue::of(output(index)); }
+  GraphValue* result(size_t index = 0) { return &*GraphValue::of(output(index))->position_; }
   /// The operands, then the outer value behind each capture of each subgraph.
   std::span<const Value* const> reads() const { return reads_; }
   /// The outer values behind the captures of one of this node's subgraphs.
@@ -109,7 +109,7 @@ class GraphNode : public Node {
   /// The last pass that rewrote it.
   std::string rewrittenBy;
   /// Its results have to be inferred again.
-  bool stale = true;
+  mutable bool stale = true;
   /// Never smaller than that of a node before it.
   size_t order = 0;
 
@@ -141,6 +141,10 @@ class Graph {
   std::list<GraphValue>& weights() { return weights_; }
   const std::list<GraphValue>& weights() const { return weights_; }
   std::span<const Value* const> outputs() const { return exit_->reads(); }
+
+  /// Use lists and operands are read-only. Whoever may change the graph gets at them here.
+  GraphNode& edit(const Node& node) { return *GraphNode::of(node).position_; }
+  GraphValue& edit(const Value& value) { return *GraphValue::of(&value)->position_; }
 
   GraphValue* addInput(std::string valueName);
   GraphValue* addCapture(std::string valueName);
@@ -187,6 +191,7 @@ class Graph {
   std::vector<std::shared_ptr<const Declaration>> outputDeclarations;
 
  private:
+  static GraphValue& append(std::list<GraphValue>& list, GraphValue::Kind kind);
   static void link(GraphNode& reader, size_t index, const Value* value, bool isExit);
   static void unlink(GraphNode& reader, size_t index, GraphNode* exit);
 
@@ -212,6 +217,6 @@ void forEachGraph(G& graph, const Visitor& visit) {
 void makeNamesUnique(Graph& graph);
 
 /// Throws std::logic_error if the use lists, the order or the captures are inconsistent.
-void verifyStructure(const Graph& graph);
+void checkInvariants(const Graph& graph);
 
 }  // namespace ceras

@@ -53,7 +53,7 @@ void nameGraph(Graph& graph, const NameScope* outer) {
   std::vector<GraphValue*> values = graph.inputs();
   std::unordered_set<const Value*> outputs;
   for (const Value* output : graph.outputs()) {
-    GraphValue* value = GraphValue::of(output);
+    GraphValue* value = &graph.edit(*output);
     const bool own = value->producer() || value->kind == GraphValue::Kind::Weight;
     if (own && outputs.insert(value).second) values.push_back(value);
   }
@@ -62,7 +62,7 @@ void nameGraph(Graph& graph, const NameScope* outer) {
     nodes.push_back(&node);
     for (const Value* result : node.outputs()) {
       const bool omitted = result->name().empty() && result->uses().empty();
-      if (!omitted && !result->isGraphOutput()) values.push_back(GraphValue::of(result));
+      if (!omitted && !result->isGraphOutput()) values.push_back(&graph.edit(*result));
     }
   }
   for (GraphValue& weight : graph.weights()) {

@@ -4,13 +4,13 @@
 
 namespace ceras {
 
-Patch::Refs Patch::push(Step step) {
-  Refs refs(step.results);
+Patch::Refs Patch::push(Addition addition) {
+  Refs refs(addition.results);
   for (size_t i = 0; i < refs.size(); ++i) {
-    refs[i].step_ = static_cast<int>(steps_.size());
+    refs[i].addition_ = static_cast<int>(additions_.size());
     refs[i].result_ = i;
   }
-  steps_.push_back(std::move(step));
+  additions_.push_back(std::move(addition));
   return refs;
 }
 

@@ -61,7 +61,10 @@ void withFloat(Type type, const Visitor& visit) {
 #if !defined(CERAS_WITHOUT_FLOAT64)  // Generated code leaves it out where it can.
   if (type == Type::Float64) return visit(double{});
 #endif
-  if (type == Type::Float32) visit(float{});
+  if (type == Type::Float32) return visit(float{});
+  throw std::domain_error("a kernel got the element type " +
+                          std::to_string(static_cast<int>(type)) +
+                          ", which it does not compute in");
 }
 
 /// Calls `visit` with a float, a double or an int64_t.

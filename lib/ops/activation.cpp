@@ -235,7 +235,7 @@ Patch unfuseActivation(const Node& node) {
   setFusedActivation(attrs, {});
   Patch patch;
   const Patch::Ref linear =
-      patch.add(node.type(), {node.inputs().begin(), node.inputs().end()}, attrs, node.name());
+      patch.add(node.op()->key(), {node.inputs().begin(), node.inputs().end()}, attrs, node.name());
   patch.replace(node.output(), addActivation(patch, activation, linear, {}));
   return patch;
 }

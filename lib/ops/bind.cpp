@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/draft.hpp"
+#include "ir/unlinked.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "ops/opsets.hpp"
@@ -162,15 +162,14 @@ class Binder {
     if (!node.op()) {
       if (const Function* function = model_.callee(node))
         return instantiate(*function, node, depth);
-      const OpDef* op = model_.ops->find(node.type(), opset);
+      const OpDef* op = model_.ops->find(node.domain(), node.type(), opset);
       if (const CustomOperator* custom =
               node.domain().empty() ? nullptr : findCustom(model_.operators, node.type())) {
         op = &custom->op;
         adaptAttributes(node.mutableAttrs());
-      } else if (!op || op->domain != node.domain()) {
-        return;
-      } else if (!mismatch(*op, node, opset).empty() &&
-                 (strictness_ == Strictness::PassThrough || wrongType(*op, node).empty())) {
+      } else if (!op ||
+                 (!mismatch(*op, node, opset).empty() &&
+                  (strictness_ == Strictness::PassThrough || wrongType(*op, node).empty()))) {
         return;
       }
       node.bind(*op);
@@ -186,7 +185,7 @@ class Binder {
     if (own == 0 || own == outer || model_.callee(node)) return true;
     if (!node.domain().empty()) return false;
     if (!node.op()) return node.isStandard("If") || sameVersion(node.type(), own, outer);
-    return node.op() == model_.ops->find(node.type(), outer) &&
+    return node.op() == model_.ops->find("", node.type(), outer) &&
            mismatch(*node.op(), node, outer).empty();
   }
 

@@ -14,6 +14,10 @@ bool isReplaceable(std::string_view name) {
   return std::find(kNames.begin(), kNames.end(), name) != kNames.end();
 }
 
+bool serves(const OpDef& op, int64_t opset) {
+  return opset >= kFirstOpset && opset <= op.until && (opset >= op.since || op.expand);
+}
+
 }  // namespace
 
 OpRegistry OpRegistry::builtin() {
@@ -36,22 +40,33 @@ void OpRegistry::add(OpDef op) {
       return entry.second < builtinCount_ && entry.first == op.name;
     });
   }
+  op.qualified = false;
   for (auto [entry, end] = byName_.equal_range(op.name); entry != end; ++entry) {
     const OpDef& other = ops_[entry->second];
-    if (other.since <= op.until && op.since <= other.until)
+    if (other.domain != op.domain && !other.qualified) op.qualified = true;
+    if (other.domain == op.domain && other.since <= op.until && op.since <= other.until)
       fail("operator '{}' is registered twice", op.name);
   }
   byName_.emplace(op.name, ops_.size());
   ops_.push_back(std::move(op));
 }
 
-const OpDef* OpRegistry::find(std::string_view type, int64_t opset) const {
-  if (opset < kFirstOpset) return nullptr;
-  for (auto [entry, end] = byName_.equal_range(type); entry != end; ++entry) {
+const OpDef* OpRegistry::find(std::string_view domain, std::string_view name, int64_t opset) const {
+  for (auto [entry, end] = byName_.equal_range(name); entry != end; ++entry) {
     const OpDef& op = ops_[entry->second];
-    if (opset <= op.until && (opset >= op.since || op.expand)) return &op;
+    if (op.domain == domain && serves(op, opset)) return &op;
   }
   return nullptr;
+}
+
+const OpDef* OpRegistry::find(std::string_view key, int64_t opset) const {
+  for (auto [entry, end] = byName_.equal_range(key); entry != end; ++entry) {
+    const OpDef& op = ops_[entry->second];
+    if (!op.qualified && serves(op, opset)) return &op;
+  }
+  const size_t colons = key.rfind("::");
+  return colons == std::string::npos ? nullptr
+                                     : find(key.substr(0, colons), key.substr(colons + 2), opset);
 }
 
 }  // namespace ceras

@@ -1,6 +1,7 @@
 // The builder's convolutions, pools and matrix products.
 #include <algorithm>
 
+#include "ir/dtype.hpp"
 #include "plan/builder.hpp"
 #include "support/checked.hpp"
 
@@ -9,6 +10,20 @@ namespace {
 
 using kernels::Axis;
 using kernels::Conv;
+
+// Winograd's algorithm takes 16 products for a tile of 2x2 results, or 36 for one of 4x4, where the
+// direct method takes 9 for each result.
+constexpr int64_t kTaps = 9;
+constexpr int64_t kProductsOf2x2 = 16;
+constexpr int64_t kProductsOf4x4 = 36;
+/// Its transforms cost about as much as two products for each result, so it has to get below 7.
+constexpr int64_t kProductsToBeat = kTaps - 2;
+/// A transformed weight is read once for all tiles. With fewer tiles than these, reading the larger
+/// weights takes longer than the products that they save.
+constexpr int64_t kLeastTilesOf2x2 = 12;
+constexpr int64_t kLeastTilesOf4x4 = 24;
+/// What the 4x4 transforms may add to a model's weights in all, since boards have little memory.
+constexpr int64_t kMostAddedBytes = int64_t{12} << 20U;
 
 /// Like `x`, but with these channels and the axes' sizes.
 Ints imageShape(const Array& x, int64_t channels, const kernels::Axes& axes, int64_t Axis::*size) {
@@ -59,7 +74,6 @@ Array Builder::pack(const Array& weight, const Array& bias) {
 }
 
 Conv::Method Builder::chooseMethod(const Array& x, const Filter& filter) {
-  constexpr int64_t kMostAddedBytes = int64_t{12} << 20U;
   const auto fits = [](const Axis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -71,13 +85,16 @@ Conv::Method Builder::chooseMethod(const Array& x, const Filter& filter) {
   const auto tiles = [&](int64_t side) {
     return x.shape[0] * ceilDiv(filter.axes[1].out, side) * ceilDiv(filter.axes[2].out, side);
   };
-  // Larger transforms multiply less and hold more weights, so more tiles must share them.
-  const int64_t added = filter.weight.size() / 9 * (36 - 16) * 4;
-  if (tiles(4) >= 24 && tiles(4) * 36 < tiles(2) * 16 && addedBytes_ + added <= kMostAddedBytes) {
+  const int64_t added =
+      byteSize(x.dtype(), filter.weight.size() / kTaps * (kProductsOf4x4 - kProductsOf2x2));
+  if (tiles(4) >= kLeastTilesOf4x4 && tiles(4) * kProductsOf4x4 < tiles(2) * kProductsOf2x2 &&
+      addedBytes_ + added <= kMostAddedBytes) {
     addedBytes_ += added;
     return Conv::Winograd4;
   }
-  return tiles(2) >= 12 && tiles(2) * 16 < tiles(1) * 7 ? Conv::Winograd2 : Conv::Direct;
+  const bool pays =
+      tiles(2) >= kLeastTilesOf2x2 && tiles(2) * kProductsOf2x2 < tiles(1) * kProductsToBeat;
+  return pays ? Conv::Winograd2 : Conv::Direct;
 }
 
 Array Builder::depthwise(const Array& x, const Filter& filter) {

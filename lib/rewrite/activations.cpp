@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "ir/contents.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "ops/infer.hpp"
-#include "support/text.hpp"
 
 namespace ceras {
 namespace {
@@ -19,52 +19,80 @@ void moveResult(Graph& graph, GraphValue& from, GraphValue& to) {
 
 }  // namespace
 
-std::set<std::string> splitActivations(Model& model) {
-  std::set<std::string> results;
-  forEachGraph(model.graph, [&](Graph& graph) {
-    for (auto at = graph.nodes().begin(); at != graph.nodes().end();) {
-      GraphNode& layer = *at++;
-      if (!ops::hasFusedActivation(layer)) continue;
-      const ops::Activation activation = ops::fusedActivation(layer);
-      const std::string type(ops::infoOf(activation).op);
-      const OpDef* op = model.ops->find(type, model.opset());
-      if (!op) fail("{}: opset {} has no {}", layer.describe(), model.opset(), type);
-      GraphNode& own = graph.addNode(layer.name() + "/" + type, type, {}, 1,
-                                     at == graph.nodes().end() ? nullptr : &*at);
-      ops::setFusedActivation(layer.mutableAttrs(), {});
-      results.insert(layer.output()->name());
-      moveResult(graph, *layer.result(), *own.result());
-      layer.result()->rename(layer.name() + "_linear");
-      defineNode(graph, own, *op, ops::attrsOf(activation), {layer.output()}, model.opset());
-      inferNode(graph, own);
-    }
-    graph.compact();
-  });
-  makeNamesUnique(model.graph);
-  return results;
+void splitActivation(const Model& model, Graph& graph, GraphNode& layer) {
+  if (!ops::hasFusedActivation(layer)) return;
+  const ops::Activation activation = ops::fusedActivation(layer);
+  const std::string type(ops::infoOf(activation).op);
+  const auto next = std::next(Graph::positionOf(layer));
+  GraphNode& own = graph.addNode(layer.name() + "/" + type, type, {}, 1,
+                                 next == graph.nodes().end() ? nullptr : &*next);
+  // Not rewritten, but whatever replaces it stands for its layer.
+  own.origins = {layer.origins.empty() ? layer.name() : *layer.origins.begin()};
+  ops::setFusedActivation(layer.mutableAttrs(), {});
+  moveResult(graph, *layer.result(), *own.result());
+  own.result()->fused = true;
+  layer.result()->rename(layer.name() + "_linear");
+  // Ceras JSON has every activation in every opset.
+  defineNode(graph, own, *model.ops->find("", type, kLastOpset), ops::attrsOf(activation),
+             {layer.output()}, kLastOpset);
+  inferNode(graph, own);
 }
 
-void rejoinActivations(Model& model, const std::set<std::string>& results) {
+void splitActivations(Model& model) {
+  const size_t before = countNodes(model.graph);
+  forEachGraph(model.graph, [&](Graph& graph) {
+    for (GraphNode& layer : graph.nodes()) splitActivation(model, graph, layer);
+    graph.compact();
+  });
+  if (countNodes(model.graph) != before) makeNamesUnique(model.graph);
+}
+
+void joinActivations(Model& model) {
   forEachGraph(model.graph, [&](Graph& graph) {
     for (GraphNode& node : graph.nodes()) {
-      const auto activation = ops::activationOf(node);
-      if (!activation || !results.contains(node.output()->name()) || !node.input(0)->hasOneUse())
-        continue;
-      const Node* before = node.input(0)->producer();
-      if (!before || !before->op() || !ops::canFuseActivation(*before->op()) ||
-          ops::hasFusedActivation(*before))
-        continue;
-      GraphNode& layer = GraphNode::of(*before);
-      ops::setFusedActivation(layer.mutableAttrs(), *activation);
-      if (!node.origins.empty()) {
-        if (layer.origins.empty()) layer.origins.insert(layer.name());
-        layer.rewrittenBy = node.rewrittenBy;
-      }
+      if (node.erased()) continue;
+      const GraphNode* host = hostOf(node);
+      if (node.rewrittenBy.empty() && node.outputs().size() == 1 && node.result()->fused)
+        node.origins.clear();
+      if (!host) continue;
+      GraphNode& layer = graph.edit(*host);
+      ops::setFusedActivation(layer.mutableAttrs(), *ops::activationOf(node));
       moveResult(graph, *node.result(), *layer.result());
+      layer.result()->fused = false;
       graph.erase(node);
     }
     graph.compact();
   });
+}
+
+void showJoined(const Model& model, const std::function<void(const Model&)>& show) {
+  bool anyFused = false;
+  forEachGraph(model.graph, [&](const Graph& graph) {
+    for (const GraphNode& node : graph.nodes())
+      anyFused = anyFused || (node.outputs().size() == 1 && node.result()->fused);
+  });
+  anyFused ? show(joined(model)) : show(model);
+}
+
+const GraphNode* hostOf(const Node& node) {
+  if (node.outputs().size() != 1 || !GraphValue::of(node.output())->fused ||
+      !ops::activationOf(node) || !node.input(0)->hasOneUse())
+    return nullptr;
+  const Node* layer = node.input(0)->producer();
+  const bool takesIt = layer && layer->op() && ops::canFuseActivation(*layer->op()) &&
+                       !ops::hasFusedActivation(*layer);
+  return takesIt ? &GraphNode::of(*layer) : nullptr;
+}
+
+const GraphNode* activationIn(const Node& layer) {
+  const bool single = layer.outputs().size() == 1 && layer.output()->hasOneUse();
+  const Node* reader = single ? layer.output()->uses()[0].node : nullptr;
+  return reader && hostOf(*reader) == &layer ? &GraphNode::of(*reader) : nullptr;
+}
+
+const std::string& shownName(const Node& node) {
+  const GraphNode* host = hostOf(node);
+  return host ? host->name() : node.name();
 }
 
 }  // namespace ceras

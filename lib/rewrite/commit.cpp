@@ -6,6 +6,7 @@
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
 #include "ops/infer.hpp"
+#include "rewrite/activations.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -19,8 +20,8 @@ bool isDead(const GraphNode& node) {
          std::all_of(node.outputs().begin(), node.outputs().end(), unused);
 }
 
-void addProducer(const Value* value, std::vector<GraphNode*>& nodes) {
-  if (value && value->producer()) nodes.push_back(&GraphNode::of(*value->producer()));
+void addProducer(Graph& graph, const Value* value, std::vector<GraphNode*>& nodes) {
+  if (value && value->producer()) nodes.push_back(&graph.edit(*value->producer()));
 }
 
 /// Moves the smaller set into the larger, so that a long chain of rewrites stays linear.
@@ -65,10 +66,10 @@ size_t removeDeadFunctions(Model& model) {
 
 StagedPatch::StagedPatch(const Model& model, Graph& graph, GraphNode& root, Patch patch)
     : StagedPatch(model, graph, root) {  // Delegates, so that a throw below runs the destructor.
-  for (Patch::Step& step : patch.steps_) {
+  for (Patch::Addition& addition : patch.additions_) {
     Values operands;
-    for (const Patch::Ref& input : step.inputs) operands.push_back(resolve(input));
-    results_.push_back(stage(step, operands));
+    for (const Patch::Ref& input : addition.inputs) operands.push_back(resolve(input));
+    results_.push_back(stage(addition, operands));
   }
   if (patch.replacements_.empty()) fail("the patch replaces nothing");
   for (const auto& [old, ref] : patch.replacements_) {
@@ -95,12 +96,12 @@ const Value* StagedPatch::annotationAtStake(bool approximate) const {
   };
   std::set<const Value*> replaced;
   std::set<const Value*> stillRead;
-  std::vector<GraphNode*> candidates;
+  std::vector<const Node*> candidates;
   for (const auto& [old, replacement] : replacements_) {
     if (annotated(old) && (approximate || !unnamed_.contains(replacement))) return old;
     replaced.insert(old);
     stillRead.insert(replacement);
-    addProducer(old, candidates);
+    candidates.push_back(old->producer());
   }
   for (const GraphNode* node : nodes_) stillRead.insert(node->reads().begin(), node->reads().end());
   std::set<const Node*> dead;
@@ -111,7 +112,7 @@ const Value* StagedPatch::annotationAtStake(bool approximate) const {
             std::all_of(value->uses().begin(), value->uses().end(), isGone));
   };
   while (!candidates.empty()) {
-    const GraphNode* node = candidates.back();
+    const GraphNode* node = &GraphNode::of(*candidates.back());
     candidates.pop_back();
     if (!std::all_of(node->outputs().begin(), node->outputs().end(), vanishes) ||
         !dead.insert(node).second)
@@ -121,48 +122,48 @@ const Value* StagedPatch::annotationAtStake(bool approximate) const {
     }
     for (const Value* read : node->reads()) {
       if (annotated(read) && read->constant() && !stillRead.contains(read)) return read;
-      addProducer(read, candidates);
+      if (read && read->producer()) candidates.push_back(read->producer());
     }
   }
   return nullptr;
 }
 
 const Value* StagedPatch::resolve(const Patch::Ref& ref) const {
-  return ref.step_ < 0 ? ref.value_ : results_.at(ref.step_).at(ref.result_);
+  return ref.addition_ < 0 ? ref.value_ : results_.at(ref.addition_).at(ref.result_);
 }
 
-Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
-  if (step.constant) {
-    const std::string name = step.name.empty() ? root_.name() + ".constant" : step.name;
-    return {*unnamed_.insert(graph_.addWeight(name, std::move(step.constant))).first};
+Values StagedPatch::stage(Patch::Addition& addition, const Values& operands) {
+  if (addition.constant) {
+    const std::string name = addition.name.empty() ? root_.name() + ".constant" : addition.name;
+    return {*unnamed_.insert(graph_.addWeight(name, std::move(addition.constant))).first};
   }
   const size_t firstNew = nodes_.size();
   Values results;
-  if (step.graph) {
-    results = graph_.splice(*step.graph, operands, &root_);
+  if (addition.graph) {
+    results = graph_.splice(*addition.graph, operands, &root_);
     for (const Value* result : results) {
       if (result && GraphValue::of(result)->kind == GraphValue::Kind::Weight &&
           std::find(operands.begin(), operands.end(), result) == operands.end())
         unnamed_.insert(result);
     }
     const auto end = Graph::positionOf(root_);
-    for (auto at = std::prev(end, std::ssize(step.graph->nodes())); at != end; ++at) {
-      at->rename(step.name + at->name());
+    for (auto at = std::prev(end, std::ssize(addition.graph->nodes())); at != end; ++at) {
+      at->rename(addition.name + at->name());
       for (const Value* result : at->outputs()) {
-        if (!result->name().empty()) GraphValue::of(result)->rename(step.name + result->name());
-        GraphValue::of(result)->declared = nullptr;
-        GraphValue::of(result)->annotated = false;
+        if (!result->name().empty()) graph_.edit(*result).rename(addition.name + result->name());
+        graph_.edit(*result).declared = nullptr;
+        graph_.edit(*result).annotated = false;
       }
       nodes_.push_back(&*at);
     }
   } else {
-    const OpDef* op = model_.ops->find(step.type, model_.opset());
-    if (!op) fail("opset {} has no operator '{}'", model_.opset(), step.type);
-    const std::string name = step.name.empty() ? root_.name() + "/" + step.type : step.name;
-    GraphNode& node = graph_.addNode(name, step.type, {}, step.results, &root_);
+    const OpDef* op = model_.ops->find(addition.type, model_.opset());
+    if (!op) fail("opset {} has no operator '{}'", model_.opset(), addition.type);
+    const std::string name = addition.name.empty() ? root_.name() + "/" + op->name : addition.name;
+    GraphNode& node = graph_.addNode(name, op->name, {}, addition.results, &root_);
     nodes_.push_back(&node);
-    defineNode(graph_, node, *op, std::move(step.attrs), operands, model_.opset());
-    for (const Value* result : node.outputs()) GraphValue::of(result)->rename(name + "_output");
+    defineNode(graph_, node, *op, std::move(addition.attrs), operands, model_.opset());
+    for (const Value* result : node.outputs()) graph_.edit(*result).rename(name + "_output");
     results.assign(node.outputs().begin(), node.outputs().end());
   }
   for (GraphNode* node : std::span(nodes_).subspan(firstNew)) {
@@ -173,8 +174,8 @@ Values StagedPatch::stage(Patch::Step& step, const Values& operands) {
 }
 
 void StagedPatch::redirect(const Replacement& replacement) {
-  GraphValue& old = *GraphValue::of(replacement.old);
-  GraphValue* value = GraphValue::of(replacement.replacement);
+  GraphValue& old = graph_.edit(*replacement.old);
+  GraphValue* value = &graph_.edit(*replacement.replacement);
   const bool fresh = unnamed_.erase(value) > 0;
   if (!fresh && needsAlias(&old, value)) {
     GraphNode& alias = graph_.addNode(old.name(), "Identity", {}, 1, &root_);
@@ -187,6 +188,7 @@ void StagedPatch::redirect(const Replacement& replacement) {
   if (fresh || old.isGraphOutput()) {
     value->rename(old.name());
     value->declared = old.declared;
+    value->fused = value->fused || (fresh && old.fused);
     value->annotated = std::exchange(old.annotated, false);
   }
   graph_.replaceUses(&old, value);
@@ -201,7 +203,7 @@ void StagedPatch::commit(const std::string& pass) {
   std::vector<GraphNode*> candidates;
   for (const Replacement& replacement : replacements_) {
     redirect(replacement);
-    addProducer(replacement.old, candidates);
+    addProducer(graph_, replacement.old, candidates);
   }
   for (const Value* weight : newWeights) graph_.releaseIfUnused(weight);
   candidates.insert(candidates.end(), nodes_.begin(), nodes_.end());
@@ -223,6 +225,11 @@ void StagedPatch::inheritOrigins(const std::vector<GraphNode*>& erased, const st
   for (GraphNode* node : nodes_) {
     if (node->origins.empty()) node->origins.insert(rootOrigin);
     node->rewrittenBy = pass;
+    if (!hostOf(*node)) continue;
+    GraphNode& host = graph_.edit(*hostOf(*node));
+    if (host.origins.empty()) host.origins.insert(host.name());
+    host.origins.insert(node->origins.begin(), node->origins.end());
+    host.rewrittenBy = pass;
   }
 }
 
@@ -236,7 +243,7 @@ std::vector<GraphNode*> eraseDead(Graph& graph, std::vector<GraphNode*> candidat
     GraphNode* node = candidates.back();
     candidates.pop_back();
     if (!isDead(*node)) continue;
-    for (const Value* read : node->reads()) addProducer(read, candidates);
+    for (const Value* read : node->reads()) addProducer(graph, read, candidates);
     graph.erase(*node);
     erased.push_back(node);
   }
@@ -248,7 +255,7 @@ void pruneCaptures(Graph& graph, GraphNode& node) {
   Graph::dropUnusedCaptures(node);
   std::vector<GraphNode*> producers;
   for (const Value* read : reads) {
-    addProducer(read, producers);
+    addProducer(graph, read, producers);
     graph.releaseIfUnused(read);
   }
   eraseDead(graph, std::move(producers));

@@ -33,7 +33,7 @@ class StagedPatch {
  private:
   StagedPatch(const Model& model, Graph& graph, GraphNode& root)
       : model_(model), graph_(graph), root_(root) {}
-  Values stage(Patch::Step& step, const Values& operands);
+  Values stage(Patch::Addition& addition, const Values& operands);
   const Value* resolve(const Patch::Ref& ref) const;
   void redirect(const Replacement& replacement);
   void inheritOrigins(const std::vector<GraphNode*>& erased, const std::string& pass);

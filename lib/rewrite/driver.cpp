@@ -4,20 +4,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/contents.hpp"
 #include "ops/infer.hpp"
 #include "ops/opsets.hpp"
+#include "rewrite/activations.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
-
-size_t countNodes(const Graph& root) {
-  size_t count = 0;
-  forEachGraph(root, [&](const Graph& graph) {
-    for (const GraphNode& node : graph.nodes()) count += node.body ? countNodes(*node.body) + 1 : 1;
-  });
-  return count;
-}
 
 /// The rules of one sweep, indexed by the operator that they start from.
 class RuleSet {
@@ -27,19 +21,21 @@ class RuleSet {
   const std::vector<const Rule*>& rootedAt(const Node& node) {
     auto [entry, isNew] = byOp_.try_emplace(node.op());
     for (size_t i = 0; isNew && i < rules_.size(); ++i) {
-      if (rules_[i].roots.empty() || (node.is(node.type()) && names(rules_[i], node)))
+      if (rules_[i].roots.empty() ||
+          (node.op() && node.is(node.op()->key()) && names(rules_[i], node.op()->key())))
         entry->second.push_back(&rules_[i]);
     }
     return entry->second;
   }
 
   bool anyNames(const Node& node) const {
-    return std::any_of(rules_.begin(), rules_.end(), [&](const Rule& r) { return names(r, node); });
+    return std::any_of(rules_.begin(), rules_.end(),
+                       [&](const Rule& r) { return names(r, node.type()); });
   }
 
  private:
-  static bool names(const Rule& rule, const Node& node) {
-    return std::find(rule.roots.begin(), rule.roots.end(), node.type()) != rule.roots.end();
+  static bool names(const Rule& rule, const std::string& type) {
+    return std::find(rule.roots.begin(), rule.roots.end(), type) != rule.roots.end();
   }
 
   std::vector<Rule> rules_;
@@ -59,12 +55,14 @@ class Driver {
     pass_ = &pass;
     record_ = &record;
     const size_t before = record.rewrites;
+    if (!pass.seesActivationsApart) joinActivations(model_);
     for (size_t last = SIZE_MAX; last != record.rewrites;) {
       if (pass.removesDeadCode) record.rewrites += removeDeadCode(model_);
       last = record.rewrites;
       record.remarks.clear();
       sweep(model_.graph);
     }
+    if (!pass.seesActivationsApart) splitActivations(model_);
     return record.rewrites != before;
   }
 
@@ -125,15 +123,17 @@ class Driver {
 
   bool apply(Graph& graph, GraphNode& node, const Rule& rule, Patch patch) {
     ++staged_;
+    const std::string layer = shownName(node);
     std::optional<StagedPatch> staged;
     try {
       staged.emplace(model_, graph, node, std::move(patch));
     } catch (const Error& error) {
       fail<CheckFailed>("{}: {}", culprit(rule, node), error.what());
     }
-    const PendingRewrite pending{*pass_, rule, node, *staged};
+    const PendingRewrite pending{*pass_, rule, node, layer, *staged};
     if (std::optional<Refusal> harm = harmOf(*staged, rule)) {
       observer_.turnedDown(pending, *harm);
+      staged.reset();
       remark(node, std::move(*harm));
       return false;
     }
@@ -144,6 +144,9 @@ class Driver {
     }
     observer_.beforeCommit(pending);
     staged->commit(pass_->name);
+    for (GraphNode* added : staged->nodes()) {
+      if (pass_->seesActivationsApart) splitActivation(model_, graph, *added);
+    }
     ++record_->rewrites;
     return true;
   }
@@ -154,7 +157,7 @@ class Driver {
 
   void remark(const Node& node, Refusal refusal) {
     record_->remarks.push_back(
-        {pass_->name, node.name(), std::move(refusal.code), std::move(refusal.reason)});
+        {pass_->name, shownName(node), std::move(refusal.code), std::move(refusal.reason)});
   }
 
   Model& model_;
@@ -174,9 +177,9 @@ PassRecord& recordOf(std::vector<PassRecord>& records, const Pass& pass) {
   return records.back();
 }
 
-void verifyAfter(const Pass& pass, const Graph& graph) {
+void checkAfter(const Pass& pass, const Graph& graph) {
   try {
-    verifyStructure(graph);
+    checkInvariants(graph);
   } catch (const std::logic_error& error) {
     fail<CheckFailed>("pass '{}' broke the graph: {}", pass.name, error.what());
   }
@@ -200,7 +203,7 @@ void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserve
       const Pass& pass = *stage[next++];
       if (&pass == settled || !driver.run(pass, recordOf(records, pass))) continue;
       makeNamesUnique(model.graph);
-      verifyAfter(pass, model.graph);
+      checkAfter(pass, model.graph);
       settled = &pass;
       next = 0;
     }

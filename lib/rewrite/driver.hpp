@@ -20,12 +20,18 @@ using Stage = std::vector<const Pass*>;
 /// For messages. A user's rule is a pass by itself.
 std::string nameOf(const Pass& pass, const Rule& rule);
 
+/// Who wrote a rule decides how far it is trusted.
+enum class Author { Program, RuleLibrary, User };
+
 /// A rewrite that is staged but not committed.
 struct PendingRewrite {
   const Pass& pass;
   const Rule& rule;
   const GraphNode& root;
+  /// The shownName() of the root, which the staged nodes may hide.
+  const std::string& layer;
   const StagedPatch& patch;
+  Author author = Author::Program;
 };
 
 /// Hooks for checks and progress. Any of them may throw to stop the pipeline.
@@ -56,7 +62,7 @@ struct PassRecord {
 /// Who stops rules that never end.
 enum class Bound { ByDriver, ByRules };
 
-/// Runs the stages in order. `records` gets one entry for each pass, even if a check throws.
+/// Runs the stages' rules in order. `records` gets one entry for each pass, even if a check throws.
 void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
                  std::vector<PassRecord>& records, Bound bound = Bound::ByDriver);
 

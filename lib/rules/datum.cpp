@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/window.hpp"

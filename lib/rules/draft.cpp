@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ir/dtype.hpp"
 #include "rewrite/activations.hpp"
 #include "rewrite/driver.hpp"
@@ -13,26 +13,6 @@
 
 namespace ceras::rules {
 namespace {
-
-/// A model as rules see it.
-struct SplitModel {
-  explicit SplitModel(const Model& source) : model(source.clone()) {
-    const std::set<std::string> fused = splitActivations(model);
-    for (const GraphNode& node : model.graph.nodes()) {
-      if (node.outputs().size() == 1 && fused.contains(node.output()->name()))
-        hosts[node.name()] = node.input(0)->producer()->name();
-    }
-  }
-
-  /// The name in the source of the layer that holds this one.
-  const std::string& hostOf(const std::string& layer) const {
-    const auto host = hosts.find(layer);
-    return host == hosts.end() ? layer : host->second;
-  }
-
-  Model model;
-  std::map<std::string, std::string> hosts;
-};
 
 class PatternWriter {
  public:
@@ -101,11 +81,9 @@ Draft draftRule(const Model& model, const std::vector<std::string>& layers) {
   constexpr size_t kMostLayers = 40;
   constexpr size_t kMostInName = 4;
   if (layers.size() > kMostLayers) fail("a draft takes at most {} layers", kMostLayers);
-  const SplitModel split(model);
   std::vector<const Node*> chosen;
-  for (const GraphNode& node : split.model.graph.nodes()) {
-    if (std::find(layers.begin(), layers.end(), split.hostOf(node.name())) == layers.end())
-      continue;
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (std::find(layers.begin(), layers.end(), shownName(node)) == layers.end()) continue;
     if (!node.op() && !node.body)
       fail("rules cannot match {}: its operator is unknown", node.describe());
     if (node.outputs().size() != 1)
@@ -123,8 +101,7 @@ Draft draftRule(const Model& model, const std::vector<std::string>& layers) {
            node->name(), chosen.back()->name());
     const auto outside = std::find_if_not(uses.begin(), uses.end(), staysInside);
     if (node != chosen.back() && outside != uses.end())
-      fail("the result of '{}' is also {}, so a rule cannot take it away",
-           split.hostOf(node->name()),
+      fail("the result of '{}' is also {}, so a rule cannot take it away", shownName(*node),
            outside->node ? fmt::format("read by '{}'", outside->node->name())
                          : "an output of the model");
     if (types.size() < kMostInName)
@@ -142,18 +119,22 @@ Draft draftRule(const Model& model, const std::vector<std::string>& layers) {
 }
 
 std::vector<Trial> tryRules(const Model& model, std::string_view text, const std::string& name) {
-  SplitModel split(model);
+  Model copy = model.clone();
+  std::map<std::string, std::string> hosts;
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (hostOf(node)) hosts[node.name()] = shownName(node);
+  }
   std::vector<Trial> trials;
   for (const UserRule& rule : parseRules(text, name, model).rules) {
     RuleLog log;
     try {
-      log = applyRule(rule, split.model);
+      log = applyRule(rule, copy);
     } catch (const CheckFailed& failure) {
       fail("{}", failure.what());
     }
     Trial& trial = trials.emplace_back(Trial{rule.name, log.sites});
     for (std::vector<std::string>& match : trial.matches) {
-      for (std::string& layer : match) layer = split.hostOf(layer);
+      for (std::string& layer : match) layer = hosts.contains(layer) ? hosts[layer] : layer;
     }
     if (rule.expected && *rule.expected != std::ssize(log.sites)) {
       trial.problem = fmt::format("It expects {}.", *rule.expected);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 

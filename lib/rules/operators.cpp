@@ -1,6 +1,6 @@
 #include "rules/operators.hpp"
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "rules/interpreter.hpp"
 #include "rules/json_source.hpp"

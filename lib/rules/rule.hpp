@@ -61,4 +61,8 @@ RuleLog applyRule(const UserRule& rule, Model& model, PipelineObserver& observer
 /// The same, with no check and no record.
 RuleLog applyRule(const UserRule& rule, Model& model);
 
+/// --rules: its whole-model step loads the file, or the library's rules of that name, and applies
+/// each in turn.
+Pass rulesPass(const std::string& pathOrName);
+
 }  // namespace ceras::rules

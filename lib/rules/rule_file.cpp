@@ -11,7 +11,7 @@ UserRule readRule(const Json& json, const Vocabulary& vocabulary,
                   const std::vector<std::string>& layerTypes) {
   json.allowKeys(
       {"name", "doc", "match", "where", "replace", "fuse", "expect", "except", "approximate"});
-  if ((json.find("replace") != nullptr) == (json.find("fuse") != nullptr))
+  if (json.find("replace").has_value() == json.find("fuse").has_value())
     fail("it needs either 'replace' or 'fuse'");
   UserRule rule{.name = json.at("name").text(), .pattern = inKey("match", [&] {
                                                   return Pattern(readStatements(json.at("match")),

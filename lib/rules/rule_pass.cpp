@@ -105,7 +105,8 @@ class RuleRunner : PipelineObserver {
     const Pass pass{.name = passName(rule_),
                     .rules = {{.name = rule_.name,
                                .rewrite = [this](const Node& root) { return rewrite(root); },
-                               .approximate = rule_.approximate}}};
+                               .approximate = rule_.approximate}},
+                    .seesActivationsApart = true};
     runPipeline(model_, {{&pass}}, *this, records, Bound::ByRules);
     return std::move(log_);
   }
@@ -117,7 +118,8 @@ class RuleRunner : PipelineObserver {
     observer_.beforeStage(model, stage);
   }
   void beforeCommit(const PendingRewrite& rewrite) override {
-    observer_.beforeCommit(rewrite);
+    observer_.beforeCommit({rewrite.pass, rewrite.rule, rewrite.root, rewrite.layer, rewrite.patch,
+                            rule_.isFromLibrary ? Author::RuleLibrary : Author::User});
     log_.sites.push_back(std::move(site_));
   }
   void turnedDown(const PendingRewrite& rewrite, const Refusal& refusal) override {

@@ -83,7 +83,7 @@ void readShader(const Json& json, const std::string& path, const Vocabulary& voc
   if (!json.find("wgsl")) return;
   std::string name = json.at("wgsl").text();
   std::string problem;
-  if (const Json* source = json.find("wgsl_source")) {
+  if (const auto source = json.find("wgsl_source")) {
     custom.shaderSource = join(readLines(*source), "\n");
   } else {
     try {

@@ -1,16 +1,17 @@
-// JSON as people save it, and JSON for people to read. The parser's heavy header stays in json.cpp.
+// JSON as people save it, and JSON laid out for people to read.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 namespace ceras {
 
-/// A parsed value. A getter throws Error, saying what it found, unless the value is of its kind.
+/// A handle to one of RapidJSON's values, which keeps its document alive. A getter throws
+/// Error, saying what it found, unless the value is of its kind.
 class Json {
  public:
   struct Member;
@@ -21,10 +22,10 @@ class Json {
   /// repeated key. A syntax error names its line and column.
   static Json parse(std::string_view bytes);
 
-  bool isNull() const { return value_.index() == 0; }
-  bool isString() const { return std::holds_alternative<std::unique_ptr<std::string>>(value_); }
-  bool isArray() const { return std::holds_alternative<std::unique_ptr<Array>>(value_); }
-  bool isObject() const { return std::holds_alternative<std::unique_ptr<Object>>(value_); }
+  bool isNull() const;
+  bool isString() const;
+  bool isArray() const;
+  bool isObject() const;
 
   /// Also takes 3.0, true and false.
   int64_t integer() const;
@@ -33,23 +34,21 @@ class Json {
   double real() const;
   /// Also takes {"base64": "..."}, which holds text that is not UTF-8.
   std::string text() const;
-  const Array& array() const;
+  Array array() const;
   /// In file order.
-  const Object& object() const;
+  Object object() const;
 
-  /// Null if the object lacks the key.
-  const Json* find(std::string_view key) const;
-  const Json& at(std::string_view key) const;
+  std::optional<Json> find(std::string_view key) const;
+  Json at(std::string_view key) const;
   /// Throws Error, with a suggestion, for any other key.
   void allowKeys(const std::vector<std::string>& keys) const;
 
  private:
-  friend class JsonBuilder;
+  explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}
+  Json part(const void* value) const { return Json({value_, value}); }
   [[noreturn]] void failExpecting(std::string_view expected) const;
 
-  std::variant<std::monostate, bool, int64_t, uint64_t, double, std::unique_ptr<std::string>,
-               std::unique_ptr<Array>, std::unique_ptr<Object>>
-      value_;
+  std::shared_ptr<const void> value_;
 };
 
 struct Json::Member {

@@ -14,19 +14,19 @@ auto inKey(std::string_view key, const Read& read) {
 /// Calls `read` on the value of `key` if there is one.
 template <class Read>
 void ifPresent(const Json& object, std::string_view key, const Read& read) {
-  if (const Json* value = object.find(key)) inKey(key, [&] { read(*value); });
+  if (const auto value = object.find(key)) inKey(key, [&] { read(*value); });
 }
 
 /// Calls `read` on each item of the list at `key`. Errors name the item.
 template <class Read>
 void forEachItem(const Json& object, std::string_view key, std::string_view noun,
                  const Read& read) {
-  const Json::Array* items = nullptr;
-  ifPresent(object, key, [&](const Json& list) { items = &list.array(); });
-  for (size_t i = 0; items && i < items->size(); ++i) {
-    const Json& item = (*items)[i];
+  Json::Array items;
+  ifPresent(object, key, [&](const Json& list) { items = list.array(); });
+  for (size_t i = 0; i < items.size(); ++i) {
+    const Json& item = items[i];
     const auto label = [&] {
-      const Json* name = item.isObject() ? item.find("name") : nullptr;
+      const auto name = item.isObject() ? item.find("name") : std::nullopt;
       return name && name->isString() ? fmt::format("{} '{}'", noun, name->text())
                                       : fmt::format("{} {}", noun, i + 1);
     };

@@ -1,137 +1,110 @@
 #include "support/process.hpp"
 
-#include <array>
 #include <csignal>
 #include <cstdio>
-#include <memory>
-#include <thread>
 
-#include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/glib.hpp"
+#include "support/posix.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
 
-/// Files and not pipes, so that neither side ever waits for the other.
-class ChildStreams {
- public:
-  explicit ChildStreams(std::string_view input) {
-    for (auto& file : files_) {
-      file.reset(std::tmpfile());
-      if (!file) fail("cannot make a temporary file");
-    }
-    if (!input.empty() && (std::fwrite(input.data(), input.size(), 1, files_[0].get()) != 1 ||
-                           std::fflush(files_[0].get()) != 0))
-      fail("cannot write a temporary file");
-    std::rewind(files_[0].get());
-  }
+constexpr const char* kWorkVariable = "CERAS_ISOLATED_WORK";
+constexpr int kWorkFailed = 65;
 
-  /// 0 if it cannot be started.
-  pid_t start(const std::vector<std::string>& command) const {
-    std::vector<char*> words(command.size() + 1);
-    for (size_t i = 0; i < command.size(); ++i) words[i] = const_cast<char*>(command[i].c_str());
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < 3; ++i) ::posix_spawn_file_actions_adddup2(&actions, descriptor(i), i);
-    posix_spawnattr_t attributes;  // The caller may have blocked signals for its own sake.
-    sigset_t none;
-    ::sigemptyset(&none);
-    ::posix_spawnattr_init(&attributes);
-    ::posix_spawnattr_setsigmask(&attributes, &none);
-    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t child = 0;
-    const int error =
-        ::posix_spawnp(&child, words[0], &actions, &attributes, words.data(), environ);
-    ::posix_spawnattr_destroy(&attributes);
-    ::posix_spawn_file_actions_destroy(&actions);
-    return error == 0 ? child : 0;
-  }
-
-  int descriptor(int stream) const { return ::fileno(files_.at(stream).get()); }
-
-  std::string written(int stream) const {
-    std::string text(::lseek(descriptor(stream), 0, SEEK_END), '\0');
-    if (::pread(descriptor(stream), text.data(), text.size(), 0) != std::ssize(text))
-      fail("cannot read a temporary file");
-    return text;
-  }
-
- private:
-  struct Closer {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-  std::array<std::unique_ptr<std::FILE, Closer>, 3> files_;
+struct ChildSetup {
+  int input = STDIN_FILENO;
+  unsigned seconds = 0;
 };
 
-/// Its status; nothing if it had to be killed.
-std::optional<int> await(pid_t child, std::chrono::seconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  int status = 0;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    if (std::chrono::steady_clock::now() < deadline) continue;
-    ::kill(child, SIGKILL);
-    ::waitpid(child, &status, 0);
-    return std::nullopt;
-  }
-  return status;
+/// Runs between fork and exec. The alarm outlasts exec, and ends a program that takes too long.
+void setUpChild(void* data) {
+  const auto& setup = *static_cast<const ChildSetup*>(data);
+  const rlimit noCore{};
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::setrlimit(RLIMIT_CORE, &noCore);
+  ::dup2(setup.input, STDIN_FILENO);
+  ::alarm(setup.seconds);
 }
 
-/// The last byte that it writes says whether the rest is a result or an error.
-[[noreturn]] void beIsolated(const std::function<std::string()>& work, int output) {
-  const rlimit noCore{};
-  ::setrlimit(RLIMIT_CORE, &noCore);
-  std::string text;
-  try {
-    text = work() + '=';
-  } catch (const Error& error) {
-    text = std::string(error.what()) + '!';
-  } catch (...) {
-    ::_exit(1);
+std::vector<char*> wordsOf(std::vector<std::string>& command) {
+  std::vector<char*> words(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
+  return words;
+}
+
+struct Finished {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+std::optional<Finished> runToEnd(std::vector<std::string> command, std::string_view input,
+                                 std::chrono::seconds patience, char** environment = nullptr) {
+  const Descriptor file(::memfd_create("input", MFD_CLOEXEC));
+  for (ssize_t done = 0, count = 0; done < std::ssize(input); done += count) {
+    count = ::pwrite(file.number, input.data() + done, input.size() - done, done);
+    if (count <= 0) fail("cannot pass the input to {}", command[0]);
   }
-  ::_exit(::write(output, text.data(), text.size()) == std::ssize(text) ? 0 : 1);
+  ChildSetup setup{file.number, static_cast<unsigned>(patience.count())};
+  gchar* output = nullptr;
+  gchar* errors = nullptr;
+  int status = 0;
+  if (!g_spawn_sync(nullptr, wordsOf(command).data(), environment, G_SPAWN_SEARCH_PATH, setUpChild,
+                    &setup, &output, &errors, &status, nullptr))
+    return std::nullopt;
+  return Finished{status, takeText(output), takeText(errors)};
 }
 
 }  // namespace
 
 std::optional<std::string> filterThrough(const std::vector<std::string>& command,
                                          std::string_view input, std::chrono::seconds patience) {
-  const ChildStreams streams(input);
-  const pid_t child = streams.start(command);
-  if (child == 0) return std::nullopt;
-  const std::optional<int> status = await(child, patience);
-  if (!status) fail("{} did not finish in {} seconds", command[0], patience.count());
-  if (*status != 0)
-    fail("{} failed: {}", command[0], streams.written(STDERR_FILENO).substr(0, 500));
-  return streams.written(STDOUT_FILENO);
+  const std::optional<Finished> run = runToEnd(command, input, patience);
+  if (!run) return std::nullopt;
+  if (WIFSIGNALED(run->status) && WTERMSIG(run->status) == SIGALRM)
+    fail("{} did not finish in {} seconds", command[0], patience.count());
+  if (run->status != 0) fail("{} failed: {}", command[0], run->errors.substr(0, 500));
+  return run->output;
 }
 
-std::optional<std::string> runIsolated(const std::function<std::string()>& work,
-                                       std::chrono::seconds patience) {
-  const ChildStreams streams({});
-  const pid_t child = ::fork();
-  if (child < 0) fail("cannot start a process");
-  if (child == 0) {
-    ::dup2(streams.descriptor(STDERR_FILENO), STDERR_FILENO);
-    beIsolated(work, streams.descriptor(STDOUT_FILENO));
+IsolatedWork::IsolatedWork(const char* name, std::string (*work)(std::string_view)) : name_(name) {
+  if (g_strcmp0(g_getenv(kWorkVariable), name) != 0) return;
+  int code = 0;
+  try {
+    GMappedFile* file = g_mapped_file_new_from_fd(STDIN_FILENO, FALSE, nullptr);
+    std::fputs(work({g_mapped_file_get_contents(file), g_mapped_file_get_length(file)}).c_str(),
+               stdout);
+  } catch (const Error& error) {
+    std::fputs(error.what(), stdout);
+    code = kWorkFailed;
   }
-  if (await(child, patience) != 0) return std::nullopt;
-  std::string text = streams.written(STDOUT_FILENO);
-  if (text.empty()) return std::nullopt;
-  const bool failed = text.back() == '!';
-  text.pop_back();
-  if (failed) throw Error(text);
-  return text;
+  ::_exit(std::fflush(stdout) == 0 ? code : 1);
 }
 
-bool launch(const std::vector<std::string>& command) {
-  const pid_t child = ChildStreams({}).start(command);
-  if (child != 0) std::thread([child] { ::waitpid(child, nullptr, 0); }).detach();
-  return child != 0;
+std::optional<std::string> IsolatedWork::operator()(std::string_view input,
+                                                    std::chrono::seconds patience) const {
+  g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), kWorkVariable, name_, TRUE);
+  const std::optional<Finished> run = runToEnd({"/proc/self/exe"}, input, patience, environment);
+  if (!run) fail("cannot start a process");
+  if (WIFEXITED(run->status) && WEXITSTATUS(run->status) == kWorkFailed) throw Error(run->output);
+  return run->status == 0 ? std::optional(run->output) : std::nullopt;
+}
+
+bool launch(std::vector<std::string> command) {
+  ChildSetup setup;
+  const auto flags = static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
+                                              G_SPAWN_STDERR_TO_DEV_NULL);
+  return g_spawn_async(nullptr, wordsOf(command).data(), nullptr, flags, setUpChild, &setup,
+                       nullptr, nullptr) != 0;
 }
 
 }  // namespace ceras

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,12 +13,20 @@ namespace ceras {
 std::optional<std::string> filterThrough(const std::vector<std::string>& command,
                                          std::string_view input, std::chrono::seconds patience);
 
-/// Runs `work` in a child process, for code that may crash or hang on bad input. Returns nothing if
-/// it does, and passes an Error on. What the child prints is dropped.
-std::optional<std::string> runIsolated(const std::function<std::string()>& work,
-                                       std::chrono::seconds patience);
+/// Text-to-text work that may crash or hang on bad input, and so runs in a fresh copy of this
+/// program. Define it at namespace scope: in that copy the constructor does the work, and exits.
+class IsolatedWork {
+ public:
+  IsolatedWork(const char* name, std::string (*work)(std::string_view));
+  /// Nothing if it crashes or hangs. Passes an Error on.
+  std::optional<std::string> operator()(std::string_view input,
+                                        std::chrono::seconds patience) const;
+
+ private:
+  const char* name_;
+};
 
 /// Starts the program and does not wait for it. False if it is not on the PATH.
-bool launch(const std::vector<std::string>& command);
+bool launch(std::vector<std::string> command);
 
 }  // namespace ceras

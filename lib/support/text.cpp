@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "support/glib.hpp"
+
 namespace ceras {
 namespace {
-
-constexpr std::string_view kBase64Digits =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// Insertions, deletions, substitutions and swaps of neighbours.
 size_t editDistance(const std::string& a, const std::string& b) {
@@ -27,22 +26,11 @@ size_t editDistance(const std::string& a, const std::string& b) {
   return d[a.size()][b.size()];
 }
 
-/// The length of the UTF-8 character that starts `text`, or 0 if it is malformed.
-size_t utf8Length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  uint32_t point = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0U) != 0x80) return 0;
-    point = point << 6U | (next & 0x3FU);
-  }
-  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-  const bool surrogate = point >= 0xD800 && point < 0xE000;
-  return overlong || surrogate || point > 0x10FFFF ? 0 : length;
+/// The length of the start of `text` that is UTF-8 with no zero byte.
+size_t validLength(std::string_view text) {
+  const char* end = text.data();
+  if (!text.empty()) g_utf8_validate_len(text.data(), text.size(), &end);
+  return end - text.data();
 }
 
 }  // namespace
@@ -120,59 +108,44 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 }
 
 bool isUtf8(std::string_view text) {
-  while (!text.empty()) {
-    const size_t length = utf8Length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
+  for (size_t valid = validLength(text); valid < text.size(); valid = validLength(text)) {
+    if (text[valid] != '\0') return false;
+    text.remove_prefix(valid + 1);
   }
   return true;
 }
 
+size_t characterCount(std::string_view text) {
+  return g_utf8_strlen(text.data(), std::ssize(text));
+}
+
 std::string printable(std::string_view text, bool keepNewlines) {
   std::string result;
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const size_t length = utf8Length(text);
-    const bool control = (byte < 0x20 || byte == 0x7F) && !(keepNewlines && byte == '\n');
-    if (length == 0 || control) {
-      result += fmt::format("\\x{:02x}", byte);
+  for (size_t at = 0, valid = 0; at < text.size(); ++at) {
+    if (at >= valid) valid = at + validLength(text.substr(at));
+    if (at < valid && (!g_ascii_iscntrl(text[at]) || (keepNewlines && text[at] == '\n'))) {
+      result += text[at];
     } else {
-      result += text.substr(0, length);
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[at]));
     }
-    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
 }
 
 std::string toBase64(std::string_view bytes) {
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t group = 0;
-    for (size_t i = 0; i < 3; ++i)
-      group = group << 8U | (i < count ? static_cast<unsigned char>(bytes[at + i]) : 0U);
-    for (size_t i = 0; i < 4; ++i)
-      text += i <= count ? kBase64Digits[(group >> (18 - 6 * i)) & 63U] : '=';
-  }
-  return text;
+  return takeText(g_base64_encode(reinterpret_cast<const guchar*>(bytes.data()), bytes.size()));
 }
 
 std::string fromBase64(std::string_view text) {
-  while (text.ends_with('=')) text.remove_suffix(1);
-  std::string bytes;
-  uint32_t group = 0;
-  unsigned bits = 0;
-  for (const char c : text) {
-    const size_t digit = kBase64Digits.find(c);
-    if (digit == std::string_view::npos) fail("'{}' is not a base64 digit", c);
-    group = group << 6U | static_cast<uint32_t>(digit);
-    bits += 6;
-    if (bits >= 8) {
-      bits -= 8;
-      bytes += static_cast<char>(group >> bits);
-    }
+  // GLib skips what is not a digit, and wants the padding.
+  for (const char c : text.substr(0, text.find_last_not_of('=') + 1)) {
+    if (!g_ascii_isalnum(c) && c != '+' && c != '/') fail("'{}' is not a base64 digit", c);
   }
-  return bytes;
+  std::string bytes(text.substr(0, text.find('=')));
+  bytes.append(-bytes.size() % 4, '=');
+  gsize size = 0;
+  if (!bytes.empty()) g_base64_decode_inplace(bytes.data(), &size);
+  return bytes.substr(0, size);
 }
 
 }  // namespace ceras

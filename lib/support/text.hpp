@@ -47,6 +47,7 @@ std::string wordOf(std::string_view text);
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
 bool isUtf8(std::string_view text);
+size_t characterCount(std::string_view text);
 /// `text` with control characters and invalid UTF-8 spelled as \xNN. Keeps newlines on request.
 std::string printable(std::string_view text, bool keepNewlines = false);
 

@@ -16,7 +16,6 @@ std::unordered_map<std::string, Assignment> assignLayers(Model& model, const Tar
              other.name, unit.driver());
     }
   }
-  std::set<std::string> fused = splitActivations(model);
   std::unordered_map<std::string, Assignment> assignments;
   for (const Placement::Layer& layer : place(model, target).layers) {
     Assignment& assignment = assignments[layer.name] = {layer.unit, {}, layer.leader};
@@ -24,13 +23,12 @@ std::unordered_map<std::string, Assignment> assignLayers(Model& model, const Tar
       if (drivers == Drivers::Call && unit.name == layer.unit) assignment.call = unit.driver();
     }
   }
-  for (const GraphNode& node : model.graph.nodes()) {
-    if (node.outputs().size() != 1 || !fused.contains(node.output()->name())) continue;
+  for (GraphNode& node : model.graph.nodes()) {
+    if (!hostOf(node)) continue;
     const Assignment& own = assignments[node.name()];
-    const Assignment& host = assignments[node.input(0)->producer()->name()];
-    if (own.unit != host.unit || !own.call.empty()) fused.erase(node.output()->name());
+    const Assignment& host = assignments[shownName(node)];
+    if (own.unit != host.unit || !own.call.empty()) node.result()->fused = false;
   }
-  rejoinActivations(model, fused);
   return assignments;
 }
 

@@ -1,7 +1,7 @@
 // Tells the planner where each layer runs.
 #pragma once
 
-#include "exec/planner.hpp"
+#include "runtime/planner.hpp"
 #include "target/target.hpp"
 
 namespace ceras::target {

@@ -2,7 +2,8 @@
 
 #include <unordered_map>
 
-#include "rewrite/activations.hpp"
+#include "rewrite/context.hpp"
+#include "rules/rule.hpp"
 
 namespace ceras::target {
 namespace {
@@ -37,13 +38,20 @@ std::vector<Work> workBySite(const Placement& placement,
   return work;
 }
 
-}  // namespace
+/// Where a rule pays.
+struct Gains {
+  /// The layers at which to apply it.
+  std::set<std::string> roots;
+  /// All layers of those matches.
+  std::set<std::string> layers;
+};
 
 Gains gainsOf(const rules::UserRule& rule, const Model& model, const Target& target) {
   Model trial = model.clone();
   for (GraphNode& node : trial.graph.nodes()) {
     node.origins.clear();
     node.rewrittenBy.clear();
+    if (node.outputs().size() == 1) node.result()->fused = false;  // It is a site by itself.
   }
   const Placement before = place(trial, target);
   const rules::RuleLog log = rules::applyRule(rule, trial);
@@ -60,22 +68,46 @@ Gains gainsOf(const rules::UserRule& rule, const Model& model, const Target& tar
   return gains;
 }
 
-void addHints(Placement& placement, const Model& model, const Target& target) {
-  if (placement.countOn(kCpu) == 0) return;
-  Model split = model.clone();
-  splitActivations(split);
+/// Ends because each application lowers the work on the CPU.
+void fit(PassContext& context) {
+  Model& model = context.model;
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (const rules::LibraryEntry& entry : rules::library()) {
+      for (const rules::UserRule& rule : rules::rulesOf(entry, model).rules) {
+        if (rule.approximate && !context.options.allowApproximate) continue;
+        const Gains gains = gainsOf(rule, model, *context.target);
+        if (gains.roots.empty()) continue;
+        const size_t count =
+            rules::applyRule(rule, model, *context.observer, context.log.records, &gains.roots)
+                .sites.size();
+        if (count > 0) context.log.fitted[std::string(entry.name)] += count;
+        moved = moved || count > 0;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Pass fitPass() { return {.name = "fit", .wholeModel = fit}; }
+
+Placement placeWithHints(const Model& model, const Target& target) {
+  Placement placement = place(model, target);
+  hideFusedActivations(placement);
+  if (placement.countOn(kCpu) == 0) return placement;
   for (const rules::LibraryEntry& entry : rules::library()) {
-    const std::string name(entry.name);
-    for (const rules::UserRule& rule : rules::rulesOf(entry, split).rules) {
-      const Gains gains = gainsOf(rule, split, target);
+    for (const rules::UserRule& rule : rules::rulesOf(entry, model).rules) {
+      const Gains gains = gainsOf(rule, model, target);
       for (Placement::Layer& layer : placement.layers) {
         if (layer.unit == kCpu && layer.hint.empty() && gains.layers.contains(layer.name)) {
-          layer.hint = name;
+          layer.hint = entry.name;
           layer.hintIsApproximate = rule.approximate;
         }
       }
     }
   }
+  return placement;
 }
 
 }  // namespace ceras::target

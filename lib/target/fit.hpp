@@ -1,23 +1,17 @@
 // Finds out, by trying them on a copy, which library rules move work onto a circuit.
 #pragma once
 
-#include "rules/rule.hpp"
+#include "ceras/pass.hpp"
 #include "target/placement.hpp"
 
 namespace ceras::target {
 
-/// Where a rule pays: fewer MACs on the CPU, or as many and a layer moved off it.
-struct Gains {
-  /// The layers at which to apply it.
-  std::set<std::string> roots;
-  /// All layers of those matches.
-  std::set<std::string> layers;
-};
+/// --fit: applies the library's rules wherever they leave fewer MACs on the CPU, or as many and
+/// move a layer off it. Its context must have a target.
+Pass fitPass();
 
-/// `model` must have its activations split.
-Gains gainsOf(const rules::UserRule& rule, const Model& model, const Target& target);
-
-/// Names, for each layer on the CPU, the first library rule that would move it.
-void addHints(Placement& placement, const Model& model, const Target& target);
+/// The placement that people see. For each layer on the CPU it names the first library rule that
+/// would move it.
+Placement placeWithHints(const Model& model, const Target& target);
 
 }  // namespace ceras::target

@@ -51,6 +51,7 @@ class Placer {
     const std::optional<double> macs = macsOf(node);
     Placement::Layer layer{node.name(), layerType(node), std::string(kCpu), macs.value_or(0)};
     layer.origins = node.origins;
+    if (hostOf(node)) layer.host = shownName(node);
     placement_.complete = placement_.complete && macs;
     placement_.totalMacs += layer.macs;
     if (!unitOf_.contains(&node) && !isAnyOf(node, target_.free)) layer.reason = claim(node);
@@ -193,25 +194,16 @@ size_t Placement::countOn(std::string_view unit) const {
 }
 
 Placement place(const Model& model, const Target& target) {
-  Model split = model.clone();
-  split.graph = withBatchOfOne(model.graph);
-  const std::set<std::string> fused = splitActivations(split);
-  Placement placement = Placer(split.graph, target).run();
+  return Placer(withBatchOfOne(model.graph), target).run();
+}
 
-  std::unordered_map<std::string, std::string> hostOf;
-  for (const GraphNode& node : split.graph.nodes()) {
-    if (node.outputs().size() == 1 && fused.contains(node.output()->name()))
-      hostOf[node.name()] = node.input(0)->producer()->name();
-  }
-  // An activation comes right after its host.
+void hideFusedActivations(Placement& placement) {
   std::vector<Placement::Layer> listed;
-  for (Placement::Layer& layer : placement.layers) {
-    if (const auto host = hostOf.find(layer.name); host != hostOf.end()) layer.host = host->second;
+  for (Placement::Layer& layer : placement.layers) {  // An activation comes right after its host.
     if (layer.host.empty() || listed.empty() || layer.unit != listed.back().unit)
       listed.push_back(std::move(layer));
   }
   placement.layers = std::move(listed);
-  return placement;
 }
 
 }  // namespace ceras::target

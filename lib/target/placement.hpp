@@ -50,8 +50,10 @@ struct Placement {
   size_t countOn(std::string_view unit) const;
 };
 
-/// A fused activation is listed only if it runs elsewhere than its layer. A dynamic batch counts
-/// as 1.
+/// A dynamic batch counts as 1.
 Placement place(const Model& model, const Target& target);
+
+/// For people: drops the fused activations that run where their layers do.
+void hideFusedActivations(Placement& placement);
 
 }  // namespace ceras::target

@@ -80,13 +80,13 @@ Limit readLimit(const Json& json, const std::string& key) {
     if (limit.multipleOf < 1) fail("multiple_of must be positive");
     return limit;
   }
-  for (const Json& entry : json.isArray() ? std::span(json.array()) : std::span(&json, 1)) {
+  for (const Json& entry : json.isArray() ? json.array() : Json::Array{json}) {
     if (key == "group" && entry.isString() && entry.text() == "depthwise") {
       limit.depthwise = true;
       continue;
     }
     Ints& numbers = limit.allowed.emplace_back();
-    for (const Json& n : entry.isArray() ? std::span(entry.array()) : std::span(&entry, 1))
+    for (const Json& n : entry.isArray() ? entry.array() : Json::Array{entry})
       numbers.push_back(n.integer());
   }
   if (limit.allowed.empty() && !limit.depthwise) fail("an empty list allows nothing");

@@ -2,6 +2,7 @@
 
 #include "rules/rule.hpp"
 #include "support/json.hpp"
+#include "target/fit.hpp"
 #include "tool/flags.hpp"
 
 namespace ceras {
@@ -72,7 +73,7 @@ class CommandLine {
   void addCircuit() {
     Job& job = invocation_.job;
     rulesOption_ =
-        app_.add_option("--rules", ruleFiles_, "Apply a rule file, or a library rule by name")
+        app_.add_option("--rules", job.ruleFiles, "Apply a rule file, or a library rule by name")
             ->type_name("FILE")
             ->allow_extra_args(false)
             ->group(kPassGroup);
@@ -88,9 +89,9 @@ class CommandLine {
     app_.add_flag("--require-target", job.requireTarget, "Fail if a layer is left on the CPU")
         ->needs(target);
     CLI::Option* fit =
-        app_.add_flag("--fit", job.fit, "Apply the library rules that move work onto the circuit")
+        app_.add_flag("--fit", fit_, "Apply the library rules that move work onto the circuit")
             ->needs(target);
-    app_.add_flag("--allow-approximate", job.allowApproximate,
+    app_.add_flag("--allow-approximate", job.options.allowApproximate,
                   "Let --fit use approximate rules too")
         ->needs(fit);
   }
@@ -140,12 +141,17 @@ class CommandLine {
       job.save.weights = weights_ == "inline" ? WeightStorage::Inline : WeightStorage::External;
     job.verify = job.verify || !job.samples.empty();
     for (const std::string& shape : shapes_) job.inputShapes.push_back(parseInputShape(shape));
+    const auto addOwn = [&](Pass pass) {
+      job.stages.push_back(
+          {job.ownPasses.emplace_back(std::make_shared<Pass>(std::move(pass))).get()});
+    };
     size_t nextRules = 0;
     for (const CLI::Option* option : app_.parse_order()) {
       if (const auto stage = stages_.find(option); stage != stages_.end())
-        job.steps.push_back({stage->second});
-      if (option == rulesOption_) job.steps.push_back({{}, ruleFiles_.at(nextRules++)});
+        job.stages.push_back(stage->second);
+      if (option == rulesOption_) addOwn(rules::rulesPass(job.ruleFiles.at(nextRules++)));
     }
+    if (fit_) addOwn(target::fitPass());
   }
 
   const PassRegistry& passes_;
@@ -155,7 +161,7 @@ class CommandLine {
   std::vector<std::string> shapes_;
   std::string weights_;
   const CLI::Option* rulesOption_ = nullptr;
-  std::vector<std::string> ruleFiles_;
+  bool fit_ = false;
   bool listPasses_ = false;
   bool listRules_ = false;
   bool noDot_ = false;

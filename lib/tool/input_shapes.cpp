@@ -27,7 +27,7 @@ void restate(std::shared_ptr<const Declaration>& declared, const TensorType& kno
 void restateResults(Graph& graph) {
   for (GraphNode& node : graph.nodes()) {
     for (const Value* result : node.outputs())
-      restate(GraphValue::of(result)->declared, result->type());
+      restate(graph.edit(*result).declared, result->type());
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i)
     restate(graph.outputDeclarations[i], graph.outputs()[i]->type());

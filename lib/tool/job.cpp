@@ -4,20 +4,32 @@
 #include <list>
 #include <utility>
 
-#include "emit/cpp/project.hpp"
-#include "emit/html/facts.hpp"
-#include "emit/html/layout.hpp"
-#include "emit/html/page.hpp"
+#include "codegen/project.hpp"
+#include "formats/npy.hpp"
 #include "formats/pending_model.hpp"
+#include "report/html/facts.hpp"
+#include "report/html/layout.hpp"
+#include "report/html/page.hpp"
+#include "rewrite/activations.hpp"
 #include "rewrite/weights.hpp"
 #include "rules/operators.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
-#include "tool/pipeline.hpp"
-#include "tool/read_back.hpp"
+#include "tool/run/inputs.hpp"
+#include "verify/checked_run.hpp"
+#include "verify/read_back.hpp"
 
 namespace ceras {
 namespace {
+
+/// None for an empty path.
+std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
+  if (path.empty()) return {};
+  const auto file = InputFile::open(path);
+  return withContext([&] { return path; },
+                     [&] { return samplesFrom(graph, readArrays(file, inputNames(graph))); });
+}
 
 /// Throws Error if a diagnostic would replace another, an input, or one of the paths `taken`.
 void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
@@ -142,10 +154,32 @@ class JobOutputs {
   std::list<OutputFile> diagnostics_;
 };
 
+void runPasses(const Job& job, Model& model, const target::Target* target, const Progress& progress,
+               Outcome& outcome) {
+  const auto& inputs = model.graph.inputs();
+  const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
+                                   [](const Value* input) { return !input->type().isStatic(); });
+  PassLog log{.warnings = std::move(outcome.warnings)};
+  try {
+    CheckedRun run = runChecked(job.stages, {model, target, job.options, log, progress}, job.verify,
+                                loadSamples(job.samples, model.graph));
+    outcome.verification = std::move(run.verification);
+    outcome.failure = std::move(run.failure);
+  } catch (const OutOfMemory& purpose) {
+    fail("{}: out of memory for {}{}", job.input, purpose.what(),
+         !job.samples.empty()                  ? "; give fewer or smaller --samples"
+         : dynamic || !job.inputShapes.empty() ? "; give a smaller --input-shape"
+         : job.verify                          ? "; without --verify the model is not run"
+                                               : "");
+  }
+  outcome.passes = std::move(log.records);
+  outcome.warnings = std::move(log.warnings);
+  outcome.fitted = std::move(log.fitted);
+}
+
 void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
                    Outcome& outcome) {
-  outcome.placement = target::place(model, target);
-  target::addHints(*outcome.placement, model, target);
+  outcome.placement = target::placeWithHints(model, target);
   const size_t left = outcome.placement->countOn(target::kCpu);
   outcome.targetMissed = job.requireTarget && left > 0;
   if (!outcome.targetMissed) return;
@@ -165,39 +199,44 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
   Model model = loadModel(job.input, ops, custom);
   // No output may replace these either.
   model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
-  for (const Step& step : job.steps) {
-    if (!step.rules.empty()) model.files.push_back(step.rules);
-  }
+  model.files.insert(model.files.end(), job.ruleFiles.begin(), job.ruleFiles.end());
   if (!job.target.empty()) model.files.push_back(job.target);
   if (!job.samples.empty()) model.files.push_back(job.samples);
   checkDestinations(job, model);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
   fixInputShapes(model.graph, job.inputShapes, job.input);
-  Outcome outcome{.input = job.input, .before = statisticsOf(model.graph)};
+  Outcome outcome{.input = job.input};
   outcome.warnings = versionWarnings(model);
-  if (!job.steps.empty() && model.opset() < kFirstOpset) {
+  if (!job.stages.empty() && model.opset() < kFirstOpset) {
     outcome.warnings.push_back(
         fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
                     model.opset(), kFirstOpset, kLastOpset));
   }
-  const auto draw = [&](Drawing needed) {
+  const auto draw = [&](const Graph& graph, Drawing needed) {
     return drawing < needed                ? Diagram()
-           : drawing == Drawing::Inspected ? html::inspectedDiagram(model.graph)
-                                           : diagramOf(model.graph);
+           : drawing == Drawing::Inspected ? html::inspectedDiagram(graph)
+                                           : diagramOf(graph);
   };
-  Diagram before = draw(Drawing::Both);
+  Diagram before;
+  showJoined(model, [&](const Model& shown) {
+    outcome.before = statisticsOf(shown.graph);
+    before = draw(shown.graph, Drawing::Both);
+  });
   if (job.unpackWeights) unpackWeights(model.graph);
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
-  runSteps(job, model, target ? &*target : nullptr, progress, outcome);
+  runPasses(job, model, target ? &*target : nullptr, progress, outcome);
   if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
-  outcome.after = statisticsOf(model.graph);
-  outcome.remarks = standingRemarks(model, outcome.passes);
-  if (drawing == Drawing::Inspected || !job.report.empty())
-    outcome.changes = changesIn(model.graph);
-  Diagram after = draw(Drawing::After);
+  Diagram after;
+  showJoined(model, [&](const Model& shown) {
+    outcome.after = statisticsOf(shown.graph);
+    outcome.remarks = standingRemarks(shown, outcome.passes);
+    if (drawing == Drawing::Inspected || !job.report.empty())
+      outcome.changes = changesIn(shown.graph);
+    after = draw(shown.graph, Drawing::After);
+  });
   markChanges(before, after);
   if (outcome.placement) markUnits(after, *outcome.placement);
   return {std::move(model), std::move(target), std::move(outcome), std::move(before),

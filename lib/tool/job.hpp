@@ -2,18 +2,12 @@
 #pragma once
 
 #include "ceras/op.hpp"
-#include "emit/diagram.hpp"
-#include "emit/outcome.hpp"
 #include "formats/formats.hpp"
+#include "report/diagram.hpp"
+#include "report/outcome.hpp"
 #include "tool/input_shapes.hpp"
 
 namespace ceras {
-
-/// Built-in passes, or else a rule file or the name of a library rule.
-struct Step {
-  Stage passes;
-  std::string rules;
-};
 
 /// An empty path asks for no file.
 struct Job {
@@ -24,11 +18,13 @@ struct Job {
   bool freezeWeights = false;
   bool unpackWeights = false;
   std::vector<std::string> operatorFiles;
-  std::vector<Step> steps;
+  std::vector<Stage> stages;
+  /// The passes among them that are not registered, and the rule files that those read.
+  std::vector<std::shared_ptr<const Pass>> ownPasses;
+  std::vector<std::string> ruleFiles;
+  PassOptions options;
   std::string target;
   bool requireTarget = false;
-  bool fit = false;
-  bool allowApproximate = false;
   bool verify = false;
   std::string samples;
   std::string dot;

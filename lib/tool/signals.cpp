@@ -18,7 +18,7 @@ constexpr std::array kFailedWrites{SIGPIPE, SIGXFSZ};
 
 std::array<struct sigaction, NSIG> actionsBefore;
 std::string_view signalledProgram;
-/// A child that is forked to run a parser inherits the handlers, but owns no file.
+/// Between fork and exec, a child has the handlers but owns no file.
 pid_t ownerOfFiles = 0;
 
 void restoreAction(int signal) { ::sigaction(signal, &actionsBefore[signal], nullptr); }

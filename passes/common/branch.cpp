@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/activation.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "ops/slice.hpp"
@@ -117,8 +116,6 @@ std::optional<Refusal> Branch::appendPool(const Node& pool) {
 }
 
 std::optional<Refusal> Branch::appendConv(const Node& conv) {
-  if (ops::hasFusedActivation(conv))
-    return decline("fused-activation", "'{}' ends in an activation", conv.name());
   const auto layer = LinearLayer::of(conv);
   if (!layer) return layer.refusal();
   const auto window = windowOf(conv);
@@ -131,11 +128,11 @@ std::optional<Refusal> Branch::appendConv(const Node& conv) {
 }
 
 void Branch::appendAffine(const Affine& affine) {
-  if (steps_.empty()) {
-    steps_.push_back({LinearMap::uniform(geometry_.outputs, geometry_.window, 1), geometry_});
+  if (links_.empty()) {
+    links_.push_back({LinearMap::uniform(geometry_.outputs, geometry_.window, 1), geometry_});
     macs_ = geometry_.macs();
   }
-  steps_.back().map.after = steps_.back().map.after.then(affine);
+  links_.back().map.after = links_.back().map.after.then(affine);
   shifted_ = shifted_ || affine.shifts();
 }
 
@@ -147,7 +144,7 @@ std::optional<Refusal> Branch::appendMap(LinearMap map, const Node& layer) {
   for (const int64_t stride : map.geometry.window.strides) macs_ *= static_cast<double>(stride);
   macs_ += map.geometry.macs();
   shifted_ = shifted_ || map.after.shifts();
-  steps_.push_back({std::move(map), geometry_});
+  links_.push_back({std::move(map), geometry_});
   return std::nullopt;
 }
 
@@ -156,10 +153,10 @@ void Branch::negate() {
 }
 
 LinearMap Branch::map() const {
-  if (steps_.empty()) return LinearMap::uniform(geometry_.outputs, geometry_.window, 1);
-  LinearMap result = steps_[0].map;
-  for (size_t i = 1; i < steps_.size(); ++i)
-    result = compose(result, steps_[i].map, steps_[i].geometry);
+  if (links_.empty()) return LinearMap::uniform(geometry_.outputs, geometry_.window, 1);
+  LinearMap result = links_[0].map;
+  for (size_t i = 1; i < links_.size(); ++i)
+    result = compose(result, links_[i].map, links_[i].geometry);
   return result;
 }
 

@@ -26,11 +26,11 @@ class Branch {
   /// Whether it has a pool or a BatchNormalization.
   bool hasHeavyLayer() const { return heavy_; }
 
-  /// Does the arithmetic, which the steps above put off until a rewrite is certain.
+  /// Does the arithmetic, which the members above put off until a rewrite is certain.
   LinearMap map() const;
 
  private:
-  struct Step {
+  struct Link {
     LinearMap map;
     /// Of the whole branch up to here.
     ConvGeometry geometry;
@@ -42,7 +42,7 @@ class Branch {
 
   DType dtype_ = DType::Unknown;
   ConvGeometry geometry_;
-  std::vector<Step> steps_;
+  std::vector<Link> links_;
   bool shifted_ = false;
   double macs_ = 0;
   std::optional<LinearLayer> mainConv_;

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/evaluator.hpp"
-#include "ops/activation.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 
 namespace ceras::passes {
@@ -148,8 +147,6 @@ OrRefusal<LinearLayer> LinearLayer::of(const Node& node) {
 
 OrRefusal<LinearLayer> LinearLayer::feeding(const Value* value, const Node& reader) {
   const Node& node = *producerOf(value);
-  if (ops::hasFusedActivation(node))
-    return decline("fused-activation", "'{}' ends in an activation", node.name());
   if (const auto shared = sharedWithOthers(value, reader)) return *shared;
   return of(node);
 }
@@ -252,7 +249,7 @@ Rewrite foldIntoProducer(const Node& node) {
     if (!keepsChannels(**step)) continue;
     Patch::Refs operands = operandsOf(**step);
     operands[0] = *result;
-    result = patch.add((*step)->type(), operands, (*step)->attrs(), (*step)->name());
+    result = patch.add((*step)->op()->key(), operands, (*step)->attrs(), (*step)->name());
   }
   patch.replace(node.output(), *result);
   return patch;

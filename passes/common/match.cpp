@@ -1,6 +1,6 @@
 #include "common/match.hpp"
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ir/dtype.hpp"
 
 namespace ceras::passes {

@@ -8,7 +8,7 @@
 #include <limits>
 #include <numbers>
 
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ir/dtype.hpp"
 
 namespace ceras::passes {

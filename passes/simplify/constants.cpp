@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "common/match.hpp"
-#include "exec/evaluator.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "passes.hpp"

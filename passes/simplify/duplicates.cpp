@@ -4,7 +4,9 @@
 
 #include "common/match.hpp"
 #include "ir/graph.hpp"
+#include "ops/activation.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 #include "support/files.hpp"
 
 namespace ceras::passes {
@@ -53,9 +55,16 @@ bool sameOperand(const Value* a, const Value* b) {
   return a == b || (a && b && a->constant() && a->constant() == b->constant());
 }
 
+std::pair<const OpDef*, std::string> fusedInto(const Node& layer) {
+  const GraphNode* own = activationIn(layer);
+  if (!own) return {};
+  return {own->op(), ops::describe(*ops::activationOf(*own))};
+}
+
 bool computesTheSame(const Node& a, const Node& b) {
   if (a.op() != b.op() || a.outputs().size() != b.outputs().size() || !(a.attrs() == b.attrs()))
     return false;
+  if (fusedInto(a) != fusedInto(b)) return false;  // A shared result could not keep either.
   const auto x = a.inputs();
   const auto y = b.inputs();
   return std::equal(x.begin(), x.end(), y.begin(), y.end(), sameOperand) ||

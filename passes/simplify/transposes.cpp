@@ -10,6 +10,7 @@
 #include "ops/reduce.hpp"
 #include "ops/slice.hpp"
 #include "passes.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -65,8 +66,8 @@ class TransposeLifter {
     }
     blocked_ = blocked_ || !hasFullRank(value);
     const Node* node = value->producer();
-    const bool movable =
-        node && node->op() && value->hasOneUse() && !blocked_ && ++layers_ <= kMostLayers;
+    const bool movable = node && node->op() && !hostOf(*node) && value->hasOneUse() && !blocked_ &&
+                         ++layers_ <= kMostLayers;
     if (const auto lifted = movable ? liftThrough(*node) : std::nullopt) return *lifted;
     return transposeOf(value, perm_);
   }
@@ -98,7 +99,7 @@ class TransposeLifter {
     if (operands.empty()) {
       for (const Value* input : node.inputs()) operands.push_back(lift(input));
     }
-    return patch_.add(node.type(), operands, attrs, node.name());
+    return patch_.add(node.op()->key(), operands, attrs, node.name());
   }
 
   bool hasFullRank(const Value* value) const { return value->type().rank() == std::ssize(perm_); }

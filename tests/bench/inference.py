@@ -1,4 +1,4 @@
-"""ceras-run and the emitted C++ beside ONNX Runtime on the zoo, and what each pass buys.
+"""ceras-run and the emitted C++ beside ONNX Runtime and OpenVINO on the zoo, and what each pass buys.
 
 Usage: inference.py CERAS_OPT ZOO [--rounds N] [--only TABLE]
 """
@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import onnxruntime as ort
+import openvino
 
 from measure import cost_of, print_table
 
@@ -30,19 +31,40 @@ def output_of(*command: object, folder: Path | None = None) -> str:
     return subprocess.run(words, check=True, capture_output=True, text=True, cwd=folder).stdout
 
 
-def peer_ms(model: Path, threads: int) -> float:
+def median_ms(infer: Callable[[], object]) -> float:
+    times = []
+    for _ in range(1 + REPEAT):
+        start = time.perf_counter()
+        infer()
+        times.append(1e3 * (time.perf_counter() - start))
+    return statistics.median(times[1:])
+
+
+def runtime_ms(model: Path, threads: int) -> float:
     """With all of ONNX Runtime's optimizations. The session ends here, and its threads with it."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-    feed = compare.random_feed(session, seed=0)
-    times = []
-    for _ in range(1 + REPEAT):
-        start = time.perf_counter()
-        session.run(None, feed)
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+    return median_ms(partial(session.run, None, compare.random_feed(session, seed=0)))
+
+
+def openvino_timer(model: Path, threads: int) -> Callable[[], float]:
+    """In float32, and tuned for latency."""
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_HYPER_THREADING": True,
+    }
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    feed = compare.random_feed(compare.open_session(model), seed=0)
+    return partial(median_ms, partial(request.infer, feed))
+
+
+def fixed_shape(model: Path) -> list[str]:
+    (x,) = compare.random_feed(compare.open_session(model), seed=0).values()
+    return ["--input-shape", "x".join(map(str, x.shape))]
 
 
 class Bench:
@@ -69,22 +91,25 @@ class Bench:
         return [min(column) for column in zip(*times)]
 
     def speed(self) -> None:
-        rows = []
-        ratios: dict[int, list[float]] = {1: [], 2: []}
-        for model in self.models:
-            result = self.optimized(model, "-O")
-            row = [model.stem]
-            for threads, found in ratios.items():
-                ours, theirs = self.in_turns(
-                    partial(self.our_ms, result, threads), partial(peer_ms, model, threads)
+        """All run the same file, whose shapes are fixed. The last column is not like for like."""
+        for threads in (1, 2):
+            rows, ratios = [], []
+            for model in self.models:
+                result = self.scratch / model.name
+                output_of(self.opt, "-O", *fixed_shape(model), model, "-o", result)
+                ours, runtime, vino, source = self.in_turns(
+                    partial(self.our_ms, self.optimized(result, "-O"), threads),
+                    partial(runtime_ms, result, threads),
+                    openvino_timer(result, threads),
+                    partial(runtime_ms, model, threads),
                 )
-                found.append(ours / theirs)
-                row += [f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"]
-            rows.append(row)
-        one, two = (f"{statistics.geometric_mean(found):.2f}" for found in ratios.values())
-        rows.append(["geometric mean", "", "", one, "", "", two])
-        header = ["model", "1 thread, ms", "peer", "ratio", "2 threads, ms", "peer", "ratio"]
-        print_table("ceras-run after -O beside ONNX Runtime on the source", header, rows)
+                ratios.append((ours / min(runtime, vino), ours / source))
+                times = (f"{ms:.1f}" for ms in (ours, runtime, vino))
+                rows.append([model.stem, *times, *(f"{ratio:.2f}" for ratio in ratios[-1])])
+            means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios))
+            rows.append(["geometric mean", "", "", "", *means])
+            header = ["model", "ours, ms", "ONNX Runtime", "OpenVINO", "over the faster"]
+            print_table(f"Threads: {threads}", [*header, "over ONNX Runtime on the source"], rows)
 
     def memory(self) -> None:
         rows = []
@@ -93,18 +118,18 @@ class Bench:
             weights = result.with_suffix(".safetensors").stat().st_size / 1e6
             arena = self.report(result)["activation_bytes"] / 1e6
             peak = cost_of([self.run, result, "--threads", 2, "--repeat", 3], 1).peak_mb
-            sizes = (weights, arena, 2 * weights + 2 * arena + 30, peak)
+            sizes = (weights, arena, peak)
             rows.append([model.stem, *(f"{size:.0f}" for size in sizes)])
-        print_table("Peak memory, MB", ["model", "weights", "activations", "bound", "peak"], rows)
+        print_table("Peak memory, MB", ["model", "weights", "activations", "peak"], rows)
 
     def passes(self) -> None:
         rows = []
         for model in (m for m in self.models if m.stem in ("repvgg_a0", "yolov5n")):
             results = [self.optimized(model, *PASSES[:n], tag=str(n)) for n in range(5)]
             times = self.in_turns(*(partial(self.our_ms, result) for result in results))
-            rows.append([model.stem, *(f"{ms:.1f}" for ms in times)])
-        header = ["model", "no pass", *(f"+ `{flag}`" for flag in PASSES)]
-        print_table("Milliseconds on one thread, as passes are added", header, rows)
+            rows.append([model.stem, *(f"{ms / times[0]:.2f}" for ms in times[1:])])
+        header = ["model", *(f"+ `{flag}`" for flag in PASSES)]
+        print_table("Time over that with no pass, as passes are added", header, rows)
 
     def emitted(self) -> None:
         def self_test_ms(folder: Path) -> float:
@@ -117,9 +142,7 @@ class Bench:
         rows = []
         for model in self.models:
             folder = self.scratch / model.stem
-            (x,) = compare.random_feed(compare.open_session(model), seed=0).values()
-            fixed = ["--input-shape", "x".join(map(str, x.shape))]
-            result = self.optimized(model, "-O", *fixed, "--emit-cpp", folder)
+            result = self.optimized(model, "-O", *fixed_shape(model), "--emit-cpp", folder)
             build = ["g++", "-std=c++17", "-O3", "-pthread", *folder.glob("*.cpp")]
             start = time.perf_counter()
             output_of(*build, folder=folder)

@@ -1,5 +1,6 @@
 """Times whole processes, and prints tables."""
 
+import re
 import statistics
 import subprocess
 import tempfile
@@ -16,12 +17,17 @@ class Cost:
 
 
 def run_once(command: Sequence[object]) -> Cost | None:
-    """None if the command fails. GNU time reads the peak: a child of Python inherits Python's."""
+    """None if the command fails. One that prints its own seconds is believed.
+
+    GNU time reads the peak, since a child of Python inherits Python's.
+    """
     with tempfile.NamedTemporaryFile("r") as peak:
         wrapped = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
         start = time.perf_counter()
         done = subprocess.run(wrapped, capture_output=True, check=False)
         seconds = time.perf_counter() - start
+        if own := re.search(rb"^seconds: (\S+)$", done.stdout, re.MULTILINE):
+            seconds = float(own[1])
         return None if done.returncode else Cost(seconds, int(peak.read()) * 1024 / 1e6)
 
 

@@ -1,34 +1,30 @@
-"""Run one peer as its users do, with its default settings.
+"""Run one peer as its users do, with its default settings, and print the seconds that it took.
 
 Usage: peer.py NAME IN.onnx OUT.onnx
-Each imports only what it needs, and its own checks are off, as ceras-opt's are.
+They count from after its imports. Its own checks are off, as ceras-opt's are.
 """
 
+import importlib
 import sys
+import time
 
 
 def main(name: str, source: str, destination: str) -> None:
+    peer = importlib.import_module(name)
+    start = time.perf_counter()
     if name == "onnxslim":
-        import onnxslim
-
-        onnxslim.slim(source, destination)
+        peer.slim(source, destination)
     elif name == "onnxsim":
-        import onnx
-        import onnxsim
-
-        onnx.save(onnxsim.simplify(source)[0], destination)
+        sys.modules["onnx"].save(peer.simplify(source)[0], destination)
     elif name == "onnxoptimizer":
-        import onnx
-        import onnxoptimizer
-
-        onnx.save(onnxoptimizer.optimize(onnx.load(source)), destination)
+        onnx = sys.modules["onnx"]
+        onnx.save(peer.optimize(onnx.load(source)), destination)
     else:
-        import onnxruntime as ort
-
-        options = ort.SessionOptions()
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options = peer.SessionOptions()
+        options.graph_optimization_level = peer.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = destination
-        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+        peer.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    print(f"\nseconds: {time.perf_counter() - start}")
 
 
 if __name__ == "__main__":

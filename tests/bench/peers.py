@@ -109,9 +109,9 @@ def report(results: list[Result]) -> None:
     tools = [OURS, *PEERS]
     print_table(
         "Peak memory, MB",
-        ["model", "file", "1.5 x file + 30", *tools],
+        ["model", "file", *tools],
         (
-            [r.model.stem, f"{size_mb(r.model):.0f}", f"{1.5 * size_mb(r.model) + 30:.0f}"]
+            [r.model.stem, f"{size_mb(r.model):.0f}"]
             + [f"{r.costs[t].peak_mb:.0f}" if t in r.costs else "fails" for t in tools]
             for r in results
         ),
@@ -127,9 +127,9 @@ def report(results: list[Result]) -> None:
     )
     print_table(
         "Inference time of each tool's result over that of ours",
-        ["model", "ours, ms", *PEERS],
+        ["model", *PEERS],
         (
-            [r.model.stem, f"{r.inference_ms[OURS]:.1f}"]
+            [r.model.stem]
             + [
                 cell(
                     r,

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "ceras/tool.hpp"
-#include "emit/diagram.hpp"
-#include "emit/statistics.hpp"
 #include "formats/formats.hpp"
+#include "report/diagram.hpp"
+#include "report/statistics.hpp"
 #include "rewrite/driver.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

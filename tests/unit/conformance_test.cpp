@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <set>
 
-#include "exec/evaluator.hpp"
-#include "exec/webgpu/webgpu.hpp"
+#include "eval/evaluator.hpp"
 #include "fixtures.hpp"
 #include "formats/onnx/tensor_reader.hpp"
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
+#include "webgpu/webgpu.hpp"
 
 #if defined(CERAS_WEBGPU)
-#include "exec/webgpu/device.hpp"
+#include "webgpu/device.hpp"
 #endif
 
 namespace ceras::test {

@@ -10,7 +10,7 @@ inline auto ContainsSubstring(const std::string& text) { return Catch::Contains(
 #endif
 
 #include "ceras/tool.hpp"
-#include "exec/random.hpp"
+#include "eval/random.hpp"
 #include "formats/formats.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"

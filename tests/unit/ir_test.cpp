@@ -70,15 +70,15 @@ TEST_CASE("use lists stay right under random edits") {
     graph.replaceUses(values[later], pick(later));
     REQUIRE(values[later]->uses().empty());
     REQUIRE_FALSE(values[later]->isGraphOutput());
-    REQUIRE_NOTHROW(verifyStructure(graph));
+    REQUIRE_NOTHROW(checkInvariants(graph));
   }
 }
 
-TEST_CASE("the verifier finds a value that is read before it is defined") {
+TEST_CASE("the invariants find a value that is read before it is defined") {
   Graph graph;
   GraphNode& first = graph.addNode("first", "Any", "", 1);
   Graph::connect(first, {graph.addNode("second", "Any", "", 1).output()});
-  CHECK_THROWS_WITH(verifyStructure(graph), ContainsSubstring("'first' reads a value"));
+  CHECK_THROWS_WITH(checkInvariants(graph), ContainsSubstring("'first' reads a value"));
 }
 
 TEST_CASE("a value that only a subgraph reads has a use") {
@@ -107,6 +107,7 @@ TEST_CASE("a program may keep its own operator of a name that became built in") 
     CHECK(registry.find("GridSample", opset)->domain == own.domain);
   CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
   own.name = "Conv";
+  own.domain = "";
   CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
 }
 

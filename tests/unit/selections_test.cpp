@@ -1,5 +1,5 @@
 // What --verify forgives a selection by score, and what it does not.
-#include "exec/selections.hpp"
+#include "verify/selections.hpp"
 
 #include "fixtures.hpp"
 

@@ -4,8 +4,8 @@
 #include "formats/ceras/ceras_json.hpp"
 #include "formats/ceras/values.hpp"
 #include "formats/ceras/weights_file.hpp"
-#include "ir/draft.hpp"
 #include "ir/dtype.hpp"
+#include "ir/unlinked.hpp"
 #include "ops/bind.hpp"
 #include "rules/operators.hpp"
 
@@ -39,8 +39,9 @@ Opsets readOpsets(const Json& object, int64_t fallback) {
   return opsets;
 }
 
-std::vector<ValueDraft> readValues(const Json& graph, std::string_view key, std::string_view noun) {
-  std::vector<ValueDraft> values;
+std::vector<UnlinkedValue> readValues(const Json& graph, std::string_view key,
+                                      std::string_view noun) {
+  std::vector<UnlinkedValue> values;
   forEachItem(graph, key, noun, [&](const Json& item) {
     if (!item.isObject() || item.find("base64")) return values.push_back({item.text()});
     auto declared = std::make_shared<const Declaration>(readDeclaration(item, key == "inputs"));
@@ -86,9 +87,9 @@ class Reader {
     inFunction_ = true;
     forEachItem(root, "functions", "function", [&](const Json& item) { readFunction(item); });
     inFunction_ = false;
-    GraphDraft draft = readGraph(root, 0);
-    addUnlistedWeights(draft);
-    model_.graph = linkGraph(std::move(draft), false);
+    UnlinkedGraph unlinked = readGraph(root, 0);
+    addUnlistedWeights(unlinked);
+    model_.graph = linkGraph(std::move(unlinked), false);
     prepareModel(model_);
     checkConv2D();
     return std::move(model_);
@@ -96,11 +97,10 @@ class Reader {
 
  private:
   static void checkFormat(const Json& root) {
-    const Json* format = root.isObject() ? root.find("format") : nullptr;
+    const auto format = root.isObject() ? root.find("format") : std::nullopt;
     if (!format || !format->isString() || lowered(format->text()) != "ceras") {
       std::string hint;
-      for (size_t i = 0; !format && root.isObject() && i < root.object().size(); ++i) {
-        const std::string& key = root.object()[i].key;
+      for (const auto& [key, value] : !format && root.isObject() ? root.object() : Json::Object()) {
         if (!suggestion(key, {"format"}).empty())
           hint = fmt::format("; did you mean 'format' for '{}'?", key);
       }
@@ -136,7 +136,7 @@ class Reader {
     ifPresent(object, "parameters",
               [&](const Json& names) { function->parameters = readTexts(names); });
     ifPresent(object, "defaults", [&](const Json& attrs) {
-      NodeDraft holder;
+      UnlinkedNode holder;
       for (const Json::Member& member : attrs.object()) readTypedAttribute(member, holder, 0);
       function->defaults = std::move(holder.attrs);
     });
@@ -145,39 +145,38 @@ class Reader {
     model_.functions.push_back(std::move(function));
   }
 
-  GraphDraft readGraph(const Json& object, int depth) {
+  UnlinkedGraph readGraph(const Json& object, int depth) {
     if (depth > kMaxNesting) fail("subgraphs nest more than {} deep", kMaxNesting);
-    GraphDraft draft{textAt(object, "name"), readNotes(object),
-                     readValues(object, "inputs", "input"), readValues(object, "outputs", "output"),
-                     readValues(object, "values", "value")};
+    UnlinkedGraph unlinked{
+        textAt(object, "name"), readNotes(object), readValues(object, "inputs", "input"),
+        readValues(object, "outputs", "output"), readValues(object, "values", "value")};
     forEachItem(object, "layers", "layer",
-                [&](const Json& layer) { draft.nodes.push_back(readLayer(layer, depth)); });
-    const Json::Object* tensors = nullptr;
-    ifPresent(object, "tensors", [&](const Json& value) { tensors = &value.object(); });
-    for (size_t i = 0; tensors && i < tensors->size(); ++i) {
-      const Json::Member& member = (*tensors)[i];
+                [&](const Json& layer) { unlinked.nodes.push_back(readLayer(layer, depth)); });
+    Json::Object tensors;
+    ifPresent(object, "tensors", [&](const Json& value) { tensors = value.object(); });
+    for (const Json::Member& member : tensors) {
       withContext([&] { return fmt::format("tensor '{}'", member.key); },
                   [&] {
-                    draft.tensors.push_back({member.key, readTensor(member.value, member.key),
-                                             readNotes(member.value)});
+                    unlinked.tensors.push_back({member.key, readTensor(member.value, member.key),
+                                                readNotes(member.value)});
                   });
     }
-    return draft;
+    return unlinked;
   }
 
   /// A hand-written model may use the tensors of its weights file without listing them.
-  void addUnlistedWeights(GraphDraft& draft) const {
+  void addUnlistedWeights(UnlinkedGraph& unlinked) const {
     if (weights_.tensors.empty()) return;
     std::unordered_set<std::string> defined;
-    for (const ValueDraft& input : draft.inputs) defined.insert(input.name);
-    for (const TensorDraft& tensor : draft.tensors) defined.insert(tensor.name);
-    for (const NodeDraft& node : draft.nodes)
+    for (const UnlinkedValue& input : unlinked.inputs) defined.insert(input.name);
+    for (const UnlinkedTensor& tensor : unlinked.tensors) defined.insert(tensor.name);
+    for (const UnlinkedNode& node : unlinked.nodes)
       defined.insert(node.outputs.begin(), node.outputs.end());
-    for (const NodeDraft& node : draft.nodes) {
+    for (const UnlinkedNode& node : unlinked.nodes) {
       for (const std::string& name : node.inputs) {
         const auto stored = weights_.tensors.find(name);
         if (stored != weights_.tensors.end() && defined.insert(name).second)
-          draft.tensors.push_back({name, stored->second});
+          unlinked.tensors.push_back({name, stored->second});
       }
     }
   }
@@ -201,22 +200,21 @@ class Reader {
     return stored->second;
   }
 
-  NodeDraft readLayer(const Json& layer, int depth) {
+  UnlinkedNode readLayer(const Json& layer, int depth) {
     layer.allowKeys(
         withNoteKeys({"name", "type", "domain", "overload", "inputs", "outputs", "attrs", "body"}));
-    NodeDraft node{.name = textAt(layer, "name"),
-                   .type = layer.at("type").text(),
-                   .domain = readDomain(layer),
-                   .overload = textAt(layer, "overload"),
-                   .notes = readNotes(layer)};
+    UnlinkedNode node{.name = textAt(layer, "name"),
+                      .type = layer.at("type").text(),
+                      .domain = readDomain(layer),
+                      .overload = textAt(layer, "overload"),
+                      .notes = readNotes(layer)};
     if (!layer.find("outputs")) node.outputs = {layer.at("name").text()};
     ifPresent(layer, "outputs", [&](const Json& names) { node.outputs = readTexts(names); });
     ifPresent(layer, "inputs", [&](const Json& names) { node.inputs = readTexts(names); });
-    const Json::Object none;
-    const Json::Object* attrs = &none;
-    ifPresent(layer, "attrs", [&](const Json& value) { attrs = &value.object(); });
+    Json::Object attrs;
+    ifPresent(layer, "attrs", [&](const Json& value) { attrs = value.object(); });
     if (layer.find("body")) {
-      if (!attrs->empty() || inFunction_)
+      if (!attrs.empty() || inFunction_)
         fail("a layer with a body has no attributes, and is not in a function");
       node.domain = kCustomDomain;
       ifPresent(layer, "body", [&](const Json& body) {
@@ -224,15 +222,15 @@ class Reader {
         node.body = std::make_unique<Graph>(linkGraph(readGraph(body, depth + 1), false));
       });
     } else if (layer.find("domain")) {
-      for (const Json::Member& member : *attrs) readTypedAttribute(member, node, depth);
+      for (const Json::Member& member : attrs) readTypedAttribute(member, node, depth);
     } else {
       if (inFunction_) fail("a layer of a function needs a 'domain' and typed attributes");
-      readKnownLayer(*attrs, node, depth);
+      readKnownLayer(attrs, node, depth);
     }
     return node;
   }
 
-  void readKnownLayer(const Json::Object& attrs, NodeDraft& node, int depth) {
+  void readKnownLayer(const Json::Object& attrs, UnlinkedNode& node, int depth) {
     const CustomOperator* custom = findCustom(model_.operators, node.type);
     const std::string type = custom ? "" : lowered(node.type);
     if (type == "activation" || type == "dense") {
@@ -263,7 +261,7 @@ class Reader {
     for (const Json::Member& member : attrs) readKnownAttribute(member, node, depth);
   }
 
-  void readKnownAttribute(const Json::Member& member, NodeDraft& node, int depth) {
+  void readKnownAttribute(const Json::Member& member, UnlinkedNode& node, int depth) {
     const auto spec = findAttribute(*node.op, member.key);
     if (!spec) failUnknownAttribute(*node.op, member.key);
     const bool fused = member.key == "activation" && ops::canFuseActivation(*node.op);
@@ -295,7 +293,7 @@ class Reader {
             : hint);
   }
 
-  void readTypedAttribute(const Json::Member& member, NodeDraft& node, int depth) {
+  void readTypedAttribute(const Json::Member& member, UnlinkedNode& node, int depth) {
     withContext([&] { return fmt::format("attribute '{}'", member.key); },
                 [&] {
                   if (member.value.isString())
@@ -306,7 +304,7 @@ class Reader {
                 });
   }
 
-  void readTypedValue(const std::string& name, const Json& typed, NodeDraft& node, int depth) {
+  void readTypedValue(const std::string& name, const Json& typed, UnlinkedNode& node, int depth) {
     typed.allowKeys({"int", "float", "string", "ints", "floats", "strings", "tensor", "graph",
                      "graphs", "kind", "ref", "name", "extra"});
     size_t modifiers = 0;

@@ -23,27 +23,30 @@ std::string spellDim(const Dim& dim) {
 }
 
 /// Lists may nest, as NumPy's tolist() gives them.
-void flatten(const Json& data, const Ints& shape, size_t depth,
-             std::vector<const Json*>& elements) {
+void flatten(const Json& data, const Ints& shape, size_t depth, Json::Array& elements) {
+  const Json::Array items = data.isArray() ? data.array() : Json::Array();
   if (data.isArray() != (depth < shape.size()) ||
-      (data.isArray() && std::ssize(data.array()) != shape[depth]))
+      (data.isArray() && std::ssize(items) != shape[depth]))
     fail("its nested lists differ in length");
-  if (!data.isArray()) return elements.push_back(&data);
-  for (const Json& item : data.array()) flatten(item, shape, depth + 1, elements);
+  if (!data.isArray()) return elements.push_back(data);
+  for (const Json& item : items) flatten(item, shape, depth + 1, elements);
 }
 
-Ints nestedShape(const Json* data) {
+Ints nestedShape(std::optional<Json> data) {
   Ints shape;
-  for (; data && data->isArray(); data = data->array().empty() ? nullptr : data->array().data())
-    shape.push_back(std::ssize(data->array()));
+  while (data && data->isArray()) {
+    const Json::Array items = data->array();
+    shape.push_back(std::ssize(items));
+    data = items.empty() ? std::nullopt : std::optional(items[0]);
+  }
   return shape;
 }
 
-Tensor tensorOfElements(DType dtype, const Ints& shape, const std::vector<const Json*>& elements) {
+Tensor tensorOfElements(DType dtype, const Ints& shape, const Json::Array& elements) {
   const auto collect = [&](auto read) {
-    std::vector<decltype((elements[0]->*read)())> values;
+    std::vector<decltype((elements[0].*read)())> values;
     values.reserve(elements.size());
-    for (const Json* element : elements) values.push_back((element->*read)());
+    for (const Json& element : elements) values.push_back((element.*read)());
     return values;
   };
   if (dtype == DType::String) return Tensor::ofStrings(shape, collect(&Json::text));
@@ -116,7 +119,7 @@ std::vector<std::string> readTexts(const Json& list) {
 }
 
 float readFloat(const Json& number) {
-  return tensorOfElements(DType::Float32, {}, {&number}).data<float>()[0];
+  return tensorOfElements(DType::Float32, {}, {number}).data<float>()[0];
 }
 
 std::vector<std::string> withNoteKeys(std::vector<std::string> keys) {
@@ -182,7 +185,7 @@ std::string spellDeclaration(const std::string& name, const Declaration& declare
 
 Tensor readInlineTensor(const Json& object) {
   const DType dtype = object.find("dtype") ? parseDType(textAt(object, "dtype")) : DType::Float32;
-  const Json* data = object.find("data");
+  const auto data = object.find("data");
   if (data && object.find("base64")) fail("it has both 'data' and 'base64'");
   const Ints nested = nestedShape(data);
   Ints shape = nested;
@@ -191,7 +194,7 @@ Tensor readInlineTensor(const Json& object) {
     if (dtype == DType::String) fail("a string tensor needs 'data'");
     return Tensor::copyOf(dtype, shape, asBytes(fromBase64(textAt(object, "base64"))));
   }
-  std::vector<const Json*> elements;
+  Json::Array elements;
   flatten(*data, nested, 0, elements);
   if (nested.size() > 1 && nested != shape)
     fail("its shape is {}, but its lists nest as {}", listText(shape), listText(nested));

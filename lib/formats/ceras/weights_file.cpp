@@ -71,8 +71,8 @@ std::string writeWeightsFile(const NamedTensors& tensors, const ByteSink& write)
 
 bool isWeightsFileOf(std::string_view model, const std::string& path) {
   const Json root = Json::parse(model);
-  const Json* name = root.find("weights");
-  const Json* hash = root.find("weights_hash");
+  const auto name = root.find("weights");
+  const auto hash = root.find("weights_hash");
   if (!name || !hash || name->text() != fileName(path)) return false;
   const auto file = InputFile::open(path);
   return hashOf(*file, [&](std::string_view chunk) { file->release(chunk); }) == hash->text();

@@ -6,6 +6,7 @@
 #include "ir/contents.hpp"
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
+#include "rewrite/activations.hpp"
 
 namespace ceras::json {
 namespace {
@@ -242,7 +243,7 @@ JsonObject spellHeader(const Model& model) {
 namespace ceras {
 
 EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options) {
-  Model spelled = model.clone();
+  Model spelled = joined(model);
   forEachGraph(spelled.graph, [&](Graph& graph) { spellOperands(graph, model.opset()); });
   makeNamesUnique(spelled.graph);
   const bool external = options.weights == WeightStorage::Automatic

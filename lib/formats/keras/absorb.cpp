@@ -8,10 +8,10 @@ namespace {
 
 /// The layers from `last` back to a Gemm, if they treat each column by itself and nothing else
 /// reads them.
-std::vector<GraphNode*> columnwiseChain(const Value* last) {
+std::vector<GraphNode*> columnwiseChain(Graph& graph, const Value* last) {
   std::vector<GraphNode*> chain;
   for (const Value* value = last; value->hasOneUse() && value->producer();) {
-    GraphNode& node = GraphNode::of(*value->producer());
+    GraphNode& node = graph.edit(*value->producer());
     const auto rest = node.inputs().subspan(1);
     if (value->type().rank() != 2 ||
         !std::all_of(rest.begin(), rest.end(), [](const Value* x) { return !x || x->constant(); }))
@@ -46,7 +46,7 @@ void absorbTransposes(Graph& graph) {
     const Ints& permutation = node.attrs().ints("perm");
     TensorType sample = reshape->output()->type();
     sample.shape->front() = 1;
-    const std::vector<GraphNode*> chain = columnwiseChain(reshape->input(0));
+    const std::vector<GraphNode*> chain = columnwiseChain(graph, reshape->input(0));
     if (chain.empty() || permutation[0] != 0 || !sample.isStatic() ||
         !reshape->input(0)->type().dim(1).is(product(sample.dims())))
       continue;
@@ -55,10 +55,10 @@ void absorbTransposes(Graph& graph) {
     for (GraphNode* layer : chain) reorderColumns(graph, *layer, order);
     Ints shape = order.shape();
     shape[0] = 0;
-    Graph::setOperand(GraphNode::of(*reshape), 1,
+    Graph::setOperand(graph.edit(*reshape), 1,
                       graph.addWeight(reshape->input(1)->name(), Tensor::ofInts(shape)));
     if (node.output()->isGraphOutput())
-      GraphValue::of(reshape->output())->rename(node.output()->name());
+      graph.edit(*reshape->output()).rename(node.output()->name());
     graph.replaceUses(node.output(), reshape->output());
   }
 }

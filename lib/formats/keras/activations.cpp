@@ -52,7 +52,7 @@ Term rectifier(Call& call) {
   const Term& x = call.input();
   const double slope = call.config.real("negative_slope", 0);
   const double threshold = call.config.real("threshold", call.config.real("theta", 0));
-  const bool capped = call.config.find("max_value") != nullptr;
+  const bool capped = call.config.find("max_value").has_value();
   if (slope != 0 && !capped && threshold == 0) return build.map("LeakyRelu", x, {}, alphaOf(slope));
   Term y = x;
   if (threshold != 0) {
@@ -96,7 +96,7 @@ Translation withAlpha(const char* type, double fallback) {
 }  // namespace
 
 Term Call::activated(const Term& y) const {
-  const Json* activation = config.find("activation");
+  const auto activation = config.find("activation");
   if (!activation || !layer.layers.empty()) return y;
   const std::string full = (activation->isString() ? *activation : activation->at("config")).text();
   const std::string name = full.substr(full.rfind('>') + 1);

@@ -16,40 +16,38 @@ bool isTriple(const Json& json) {
 bool isTensor(const Json& json) { return hasClass(json, "__keras_tensor__"); }
 
 bool holdsTensor(const Json& wrapped) {
-  const Json& json = untupled(wrapped);
+  const Json json = untupled(wrapped);
   if (isTriple(json) || isTensor(json)) return true;
-  if (json.isArray()) return std::any_of(json.array().begin(), json.array().end(), holdsTensor);
-  return json.isObject() &&
-         std::any_of(json.object().begin(), json.object().end(),
-                     [](const Json::Member& member) { return holdsTensor(member.value); });
+  if (json.isArray()) return std::ranges::any_of(json.array(), holdsTensor);
+  return json.isObject() && std::ranges::any_of(json.object(), holdsTensor, &Json::Member::value);
 }
 
 class Collector {
  public:
   void collect(const Json& wrapped, const std::string& key = {}) {
-    const Json& json = untupled(wrapped);
+    const Json json = untupled(wrapped);
     if (!holdsTensor(json)) {
       references.push_back({.constant = arrayOf(json)});
     } else if (isTensor(json)) {
       collect(json.at("config").at("keras_history"), key);
     } else if (isTriple(json)) {
-      const Json::Array& parts = json.array();
+      const Json::Array parts = json.array();
       references.push_back(
           parts[0].text() == "_CONSTANT_VALUE"
               ? Reference{.constant = arrayOf(parts[2])}
               : Reference{parts[0].text(), parts[1].integer(), parts[2].integer(), {}, key});
-      if (parts.size() > 3) keywords = &parts[3];
+      if (parts.size() > 3) keywords = parts[3];
     } else if (json.isArray()) {
       for (const Json& item : json.array()) collect(item);
     } else {
-      std::map<std::string, const Json*> sorted;
-      for (const auto& [name, value] : json.object()) sorted[name] = &value;
-      for (const auto& [name, value] : sorted) collect(*value, name);
+      std::map<std::string, Json> sorted;
+      for (const auto& [name, value] : json.object()) sorted.emplace(name, value);
+      for (const auto& [name, value] : sorted) collect(value, name);
     }
   }
 
   std::vector<Reference> references;
-  const Json* keywords = nullptr;
+  std::optional<Json> keywords;
 };
 
 }  // namespace
@@ -62,7 +60,7 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
   if (node.isObject() && node.find("args")) {
     for (const Json& argument : untupled(node.at("args")).array()) {
       if (layer.className == "GetItem" && !found.references.empty()) {
-        index = &argument;
+        index = argument;
       } else {
         listed = listed || isList(argument);
         found.collect(argument);
@@ -73,7 +71,7 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
     listed = node.isArray() && !isTriple(node);
     found.collect(node);
   }
-  if (const Json* keywords = found.keywords) {
+  if (const auto keywords = found.keywords) {
     constexpr std::array<std::string_view, 6> kOperands{"inputs", "x", "x1", "xs", "y", "x2"};
     constexpr std::array<std::string_view, 5> kSettings{"alpha", "approximate", "axis", "dtype",
                                                         "shape"};
@@ -84,7 +82,7 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
       const bool harmless =
           value.isNull() || key == "name" || ((key == "mask" || isSetting) && !holdsTensor(value));
       if (settings && key == "slice_spec") {
-        index = &value;
+        index = value;
       } else if (key == "training" && !harmless) {
         trains = value.integer() != 0;
       } else if (!harmless &&
@@ -93,7 +91,7 @@ Inbound::Inbound(const Json& node, const Layer& layer) {
       }
     }
     for (const std::string_view key : kOperands) {
-      const Json* value = Config(*keywords).find(key);
+      const auto value = Config(*keywords).find(key);
       if (value) found.collect(*value);
       if (value) listed = (key == "inputs" || key == "xs") && isList(*value);
     }

@@ -24,9 +24,9 @@ struct Inbound {
   std::vector<Reference> arguments;
   bool listed = false;
   /// The keyword arguments of a TensorFlow function; null for a layer.
-  const Json* settings = nullptr;
+  std::optional<Json> settings;
   /// What stands between the brackets of x[...].
-  const Json* index = nullptr;
+  std::optional<Json> index;
   /// Its argument `training`.
   std::optional<bool> trains;
 };

@@ -127,12 +127,14 @@ std::string listFile(std::string_view bytes) {
   });
 }
 
+const IsolatedWork kListInIsolation("list-hdf5", listFile);
+
 Tensor tensorOf(const Json& entry, const std::shared_ptr<const InputFile>& file) {
   if (!entry.find("dtype")) return {};
   const DType dtype = parseDType(entry.at("dtype").text());
   Ints shape;
   for (const Json& dim : entry.at("shape").array()) shape.push_back(dim.integer());
-  if (const Json* bytes = entry.find("bytes"))
+  if (const auto bytes = entry.find("bytes"))
     return Tensor::copyOf(dtype, shape, asBytes(fromBase64(bytes->text())));
   const uint64_t offset = entry.at("offset").unsignedInteger();
   const uint64_t size = byteSize(dtype, elementCount(shape));
@@ -145,7 +147,7 @@ Tensor tensorOf(const Json& entry, const std::shared_ptr<const InputFile>& file)
 
 Hdf5File::Hdf5File(const std::shared_ptr<const InputFile>& file) {
   const std::chrono::seconds patience(10 + (file->text().size() >> 24U));
-  const auto list = runIsolated([&] { return listFile(file->text()); }, patience);
+  const auto list = kListInIsolation(file->text(), patience);
   if (!list) fail("{}", kDamaged);
   const Json entries = Json::parse(*list);
   for (const Json& entry : entries.array()) {
@@ -157,9 +159,9 @@ Hdf5File::Hdf5File(const std::shared_ptr<const InputFile>& file) {
     }
     groups.insert(path);
     for (const Json& attribute : entry.at("attributes").array()) {
-      std::vector<std::string>& values = attributes[{path, attribute.array().at(0).text()}];
-      for (const Json& text : std::span(attribute.array()).subspan(1))
-        values.push_back(text.text());
+      const Json::Array texts = attribute.array();
+      std::vector<std::string>& values = attributes[{path, texts.at(0).text()}];
+      for (const Json& text : std::span(texts).subspan(1)) values.push_back(text.text());
     }
   }
 }

@@ -67,8 +67,8 @@ Term getItem(Call& call) {
   if (!call.index) fail("it has no index");
   TermBuilder& build = call.build;
   const Term x = build.unscrambled(call.input());
-  const Json& key = untupled(*call.index);
-  const std::span<const Json> items = key.isArray() ? std::span(key.array()) : std::span(&key, 1);
+  const Json key = untupled(*call.index);
+  const Json::Array items = key.isArray() ? key.array() : Json::Array{key};
   const auto isEllipsis = [](const Json& item) { return hasClass(item, "__ellipsis__"); };
   const int64_t ellipses = std::count_if(items.begin(), items.end(), isEllipsis);
   const int64_t indexed =

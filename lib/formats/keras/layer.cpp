@@ -1,7 +1,7 @@
 #include "formats/keras/layer.hpp"
 
-#include "ir/draft.hpp"
 #include "ir/dtype.hpp"
+#include "ir/unlinked.hpp"
 #include "support/json_keys.hpp"
 
 namespace ceras::keras {
@@ -9,7 +9,7 @@ namespace {
 
 /// Sets `shape` from the first item at each depth.
 void collectNumbers(const Json& wrapped, size_t depth, Ints& shape, std::vector<double>& numbers) {
-  const Json& json = untupled(wrapped);
+  const Json json = untupled(wrapped);
   if (!json.isArray()) return numbers.push_back(json.real());
   if (depth == shape.size()) shape.push_back(std::ssize(json.array()));
   for (const Json& item : json.array()) collectNumbers(item, depth + 1, shape, numbers);
@@ -17,7 +17,7 @@ void collectNumbers(const Json& wrapped, size_t depth, Ints& shape, std::vector<
 
 void collectInts(const Json& wrapped, Ints& numbers) {
   constexpr int64_t kLargest = int64_t{1} << 30U;
-  const Json& json = untupled(wrapped);
+  const Json json = untupled(wrapped);
   if (!json.isArray()) {
     if (json.integer() < -kLargest || json.integer() > kLargest) fail("it is out of range");
     return numbers.push_back(json.integer());
@@ -28,11 +28,11 @@ void collectInts(const Json& wrapped, Ints& numbers) {
 }  // namespace
 
 bool hasClass(const Json& json, std::string_view name) {
-  const Json* className = json.isObject() ? json.find("class_name") : nullptr;
+  const auto className = json.isObject() ? json.find("class_name") : std::nullopt;
   return className && className->isString() && className->text() == name;
 }
 
-const Json& untupled(const Json& json) {
+Json untupled(const Json& json) {
   if (!hasClass(json, "__tuple__")) return json;
   return json.find("items") ? json.at("items") : json.at("config").at("value");
 }
@@ -45,12 +45,12 @@ Tensor arrayOf(const Json& json) {
   return Tensor::of(shape, numbers).as(DType::Float32);
 }
 
-const Json* Config::find(std::string_view key) const {
-  const Json* value = json_->find(key);
-  return value && !value->isNull() ? &untupled(*value) : nullptr;
+std::optional<Json> Config::find(std::string_view key) const {
+  const auto value = json_.find(key);
+  return value && !value->isNull() ? std::optional(untupled(*value)) : std::nullopt;
 }
 
-const Json& Config::at(std::string_view key) const {
+Json Config::at(std::string_view key) const {
   if (!find(key)) fail("its config has no '{}'", key);
   return *find(key);
 }
@@ -105,7 +105,7 @@ Layer::Layer(const Json& json, int depth)
   name = outer.text("name", config.text("name", lowered(className)));
   isModel = className == "Sequential" || (className == "Pipeline" && !isForeign) ||
             (config.find("layers") && config.find("output_layers"));
-  const Json* activation = isKnown(*this) ? config.find("activation") : nullptr;
+  const auto activation = isKnown(*this) ? config.find("activation") : std::nullopt;
   if (activation && !activation->isString() && !hasClass(*activation, "function"))
     layers.emplace_back(*activation, depth + 1);
   if (!isModel) return;

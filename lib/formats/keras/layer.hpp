@@ -9,11 +9,11 @@ namespace ceras::keras {
 /// A `config` object. Errors name the key, and a null counts as absent.
 class Config {
  public:
-  explicit Config(const Json& json) : json_(&json) {}
+  explicit Config(Json json) : json_(std::move(json)) {}
 
-  const Json& json() const { return *json_; }
-  const Json* find(std::string_view key) const;
-  const Json& at(std::string_view key) const;
+  const Json& json() const { return json_; }
+  std::optional<Json> find(std::string_view key) const;
+  Json at(std::string_view key) const;
   bool flag(std::string_view key, bool fallback) const;
   int64_t integer(std::string_view key, int64_t fallback) const;
   double real(std::string_view key, double fallback) const;
@@ -22,12 +22,12 @@ class Config {
   Ints ints(std::string_view key, const Ints& fallback) const;
 
  private:
-  const Json* json_;
+  Json json_;
 };
 
 bool hasClass(const Json& json, std::string_view name);
 /// Sees through the wrapper in which Keras writes a tuple.
-const Json& untupled(const Json& json);
+Json untupled(const Json& json);
 /// A number, nested lists of them, or a serialized array, as float32.
 Tensor arrayOf(const Json& json);
 
@@ -45,9 +45,9 @@ struct Layer {
   std::string name;
   Config config;
   /// Null in a Sequential.
-  const Json* calls = nullptr;
+  std::optional<Json> calls;
   /// The same for each mention of a layer that several models share.
-  const Json* sharedId = nullptr;
+  std::optional<Json> sharedId;
   /// The file says that its class is not one of Keras's own.
   bool isForeign = false;
   /// The file says that it is a function of keras.ops.

@@ -25,7 +25,7 @@ int64_t imageRankOf(const Layer& layer) {
 
 /// The name of its dtype policy. The `dtype` of an input or a cast is no policy.
 std::string policyOf(const Layer& layer) {
-  const Json* policy = layer.config.find("dtype");
+  auto policy = layer.config.find("dtype");
   if (!policy || layer.className == "InputLayer" || layer.className == "Cast") return {};
   if (policy->isObject() && policy->find("config")) policy = policy->at("config").find("name");
   return policy && policy->isString() ? policy->text() : "";
@@ -43,10 +43,11 @@ class CallResults {
   CallResults(const Layer& model, bool isKeras3)
       : outputs(referencesIn(model.config.at("output_layers"))) {
     for (const Layer& layer : model.layers) {
-      for (size_t i = 0; layer.calls && i < layer.calls->array().size(); ++i) {
+      const Json::Array calls = layer.calls ? layer.calls->array() : Json::Array();
+      for (size_t i = 0; i < calls.size(); ++i) {
         pending.push_back({&layer, static_cast<int64_t>(i),
                            withContext([&] { return layer.describe(); },
-                                       [&] { return Inbound(layer.calls->array()[i], layer); })});
+                                       [&] { return Inbound(calls[i], layer); })});
       }
     }
     // A nested model counts the call that built it, which the file leaves out. Keras 3 does so only
@@ -161,7 +162,7 @@ class ModelWalker {
     const Value* value = build_.plain(result).value;
     if (!value->producer() || std::find(earlier.begin(), earlier.end(), value) != earlier.end())
       value = build_.add("Identity", {value});
-    GraphValue::of(value)->rename(name);
+    build_.model().graph.edit(*value).rename(name);
     return value;
   }
 
@@ -244,7 +245,7 @@ class ModelWalker {
               inbound ? inbound->listed : arguments.size() > 1,
               version_,
               traits_,
-              inbound ? inbound->index : nullptr};
+              inbound ? inbound->index : std::nullopt};
     return withContext(
         [&] { return layer.describe(); },
         [&]() -> Terms {

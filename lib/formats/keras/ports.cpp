@@ -8,8 +8,8 @@
 namespace ceras::keras {
 namespace {
 
-const Json* shapeIn(const Layer& layer) {
-  const Json* shape = layer.config.find("batch_shape");
+std::optional<Json> shapeIn(const Layer& layer) {
+  const auto shape = layer.config.find("batch_shape");
   return shape ? shape : layer.config.find("batch_input_shape");
 }
 
@@ -24,7 +24,7 @@ Term inRankOf(TermBuilder& build, const Json::Array& shape, const Term& x) {
 }  // namespace
 
 DType Port::dtype() const {
-  const Json* dtype = layer->config.find("dtype");
+  const auto dtype = layer->config.find("dtype");
   return dtype && dtype->isString() ? parseDType(dtype->text()) : DType::Float32;
 }
 

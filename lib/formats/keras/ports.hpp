@@ -8,7 +8,7 @@ namespace ceras::keras {
 struct Port {
   std::string name;
   /// With the batch axis. Null if the model was never built.
-  const Json* shape = nullptr;
+  std::optional<Json> shape;
   /// The InputLayer, or else the first layer of a Sequential.
   const Layer* layer = nullptr;
 

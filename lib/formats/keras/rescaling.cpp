@@ -53,7 +53,7 @@ Term rescaling(Call& call) {
   const Tensor scale = placedScale(call, arrayOf(call.config.at("scale")));
   Term y = build.map("Mul", x, {build.constantFor(x, scale, "scale")});
   const Tensor offset = arrayOf(call.config.at("offset"));
-  if (offset.values<float>() == std::vector<float>{0}) return y;
+  if (offset.size() == 1 && offset.data<float>()[0] == 0) return y;
   return build.map("Add", y, {build.constantFor(x, offset, "offset")});
 }
 

@@ -35,7 +35,7 @@ struct Call {
   std::pair<int, int> version;
   ModelTraits traits;
   /// What stands between the brackets of x[...].
-  const Json* index = nullptr;
+  std::optional<Json> index;
   size_t weightsTaken = 0;
 
   /// The only argument.

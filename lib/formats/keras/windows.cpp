@@ -162,7 +162,7 @@ Term depthwise(Call& call, int64_t axes, bool separable) {
 
 Term transposedConvolution(Call& call, int64_t axes) {
   const Window window(call, axes, false);
-  const bool stated = call.config.find("output_padding") != nullptr;
+  const bool stated = call.config.find("output_padding").has_value();
   Ints extra = perAxis(call, "output_padding", axes, {0});
   Ints pads(2 * axes);
   for (int64_t i = 0; i < axes; ++i) {

@@ -106,21 +106,21 @@ std::string withUnknownSizes(std::string_view type, int depth = 0) {
 
 }  // namespace
 
-ValueDraft readValueInfo(std::string_view message) {
-  ValueDraft draft;
+UnlinkedValue readValueInfo(std::string_view message) {
+  UnlinkedValue unlinked;
   Declaration declared;
   for (const Field& field : fieldsOf(message)) {
     if (field.number == ValueInfoField::Name) {
-      draft.name = field.text();
+      unlinked.name = field.text();
     } else if (field.number == ValueInfoField::Type) {
-      withContext([&] { return fmt::format("value '{}'", draft.name); },
+      withContext([&] { return fmt::format("value '{}'", unlinked.name); },
                   [&] { readType(field.bytes(), declared); });
     } else {
       keepField(field, ValueInfoField::Doc, ValueInfoField::Metadata, declared.notes);
     }
   }
-  draft.declared = std::make_shared<const Declaration>(std::move(declared));
-  return draft;
+  unlinked.declared = std::make_shared<const Declaration>(std::move(declared));
+  return unlinked;
 }
 
 Message encodeValueInfo(const Value& value, const Declaration* declared, bool needsShape) {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "formats/onnx/wire.hpp"
-#include "ir/draft.hpp"
+#include "ir/unlinked.hpp"
 
 namespace ceras::onnx {
 
-ValueDraft readValueInfo(std::string_view message);
+UnlinkedValue readValueInfo(std::string_view message);
 /// As declared, with the inferred type for what the declaration leaves out.
 Message encodeValueInfo(const Value& value, const Declaration* declared, bool needsShape);
 

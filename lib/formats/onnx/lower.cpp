@@ -6,6 +6,7 @@
 #include "formats/onnx/sparse.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
+#include "rewrite/activations.hpp"
 #include "rewrite/commit.hpp"
 #include "support/text.hpp"
 
@@ -92,7 +93,7 @@ void lowerGraph(Model& model, Graph& graph, bool keepFunctions) {
 }  // namespace
 
 Model lowerToOnnx(const Model& model, bool keepFunctions) {
-  Model lowered = model.clone();
+  Model lowered = joined(model);  // So that each activation is named after its layer.
   std::erase_if(lowered.functions,
                 [](const auto& function) { return function->domain == kCustomDomain; });
   forEachGraph(lowered.graph, [&](Graph& graph) { lowerGraph(lowered, graph, keepFunctions); });

@@ -112,33 +112,37 @@ class Reader {
  private:
   Graph readGraph(std::string_view message, int depth) {
     if (depth > kMaxNesting) fail("subgraphs nest more than {} deep", kMaxNesting);
-    GraphDraft draft;
+    UnlinkedGraph unlinked;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number) {
-        case GraphField::Name: draft.name = field.text(); break;
-        case GraphField::Node: addNode(field.bytes(), depth, draft); break;
-        case GraphField::Initializer: draft.tensors.push_back(tensors_.read(field.bytes())); break;
-        case GraphField::SparseInitializer: addSparseTensor(field.bytes(), tensors_, draft); break;
-        case GraphField::Input: draft.inputs.push_back(readValueInfo(field.bytes())); break;
-        case GraphField::Output: draft.outputs.push_back(readValueInfo(field.bytes())); break;
-        case GraphField::ValueInfo:
-          draft.declarations.push_back(readValueInfo(field.bytes()));
+        case GraphField::Name: unlinked.name = field.text(); break;
+        case GraphField::Node: addNode(field.bytes(), depth, unlinked); break;
+        case GraphField::Initializer:
+          unlinked.tensors.push_back(tensors_.read(field.bytes()));
           break;
-        default: keepField(field, GraphField::Doc, GraphField::Metadata, draft.notes);
+        case GraphField::SparseInitializer:
+          addSparseTensor(field.bytes(), tensors_, unlinked);
+          break;
+        case GraphField::Input: unlinked.inputs.push_back(readValueInfo(field.bytes())); break;
+        case GraphField::Output: unlinked.outputs.push_back(readValueInfo(field.bytes())); break;
+        case GraphField::ValueInfo:
+          unlinked.declarations.push_back(readValueInfo(field.bytes()));
+          break;
+        default: keepField(field, GraphField::Doc, GraphField::Metadata, unlinked.notes);
       }
     }
-    densifyFallbacks(draft, ops_);
+    densifyFallbacks(unlinked, ops_);
     if (irVersion_ < 4) {  // It lists every constant among the inputs.
       std::unordered_set<std::string> constants;
-      for (const TensorDraft& tensor : draft.tensors) constants.insert(tensor.name);
-      std::erase_if(draft.inputs,
-                    [&](const ValueDraft& in) { return constants.contains(in.name); });
+      for (const UnlinkedTensor& tensor : unlinked.tensors) constants.insert(tensor.name);
+      std::erase_if(unlinked.inputs,
+                    [&](const UnlinkedValue& in) { return constants.contains(in.name); });
     }
-    return linkGraph(std::move(draft), depth > 0);
+    return linkGraph(std::move(unlinked), depth > 0);
   }
 
-  void addNode(std::string_view message, int depth, GraphDraft& graph) {
-    NodeDraft node = readNode(message, depth);
+  void addNode(std::string_view message, int depth, UnlinkedGraph& graph) {
+    UnlinkedNode node = readNode(message, depth);
     const auto sparse = sparseValueOf(node, message);
     if (!sparse) return graph.nodes.push_back(std::move(node));
     addSparseTensor(*sparse, tensors_, graph, node.outputs[0]);
@@ -146,8 +150,8 @@ class Reader {
     graph.nodes.back().notes = std::move(node.notes);
   }
 
-  NodeDraft readNode(std::string_view message, int depth) {
-    NodeDraft node;
+  UnlinkedNode readNode(std::string_view message, int depth) {
+    UnlinkedNode node;
     std::vector<std::string_view> attributes;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number) {
@@ -169,7 +173,7 @@ class Reader {
     return node;
   }
 
-  void readAttribute(std::string_view message, int depth, NodeDraft& node) {
+  void readAttribute(std::string_view message, int depth, UnlinkedNode& node) {
     StoredAttribute stored;
     for (const Field& field : fieldsOf(message)) stored.add(field);
     Attribute& attribute = stored.attribute;
@@ -186,9 +190,9 @@ class Reader {
       case AttributeKind::Ints: attribute.value = std::move(stored.ints); break;
       case AttributeKind::Strings: attribute.value = std::move(stored.strings); break;
       case AttributeKind::Tensor: {
-        TensorDraft draft = tensors_.read(last(stored.messages));
-        attribute.value = std::move(draft.tensor);
-        attribute.tensorName = std::move(draft.name);
+        UnlinkedTensor unlinked = tensors_.read(last(stored.messages));
+        attribute.value = std::move(unlinked.tensor);
+        attribute.tensorName = std::move(unlinked.name);
         break;
       }
       case AttributeKind::Graph:
@@ -206,8 +210,8 @@ class Reader {
 
   std::shared_ptr<const Function> readFunction(std::string_view message) {
     auto function = std::make_shared<Function>();
-    GraphDraft body;
-    NodeDraft defaults;
+    UnlinkedGraph body;
+    UnlinkedNode defaults;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number) {
         case FunctionField::Name: function->name = field.text(); break;

@@ -35,10 +35,10 @@ Message encodePart(const Tensor& tensor) {
 
 }  // namespace
 
-void addSparseTensor(std::string_view message, TensorReader& tensors, GraphDraft& graph,
+void addSparseTensor(std::string_view message, TensorReader& tensors, UnlinkedGraph& graph,
                      std::string name) {
-  TensorDraft values;
-  TensorDraft indices{.tensor = Tensor::ofInts({})};
+  UnlinkedTensor values;
+  UnlinkedTensor indices{.tensor = Tensor::ofInts({})};
   Ints shape;
   for (const Field& field : fieldsOf(message)) {
     if (field.number == SparseTensorField::Values) values = tensors.read(field.bytes());
@@ -57,7 +57,7 @@ void addSparseTensor(std::string_view message, TensorReader& tensors, GraphDraft
   graph.tensors.push_back(std::move(indices));
 }
 
-std::optional<std::string_view> sparseValueOf(const NodeDraft& node, std::string_view message) {
+std::optional<std::string_view> sparseValueOf(const UnlinkedNode& node, std::string_view message) {
   if (!node.attrs.has("sparse_value") || node.type != "Constant" || !node.domain.empty() ||
       node.outputs.size() != 1)
     return std::nullopt;
@@ -70,17 +70,17 @@ std::optional<std::string_view> sparseValueOf(const NodeDraft& node, std::string
   return std::nullopt;
 }
 
-void densifyFallbacks(GraphDraft& graph, const OpRegistry& ops) {
+void densifyFallbacks(UnlinkedGraph& graph, const OpRegistry& ops) {
   const auto take = [&](const std::string& name) {
     const auto at = std::find_if(graph.tensors.begin(), graph.tensors.end(),
-                                 [&](const TensorDraft& tensor) { return tensor.name == name; });
+                                 [&](const UnlinkedTensor& tensor) { return tensor.name == name; });
     if (at == graph.tensors.end()) fail("'{}' is not a stored tensor", name);
     Tensor tensor = at->tensor;
     graph.tensors.erase(at);
     return tensor;
   };
-  std::erase_if(graph.nodes, [&](const NodeDraft& node) {
-    const auto isResult = [&](const ValueDraft& input) { return input.name == node.outputs[0]; };
+  std::erase_if(graph.nodes, [&](const UnlinkedNode& node) {
+    const auto isResult = [&](const UnlinkedValue& input) { return input.name == node.outputs[0]; };
     if (node.type != kSparseConstant || node.inputs.size() != 2 || node.outputs.empty() ||
         std::none_of(graph.inputs.begin(), graph.inputs.end(), isResult))
       return false;

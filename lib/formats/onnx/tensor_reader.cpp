@@ -46,13 +46,13 @@ struct TensorReader::Stored {
   }
 };
 
-TensorDraft TensorReader::read(std::string_view message) {
-  TensorDraft draft;
+UnlinkedTensor TensorReader::read(std::string_view message) {
+  UnlinkedTensor unlinked;
   Stored stored;
   bool segmented = false;
   for (const Field& field : fieldsOf(message)) {
     switch (field.number) {
-      case TensorField::Name: draft.name = field.text(); break;
+      case TensorField::Name: unlinked.name = field.text(); break;
       case TensorField::Dims: field.appendIntegers(stored.shape); break;
       case TensorField::DType: stored.dtype = static_cast<DType>(field.integer()); break;
       case TensorField::Segment: segmented = true; break;
@@ -65,15 +65,15 @@ TensorDraft TensorReader::read(std::string_view message) {
       case TensorField::Strings: stored.strings.push_back(field.text()); break;
       case TensorField::External: stored.location.insert(field.textPair()); break;
       case TensorField::Location: stored.external = field.integer() == 1; break;
-      default: keepField(field, TensorField::Doc, TensorField::Metadata, draft.notes);
+      default: keepField(field, TensorField::Doc, TensorField::Metadata, unlinked.notes);
     }
   }
-  withContext([&] { return fmt::format("tensor '{}'", draft.name); },
+  withContext([&] { return fmt::format("tensor '{}'", unlinked.name); },
               [&] {
                 if (segmented) fail("tensors stored in segments are not supported");
-                draft.tensor = decode(stored);
+                unlinked.tensor = decode(stored);
               });
-  return draft;
+  return unlinked;
 }
 
 Tensor TensorReader::decode(const Stored& stored) {

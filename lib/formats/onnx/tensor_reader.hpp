@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/draft.hpp"
+#include "ir/unlinked.hpp"
 #include "support/files.hpp"
 
 namespace ceras::onnx {
@@ -16,7 +16,7 @@ class TensorReader {
   /// A newer IR version may have element types that are not known here.
   void expectNewerTypes(bool expected) { newerTypes_ = expected; }
   /// `message` is a part of the file.
-  TensorDraft read(std::string_view message);
+  UnlinkedTensor read(std::string_view message);
   /// The model's own file, then the external ones that were opened.
   std::vector<std::string> files() const;
 

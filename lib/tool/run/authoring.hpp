@@ -1,7 +1,7 @@
 // --new-op and --test-op.
 #pragma once
 
-#include "exec/webgpu/webgpu.hpp"
+#include "webgpu/webgpu.hpp"
 
 namespace ceras {
 

@@ -1,7 +1,7 @@
 // --dump: every layer's output as a file, for a circuit's test bench.
 #pragma once
 
-#include "exec/session.hpp"
+#include "runtime/session.hpp"
 #include "support/folder.hpp"
 
 namespace ceras {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "exec/random.hpp"
+#include "eval/random.hpp"
 #include "formats/npy.hpp"
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"

@@ -1,7 +1,7 @@
 // Times a session, and says what it found.
 #pragma once
 
-#include "exec/session.hpp"
+#include "runtime/session.hpp"
 
 namespace ceras {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/evaluator.hpp"
-#include "exec/random.hpp"
+#include "eval/evaluator.hpp"
+#include "eval/random.hpp"
 #include "ops/bind.hpp"
 #include "rules/datum.hpp"
 #include "support/text.hpp"

@@ -1,7 +1,7 @@
 // One trial of an operator: its shader against its reference on the CPU.
 #pragma once
 
-#include "exec/webgpu/webgpu.hpp"
+#include "webgpu/webgpu.hpp"
 
 namespace ceras {
 

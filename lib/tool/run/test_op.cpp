@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "exec/random.hpp"
+#include "eval/random.hpp"
 #include "rules/operators.hpp"
 #include "support/checked.hpp"
 #include "support/files.hpp"

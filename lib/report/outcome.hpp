@@ -1,0 +1,53 @@
+// What one run of the optimizer did, for people and for programs.
+#pragma once
+
+#include "report/statistics.hpp"
+#include "target/placement.hpp"
+#include "verify/verifier.hpp"
+
+namespace ceras {
+
+struct Outcome {
+  struct Change {
+    std::string layer;
+    std::string type;
+    std::string pass;
+    std::vector<std::string> origins;
+  };
+
+  std::string input;
+  /// Empty if no model was written.
+  std::string output;
+  /// The paths of all files that were written.
+  std::vector<std::string> written;
+  Statistics before;
+  Statistics after;
+  std::vector<PassRecord> passes;
+  std::vector<Remark> remarks;
+  std::vector<Change> changes;
+  std::optional<Verification> verification;
+  std::optional<target::Placement> placement;
+  /// How often --fit applied each library rule.
+  std::map<std::string, size_t> fitted;
+  /// The failure is that of --require-target.
+  bool targetMissed = false;
+  std::vector<std::string> warnings;
+  /// Why the run failed its checks; empty if it did not.
+  std::string failure;
+};
+
+std::vector<Outcome::Change> changesIn(const Graph& graph);
+
+/// The table of layers, costs and rewrites, and the result of the checks.
+std::string summaryText(const Outcome& outcome);
+/// What could not be checked, and other warnings. Shown even with --quiet.
+std::string warningText(const Outcome& outcome);
+/// Why each candidate was left alone.
+std::string explanationText(const Outcome& outcome);
+/// The parts of the summary and of the report on an outcome that has a placement.
+std::string placementText(const Outcome& outcome);
+std::string placementJson(const Outcome& outcome);
+/// All of it as JSON; docs/cli.md lists the keys.
+std::string reportJson(const Outcome& outcome);
+
+}  // namespace ceras

@@ -1,0 +1,44 @@
+#include "runtime/circuit_recorder.hpp"
+
+#include <algorithm>
+
+#include "ops/bind.hpp"
+#include "ops/window.hpp"
+
+namespace ceras {
+
+void CircuitRecorder::record(const std::string& layer, const Node& node,
+                             const plan::Arrays& operands, const plan::Arrays& results) {
+  plan::Circuit::Operation operation{layer, layerType(node), node.attrs()};
+  const bool slides = node.attrs().has("kernel_shape") && !node.is("ConvTranspose");
+  if (const auto window = slides ? ops::Window::of(node) : std::nullopt) {
+    operation.attrs.set("pads", window->pads);
+    operation.attrs.set("auto_pad", std::string("NOTSET"));
+  }
+  for (const plan::Array& x : operands) {
+    plan::Circuit::Operand operand{x};
+    const auto source = std::find(results_.rbegin(), results_.rend(), x);
+    if (x && source != results_.rend()) {
+      operand.source = results_.rend() - source - 1;
+    } else if (x) {
+      operand.array = build_.dense(x, plan::rowMajor(x.rank()));
+      inputs_.push_back(operand.array);
+    }
+    operation.operands.push_back(std::move(operand));
+  }
+  circuit_.operations.push_back(std::move(operation));
+  results_.push_back(results[0]);
+}
+
+plan::Arrays CircuitRecorder::finish(const plan::Arrays& results) {
+  plan::Arrays outputs;
+  for (const plan::Array& y : results) {
+    outputs.push_back(plan::Builder::fresh(y.dtype(), y.shape, plan::rowMajor(y.rank())));
+    build_.copy(y, outputs.back());
+  }
+  circuit_.standIn = build_.steps().size() - firstStep_;
+  build_.steps().push_back({std::move(circuit_), inputs_, outputs});
+  return outputs;
+}
+
+}  // namespace ceras
