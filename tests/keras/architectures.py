@@ -99,6 +99,7 @@ def long_strides(k: Any) -> Any:
         n.SeparableConv2D(2, (4, 2), 12, "same")(image),
         n.Conv2DTranspose(2, (1, 3), (3, 5), "same")(image),
         n.MaxPooling2D(3, (2, 5), "same")(strip),
+        n.MaxPooling2D((3, 2), (2, 3), "same")(image),
         n.AveragePooling2D((4, 2), (7, 5), "same")(strip),
         n.Conv3D(2, (3, 1, 3), (6, 4, 2), "same")(volume),
         n.AveragePooling3D(3, (2, 6, 6), "same")(volume),

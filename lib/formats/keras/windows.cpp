@@ -67,9 +67,9 @@ struct Window {
     }
     if (!ops::allEqual(dilations, 1)) return paddedAtRunTime(build, x);
     attrs.set("auto_pad", std::string("SAME_UPPER"));
-    // Where two or more pixels lie past the last window, ONNX Runtime shifts the windows.
+    // Pixels past the last window are cut off: ONNX Runtime would shift the windows, or fail.
     for (size_t i = 0; i < kernel.size(); ++i) {
-      if (strides[i] <= extent(i) + 1) continue;
+      if (strides[i] <= extent(i)) continue;
       x = x.with(build.move("Slice", {x.value, number(build, 0), reach(build, x, i),
                                       number(build, 2 + static_cast<int64_t>(i))}));
     }
