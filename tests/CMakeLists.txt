@@ -3,8 +3,8 @@ if(CERAS_TESTS)
   find_path(ONNX_TESTDATA node/test_relu/model.onnx PATHS /usr/share/libonnx-testdata/data REQUIRED
             DOC "The data folder of libonnx-testdata")
 
-  add_executable(ceras-tests unit/conformance_test.cpp unit/ir_test.cpp unit/passes_test.cpp unit/selections_test.cpp
-    unit/verify_test.cpp)
+  file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
+  add_executable(ceras-tests ${unit_tests})
   if(Catch2_VERSION VERSION_LESS 3)
     add_library(catch_main OBJECT unit/main.cpp)
     target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)

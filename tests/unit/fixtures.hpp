@@ -22,6 +22,11 @@ inline const Registry& builtins() {
   return registry;
 }
 
+/// From `low` to `high`, both included.
+inline int64_t between(Random& random, int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(random.bits() % static_cast<uint64_t>(high - low + 1));
+}
+
 /// A tensor of Ceras JSON with seeded values around `mean`.
 inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread = 0.5,
                                 double mean = 0) {
