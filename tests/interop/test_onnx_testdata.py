@@ -7,11 +7,15 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
-from judge import SANITIZED, opt, session
+from judge import SANITIZED, op_counts, opt, session
 
 SUITE = Path(os.environ.get("ONNX_TESTDATA", "/usr/share/libonnx-testdata/data"))
-MODELS = sorted(SUITE.glob("*/*/model.onnx"))
+MODELS = sorted(SUITE.glob("*/*/model.onnx"))[:: 4 if SANITIZED else 1]
+RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
+# They share no base class. A result that NumPy has no type for raises a plain RuntimeError.
+RUNTIME_REFUSALS = (ort.Fail, ort.InvalidArgument, ort.NotImplemented, RuntimeError)
 
 
 def is_valid(path):
@@ -43,32 +47,38 @@ def assert_like(got, want):
         np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-5, strict=True)
 
 
-def assert_shipped_outputs(path, data):
-    runtime, graph = session(path), onnx.load(path).graph
-    declared = {value.name: value for value in graph.input}
-    feed = {
-        i.name: read_value(data / f"input_{k}.pb", declared[i.name])
-        for k, i in enumerate(runtime.get_inputs())
-    }
+def shipped_sample(source):
+    """The inputs, by name, and the outputs that come with a model of the suite."""
+    graph, data = onnx.load(source).graph, source.parent / "test_data_set_0"
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in weights]
+    feed = {value.name: read_value(data / f"input_{k}.pb", value) for k, value in enumerate(inputs)}
     want = [read_value(data / f"output_{k}.pb", value) for k, value in enumerate(graph.output)]
-    assert_like(runtime.run(None, feed), want)
+    return feed, want
 
 
-def runtime_agrees(path, data):
+def is_comparable(source):
+    """Whether ONNX Runtime gives the shipped outputs for the untouched model, and not by luck."""
+    if op_counts(source).keys() & RANDOM_OPERATORS:
+        return False
+    feed, want = shipped_sample(source)
     try:
-        assert_shipped_outputs(path, data)
-    except Exception:  # ONNX Runtime's errors share no base class.
+        got = session(source).run(None, feed)
+    except RUNTIME_REFUSALS:
+        return False
+    try:
+        assert_like(got, want)
+    except AssertionError:
         return False
     return True
 
 
-def test_suite_is_installed():
-    assert len(MODELS) > 1000
+def test_most_models_are_compared():
+    """The others escape the last check of test_model, which must not become the rule unnoticed."""
+    assert sum(map(is_comparable, MODELS)) >= (240 if SANITIZED else 975)
 
 
-@pytest.mark.parametrize(
-    "source", MODELS[:: 4 if SANITIZED else 1], ids=lambda path: path.parent.name
-)
+@pytest.mark.parametrize("source", MODELS, ids=lambda path: path.parent.name)
 def test_model(source):
     opt("-O", source, "-o", "out.onnx", "--no-dot")
     opt("out.onnx", "-o", "out.json", "--no-dot")
@@ -76,6 +86,6 @@ def test_model(source):
     assert Path("back.onnx").read_bytes() == Path("out.onnx").read_bytes()
     if is_valid(source):
         onnx.checker.check_model("out.onnx", full_check=True)
-    data = source.parent / "test_data_set_0"
-    if runtime_agrees(source, data):
-        assert_shipped_outputs("out.onnx", data)
+    if is_comparable(source):
+        feed, want = shipped_sample(source)
+        assert_like(session("out.onnx").run(None, feed), want)
