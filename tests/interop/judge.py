@@ -97,11 +97,13 @@ def feeds(runtime, shapes, overridable):
 
 
 def assert_close(got, want, name=""):
+    """Floats may differ by a share of the largest one wanted, however small that is."""
     assert (got.dtype, got.shape) == (want.dtype, want.shape), name
     if want.dtype.name not in TOLERANCES:
         np.testing.assert_array_equal(got, want, err_msg=name)
         return
-    scale = np.abs(want[np.isfinite(want)]).max(initial=1)
+    # Below the smallest normal number, rounding no longer shrinks with the value.
+    scale = float(np.abs(want[np.isfinite(want)]).max(initial=np.finfo(want.dtype).smallest_normal))
     np.testing.assert_allclose(got, want, 0, TOLERANCES[want.dtype.name] * scale, err_msg=name)
 
 
