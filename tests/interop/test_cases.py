@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from cases import CASES
+from cases.suite import Case
 from judge import assert_same_function, layers_of, load_json, op_counts, opt, session
 from net import Net
 
@@ -14,6 +15,8 @@ from net import Net
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, tmp_path):
     source = case.write(tmp_path)
+    if case.at_most:
+        assert case.at_most.keys() & op_counts(source), "it limits only what the model lacks"
     opt(case.flags, source, "-o", "direct.onnx")
     opt(case.flags, source, "-o", "middle.json", "--verify", "--report", "report.json")
     opt("middle.json", "-o", "via_json.onnx")
@@ -44,6 +47,11 @@ def test_second_run_changes_nothing(case, tmp_path):
         opt("-O", source, "-o", first, "--weights", "inline")
         opt("-O", first, "-o", second, "--weights", "inline")
         assert first.read_bytes() == second.read_bytes()
+
+
+def test_case_without_a_demand_is_an_error():
+    with pytest.raises(ValueError, match="demands no structure"):
+        Case(CASES[0].build, at_most={}, flags="--simplify")
 
 
 @pytest.mark.parametrize("flags", [[], ["--input-shape", "x=3x4"]])

@@ -14,7 +14,7 @@ def swish_either_order(n: Net) -> None:
     n.output(n.op("Mul", n.op("Sigmoid", b), b))
 
 
-@case(opset=SWISH_OPSET)
+@case(layers=["Split", "Conv2D"] + ["Sigmoid", "Mul"] * 2, opset=SWISH_OPSET)
 def swish_lookalikes(n: Net) -> None:
     """One half of a Split gating the other is no Swish, and an exposed Sigmoid must survive."""
     value, gate = n.multi("Split", 2, n.input(1, 6, 5, 4), axis=1, num_outputs=2)
@@ -149,7 +149,7 @@ def gelu_and_mish_before_their_opsets(n: Net) -> None:
     gelus_and_mish(n)
 
 
-@case(opset=20)
+@case(layers=["Sinh", "Erf"] + ["Add"] * 3 + ["Clip"] * 4 + ["Mul"] * 5 + ["Div"] * 6, opset=20)
 def activation_near_misses(n: Net) -> None:
     """Another offset, divisor, bound or rank is another function."""
     x = wide(n)

@@ -51,7 +51,7 @@ def matmul_bn(n: Net) -> None:
     n.output(n.bn(n.op("MatMul", n.input(3, 7), n.random(7, 5)), 5))
 
 
-@case()
+@case(layers=["MatMul", "BatchNormalization"])
 def matmul_rank3_bn(n: Net) -> None:
     """After a rank-3 MatMul the normalized axis is not the weight's column axis."""
     n.output(n.bn(n.op("MatMul", n.input(2, 5, 7), n.random(7, 5)), 5))
@@ -74,7 +74,7 @@ def conv_result_reused(n: Net) -> None:
     n.output(exposed, n.op("Concat", n.op("Relu", forked), n.bn(forked, 4), axis=1))
 
 
-@case()
+@case(layers=["Conv2D+relu", "BatchNormalization", "Conv2D"])
 def bn_between_relu_and_conv(n: Net) -> None:
     """BatchNormalization folds neither back through a Relu nor forward into a padded Conv."""
     y = n.op("Relu", n.conv(n.input(1, 3, 6, 5), (4, 3, 3, 3)))
@@ -88,7 +88,7 @@ def conv_scale_shift(n: Net) -> None:
     n.output(n.add(n.op("Mul", y, n.random(1, 4, 1, 1)), n.random(4, 1, 1)))
 
 
-@case()
+@case(layers=["Conv2D"] * 3 + ["Add", "Mul", "Add"])
 def conv_broadcast_not_per_channel(n: Net) -> None:
     """A constant with as many elements as there are channels may run along another axis."""
     x = n.input(1, 4, 4, 4)
@@ -112,7 +112,7 @@ def gemm_bn_float64(n: Net) -> None:
     n.output(n.bn(n.op("Gemm", n.input(3, 7), n.random(7, 5)), 5))
 
 
-@case(feed=["weight"])
+@case(layers=["Conv2D", "BatchNormalization"], feed=["weight"])
 def overridable_weight(n: Net) -> None:
     """An initializer that is also a graph input is a default value, not a constant."""
     weight = n.random(4, 3, 3, 3, name="weight")
@@ -177,7 +177,7 @@ def gemm_transposed_input_row_bias(n: Net) -> None:
     n.output(n.bn(n.op("Gemm", *inputs, alpha=1.3, beta=-0.6, transA=1), 5))
 
 
-@case(NO_BN, opset=9)
+@case({"Mul": 0}, layers=["Dense"], opset=9)
 def matmul_without_shift_in_old_opset(n: Net) -> None:
     """Before opset 11 a Gemm must have a bias, even a zero one."""
     n.output(n.op("Mul", n.op("MatMul", n.input(3, 7), n.random(7, 5)), n.random(5)))
@@ -231,7 +231,7 @@ def bn_then_scale_layer(n: Net) -> None:
     n.output(n.add(y, n.random(4, 1, 1)))
 
 
-@case()
+@case(layers=["Conv2D", "Conv2D", "Concat", "BatchNormalization"])
 def bn_after_spatial_concat(n: Net) -> None:
     x = n.input(1, 3, 4, 4)
     n.output(n.bn(n.op("Concat", n.conv(x, (4, 3, 1, 1)), n.conv(x, (4, 3, 3, 3)), axis=2), 4))

@@ -13,7 +13,7 @@ def pad_into_conv(n: Net) -> None:
     n.output(n.conv(y, (4, 3, 3, 3), strides=[2, 1]), n.op("Conv", y, n.random(2, 3, 2, 2)))
 
 
-@case()
+@case(layers=["Pad", "Conv2D"] * 3)
 def pad_not_zero_fill(n: Net) -> None:
     """A Pad that fills with another value, reflects or crops is not Conv padding."""
     x = n.input(1, 3, 6, 5)
@@ -26,7 +26,7 @@ def pad_not_zero_fill(n: Net) -> None:
         n.output(n.conv(y, (2, 3, 3, 3), pads=[0, 0, 0, 0]))
 
 
-@case()
+@case({"Pad": 0}, layers=["Conv2D", "Conv2D"])
 def pad_before_auto_pad(n: Net) -> None:
     """A Conv with auto_pad cannot simply be handed explicit pads as well."""
     y = n.op("Pad", n.input(1, 3, 6, 5), n.ints(0, 0, 1, 1, 0, 0, 1, 1))
@@ -35,7 +35,7 @@ def pad_before_auto_pad(n: Net) -> None:
     n.output(n.conv(y, (2, 4, 3, 3), auto_pad="VALID"))
 
 
-@case()
+@case(layers=["Pad", "MaxPool", "Pad", "AveragePool"])
 def pad_before_pool(n: Net) -> None:
     """Explicit zeros take part in a maximum or an average, while a pool's own padding does not."""
     x = n.input(1, 6, 6, 6)

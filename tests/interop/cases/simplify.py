@@ -51,7 +51,7 @@ def dead_code_and_identities(n: Net) -> None:
     n.output(n.op("Identity", y), n.op("Identity", y), n.op("Identity", x))
 
 
-@case()
+@case(layers=["Cast", "Cast", "Mul", "Tanh", "Sub", "Tanh", "Reshape"])
 def noop_lookalikes(n: Net) -> None:
     """A lossy Cast pair, a broadcasting 1, 0 - x and Reshapes with a 0 all have an effect."""
     x = n.input(2, 3, 4)
@@ -83,7 +83,10 @@ def common_subexpressions(n: Net) -> None:
 # Subgraphs and functions
 
 
-@case()
+@case(
+    {"Identity": 0},
+    layers=["Conv2D", "BatchNormalization", "Tanh", "ReduceMean", "Greater", "Not", "If", "If"],
+)
 def subgraph_capture(n: Net) -> None:
     """Values that only an If body reads are live, and count as readers when fusing or renaming."""
     x = n.input(1, 4, 6, 5)
@@ -169,7 +172,10 @@ def batch_moves_to_another_axis(n: Net) -> None:
     n.output(n.op("Reshape", n.op("Flatten", x), shape))
 
 
-@case(shapes=[{"x": [2, 6]}, {"x": [3, 5]}])
+@case(
+    layers=["Shape", "Concat", "Reshape"] + ["Gather", "Unsqueeze"] * 2,
+    shapes=[{"x": [2, 6]}, {"x": [3, 5]}],
+)
 def one_name_for_two_sizes(n: Net) -> None:
     """Some exporters call every dynamic axis '?'."""
     x = n.input("?", "?")
@@ -266,13 +272,13 @@ def squeeze_and_excite(n: Net) -> None:
     n.output(n.op("Mul", x, n.op("Expand", pooled, n.op("Shape", x))))
 
 
-@case(shapes=[{"x": [0, 3, 2]}, {"x": [2, 3, 5]}])
+@case(layers=["Unsqueeze", "Flatten"], shapes=[{"x": [0, 3, 2]}, {"x": [2, 3, 5]}])
 def empty_batch(n: Net) -> None:
     """Beside a dimension of 0, Reshape cannot work out a -1."""
     n.output(n.op("Flatten", n.op("Unsqueeze", n.input("n", 3, "t"), n.ints(1))))
 
 
-@case(opset=8)
+@case({"Shape": 0, "Unsqueeze": 0}, opset=8)
 def shapes_in_a_subgraph_of_ir3(n: Net) -> None:
     x = n.input(2, 3)
     then, otherwise = n.subgraph(), n.subgraph()
@@ -282,7 +288,7 @@ def shapes_in_a_subgraph_of_ir3(n: Net) -> None:
     n.output(*n.multi("If", 2, positive, then_branch=then.graph, else_branch=otherwise.graph))
 
 
-@case()
+@case(layers=["AveragePool", "ReduceMean", "ReduceMean"])
 def what_runtimes_tolerate(n: Net) -> None:
     """A window larger than the image, an axis listed twice, and a rank with no global pool."""
     x = n.input(1, 2, 6, 6)

@@ -29,6 +29,10 @@ class Case:
     dtype: DTypeLike = np.float32
     external_data: bool = False
 
+    def __post_init__(self):
+        if not (self.at_most or self.refused or self.layers or self.max_bytes):
+            raise ValueError(f"the case {self.name} demands no structure of its result")
+
     @property
     def name(self):
         return self.build.__name__
