@@ -218,3 +218,17 @@ def cast_out_of_range(n: Net) -> None:
 def uneven_pad_before_average_pool(n: Net) -> None:
     y = n.op("Pad", image(n), n.ints(0, 0, 1, 0, 0, 0, 2, 0))
     n.output(n.op("AveragePool", y, kernel_shape=[3, 3]))
+
+
+@case(flags="--fold-pad", refused="inexact-border")
+def pad_before_pool_that_rounds_up(n: Net) -> None:
+    """The last window starts in the padding. Were that the pool's own, it would be dropped."""
+    y = n.op("Pad", n.op("Relu", image(n)), n.ints(*BORDER))
+    n.output(n.op("MaxPool", y, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1))
+
+
+@case(flags="--fold-pad", refused="inexact-border")
+def pad_before_dilated_pool(n: Net) -> None:
+    """Both taps of a window fall in the padding, one on each side of the image."""
+    y = n.op("Pad", n.op("Relu", image(n)), n.ints(*BORDER))
+    n.output(n.op("MaxPool", y, kernel_shape=[2, 2], dilations=[1, 6]))
