@@ -24,5 +24,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, libfmt-dev, libglib2.0-dev, libhdf5-dev, libxxhash-dev, libzip-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, libexif-dev, libfmt-dev, libglib2.0-dev, libhdf5-dev, \
+libjpeg-dev, libspng-dev, libstb-dev, libxxhash-dev, libzip-dev")
 include(CPack)

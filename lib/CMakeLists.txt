@@ -41,7 +41,12 @@ ceras_layer(formats USES rules)
 target_include_directories(ceras_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(ceras_formats PRIVATE ${CERAS_HDF5_LIBRARIES})
 
-ceras_layer(verify USES formats)
+ceras_layer(data USES formats)
+target_include_directories(ceras_data SYSTEM PRIVATE ${IMAGES_INCLUDE_DIRS})
+target_link_libraries(ceras_data PRIVATE ${IMAGES_LINK_LIBRARIES})
+
+ceras_layer(quant USES data runtime PRIVATE Eigen3::Eigen)
+ceras_layer(verify USES data runtime)
 ceras_layer(target USES rules runtime)
 
 ceras_layer(report USES target verify)
@@ -54,8 +59,8 @@ file(GLOB PROJECT_FILES CONFIGURE_DEPENDS codegen/files/*)
 ceras_embed(ceras_codegen kernelFiles ${KERNEL_FILES})
 ceras_embed(ceras_codegen projectFiles ${PROJECT_FILES})
 
-ceras_layer(passes FOLDER ../passes USES eval rewrite PRIVATE Eigen3::Eigen)
-target_include_directories(ceras_passes PRIVATE ../passes)
+ceras_layer(passes FOLDER ../passes USES quant verify PRIVATE Eigen3::Eigen)
+target_include_directories(ceras_passes PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/passes>)
 
 ceras_layer(tool USES codegen passes report webgpu PRIVATE CLI11::CLI11)
 ceras_embed(ceras_tool operatorTemplate

@@ -6,11 +6,16 @@
 //   Conv(A(x), W, b)          =>  Conv(x, W * k, b + W . c)   if c is 0 or there is no padding
 //   A(BatchNorm(x))           =>  BatchNorm'(x), and the other way round
 //   MatMul(x, W) + c          =>  Gemm(x, W, c)
+//
+// A positive k that is left then travels to wherever weights can take it; see quant/scales.hpp.
+#include <algorithm>
 #include <cmath>
 
 #include "common/branch.hpp"
 #include "ops/common.hpp"
 #include "passes.hpp"
+#include "quant/scales.hpp"
+#include "rewrite/context.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -140,17 +145,73 @@ Rewrite matMulAddToGemm(const Node& add) {
   return patch;
 }
 
+constexpr const char* kFoldAffine = "fold-affine";
+
+/// Chooses factors for the classes on either side of a scaler, so that it multiplies by 1. A factor
+/// of 0 is still open. Returns false, and chooses nothing, if that cannot be.
+bool cancel(const quant::ChannelClasses& classes, const Node& node, std::vector<double>& factors) {
+  const quant::Scaler scaler = *quant::Scaler::of(node);
+  const std::span<const size_t> in = classes.of(node.input(scaler.index));
+  const std::span<const size_t> out = classes.of(node.output());
+  std::vector<size_t> chosen;
+  const auto choose = [&](size_t index, double factor) {
+    if (factors[index] != 0) return;
+    factors[index] = factor;
+    chosen.push_back(index);
+  };
+  for (size_t c = 0; c < in.size(); ++c) {
+    choose(in[c], factors[out[c]] == 0 ? 1 : factors[out[c]] * scaler.factors[c]);
+    choose(out[c], factors[in[c]] / scaler.factors[c]);
+    if (std::abs(factors[out[c]] * scaler.factors[c] / factors[in[c]] - 1) < 0x1p-26) continue;
+    for (const size_t index : chosen) factors[index] = 0;
+    return false;
+  }
+  return true;
+}
+
+void moveScalesAway(PassContext& context, Graph& graph) {
+  std::vector<GraphNode*> scalers;
+  Values seeds;
+  for (GraphNode& node : graph.nodes()) {
+    const auto scaler = graph.impossible ? std::nullopt : quant::Scaler::of(node);
+    if (!scaler || node.result()->annotated || needsAlias(node.output(), node.input(scaler->index)))
+      continue;
+    scalers.push_back(&node);
+    seeds.insert(seeds.end(), {node.output(), node.input(scaler->index)});
+  }
+  const quant::ChannelClasses classes(seeds);
+  std::vector<double> factors(classes.size());
+  for (size_t i = 0; i < factors.size(); ++i) factors[i] = classes.isPinned(i) ? 1 : 0;
+  std::erase_if(scalers, [&](const Node* node) { return !cancel(classes, *node, factors); });
+  if (scalers.empty()) return;
+  std::replace(factors.begin(), factors.end(), 0, 1);
+  context.observer->beforeEdit(context.model, Effect::Rounding);
+  if (!classes.multiply(graph, factors, kFoldAffine, context.lineage)) return;
+  for (GraphNode* node : scalers) {
+    StagedPatch(context.model, graph, *node,
+                forward(*node, node->input(quant::Scaler::of(*node)->index)))
+        .commit(kFoldAffine);
+  }
+  graph.compact();
+  makeNamesUnique(context.model.graph);
+  recordOf(context.log.records, kFoldAffine).rewrites += scalers.size();
+}
+
 }  // namespace
 
 Pass foldAffine() {
   const std::vector<std::string> affine{"BatchNormalization", "Mul", "Add", "Sub", "Div"};
-  return {.name = "fold-affine",
+  return {.name = kFoldAffine,
           .summary = "Fold per-channel Mul, Add, Sub, Div and BatchNormalization into a neighbour",
           .rules = {{"into-producer", affine, foldIntoProducer},
                     {"matmul-add", {"Add"}, matMulAddToGemm},
                     {"through-concat", affine, foldThroughConcat},
                     {"into-batch-norm", affine, mergeIntoBatchNorm},
-                    {"into-reader", {"Conv", "Gemm", "MatMul"}, foldIntoReader}}};
+                    {"into-reader", {"Conv", "Gemm", "MatMul"}, foldIntoReader}},
+          .wholeModel = [](PassContext& context) {
+            forEachGraph(context.model.graph,
+                         [&](Graph& graph) { moveScalesAway(context, graph); });
+          }};
 }
 
 }  // namespace ceras::passes

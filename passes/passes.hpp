@@ -13,8 +13,12 @@ Pass fuseSwish();
 Pass hardSwish();
 Pass mergeConvs();
 Pass recognize();
+Pass recover();
 Pass repVgg();
 Pass simplify();
+
+/// Not registered: it folds what --pixel-input put before the model.
+Pass foldPixelInput();
 
 /// Moves the activation `node` into the Conv, ConvTranspose or Gemm before it.
 Rewrite fuseIntoProducer(const Node& node);

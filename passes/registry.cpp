@@ -18,6 +18,7 @@ PassRegistry PassRegistry::builtin() {
   registry.add(passes::fuseSwish());
   registry.add(passes::fuseActivation());
   registry.add(passes::hardSwish());
+  registry.add(passes::recover());
   for (Pass& pass : registry.passes_) pass.seesActivationsApart = true;
   return registry;
 }

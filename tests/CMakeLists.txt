@@ -13,7 +13,6 @@ if(CERAS_TESTS)
     target_link_libraries(ceras-tests PRIVATE Catch2::Catch2WithMain)
   endif()
   target_link_libraries(ceras-tests PRIVATE ceras_tool)
-  target_include_directories(ceras-tests PRIVATE ${PROJECT_SOURCE_DIR}/passes)
   target_compile_definitions(ceras-tests PRIVATE CERAS_ONNX_TESTDATA="${ONNX_TESTDATA}"
     $<$<BOOL:${CERAS_WEBGPU}>:CERAS_WEBGPU>)
   target_compile_options(ceras-tests PRIVATE -O0)  # They take longer to optimize than to run.

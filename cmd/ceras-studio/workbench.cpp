@@ -44,6 +44,7 @@ std::string Workbench::catalogue() const {
   std::vector<std::string> passes{
       spellStep("pass", "O", "All exact passes (-O)", "Repeats them until none changes anything")};
   for (const Pass& pass : registry_.passes.all()) {
+    if (pass.learns) continue;  // The studio has no data to give it.
     passes.push_back(spellStep(
         "pass", pass.name, pass.name + (pass.approximate() ? " (approximate)" : ""), pass.summary));
   }

@@ -108,6 +108,8 @@ struct Pass {
   bool seesActivationsApart = false;
   /// Optional. Runs once, after the rules. The context is the library's own, and is not installed.
   std::function<void(PassContext&)> wholeModel;
+  /// That step learns from data. The pass is then approximate, and runs after all others.
+  bool learns = false;
 
   bool approximate() const;
 };

@@ -79,7 +79,7 @@ Ints npyShape(std::string_view tuple) {
   return shape;
 }
 
-Tensor readNpy(const std::shared_ptr<const InputFile>& file) {
+StoredArray readNpy(const std::shared_ptr<const InputFile>& file) {
   const std::string_view all = file->text();
   if (!all.starts_with(kNpyMagic) || all.size() < 12) fail("this is not a .npy or .npz file");
   const int version = static_cast<unsigned char>(all[kNpyMagic.size()]);
@@ -95,27 +95,77 @@ Tensor readNpy(const std::shared_ptr<const InputFile>& file) {
   const bool columnMajor = headerValue(header, "fortran_order").starts_with("True");
   if (columnMajor) std::reverse(shape.begin(), shape.end());
   Tensor x(dtype, shape, asBytes(all.substr(start + length)), file);
+  if (description[1] != '>' && !columnMajor) return {x, file};
   if (description[1] == '>') x = byteSwapped(x);
-  return columnMajor && x.size() > 0 ? ops::transposed(x, ops::offsets(x.rank(), -1, x.rank() - 1))
-                                     : x;
+  return {columnMajor && x.size() > 0 ? ops::transposed(x, ops::offsets(x.rank(), -1, x.rank() - 1))
+                                      : x};
+}
+
+/// A large entry is unpacked into a temporary file.
+std::shared_ptr<const InputFile> unpacked(const InputFile& file, const ZipReader& archive,
+                                          const std::string& entry) {
+  constexpr size_t kMostInMemory = size_t{8} << 20U;
+  std::string pending;
+  std::optional<Spool> spool;
+  archive.read(entry, [&](std::string_view piece) {
+    pending += piece;
+    if (pending.size() < kMostInMemory) return;
+    (spool ? *spool : spool.emplace()).append(pending);
+    pending.clear();
+    file.release(file.text());
+  });
+  if (!spool) return InputFile::fromMemory(std::move(pending));
+  spool->append(pending);
+  return spool->contents();
+}
+
+Tensor storable(const Tensor& x) { return x.dtype() == DType::BFloat16 ? x.as(DType::Float32) : x; }
+
+/// As NumPy's, it leaves room for the first axis to grow.
+std::string npyHeader(DType dtype, const Ints& shape) {
+  constexpr size_t kRoom = 21;
+  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(),
+                                  [&](const auto& entry) { return entry.second == dtype; });
+  if (type == kNpyTypes.end()) fail("a .npy file cannot hold {}", nameOf(dtype));
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   bitsOf(dtype) == 8 ? '|' : '<', type->first, join(shape, ", "),
+                                   shape.size() == 1 ? "," : "");
+  header.append(kRoom - (shape.empty() ? 0 : std::to_string(shape[0]).size()), ' ');
+  header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
+  std::string bytes(kNpyMagic);
+  for (const size_t byte : {size_t{1}, size_t{0}, header.size() % 256, header.size() / 256})
+    bytes += static_cast<char>(byte);
+  return bytes + header;
 }
 
 }  // namespace
 
-NamedTensors readArrays(const std::shared_ptr<const InputFile>& file,
+Tensor StoredArray::read(int64_t first, int64_t count) const {
+  constexpr ptrdiff_t kMappedAround = ptrdiff_t{2} << 20U;  // By the system, with a page.
+  const std::span<const std::byte> bytes = all.part(first, count).bytes();
+  Tensor copy = Tensor::copyOf(all.dtype(), {count}, bytes);
+  if (file && count > 0) {
+    const ptrdiff_t at = asText(bytes).data() - file->text().data();
+    file->release(file->text().substr(std::max<ptrdiff_t>(at - kMappedAround, 0),
+                                      bytes.size() + 2 * kMappedAround));
+  }
+  return copy;
+}
+
+StoredArrays readArrays(const std::shared_ptr<const InputFile>& file,
                         const std::vector<std::string>& needed) {
   if (!file->text().starts_with("PK")) return {{"", readNpy(file)}};
   const ZipReader archive(file->text());
-  NamedTensors arrays;
+  StoredArrays arrays;
   std::string skipped;
   for (const std::string& entry : archive.names()) {
     const bool namedNpy = entry.ends_with(".npy");
     const std::string name = entry.substr(0, entry.size() - (namedNpy ? 4 : 0));
-    const auto contents = InputFile::fromMemory(archive.read(entry));
+    const auto contents = unpacked(*file, archive, entry);
     if (!namedNpy && !contents->text().starts_with(kNpyMagic)) continue;
     try {
-      Tensor array = withContext([&] { return fmt::format("array '{}'", name); },
-                                 [&] { return readNpy(contents); });
+      StoredArray array = withContext([&] { return fmt::format("array '{}'", name); },
+                                      [&] { return readNpy(contents); });
       arrays[name] = std::move(array);
     } catch (const Unsupported& error) {
       if (std::find(needed.begin(), needed.end(), name) != needed.end()) fail("{}", error.what());
@@ -127,24 +177,30 @@ NamedTensors readArrays(const std::shared_ptr<const InputFile>& file,
 }
 
 std::string npyBytes(const Tensor& array) {
-  if (array.dtype() == DType::BFloat16) return npyBytes(array.as(DType::Float32));
-  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(),
-                                  [&](const auto& entry) { return entry.second == array.dtype(); });
-  if (type == kNpyTypes.end()) fail("a .npy file cannot hold {}", nameOf(array.dtype()));
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   bitsOf(array.dtype()) == 8 ? '|' : '<', type->first,
-                                   join(array.shape(), ", "), array.rank() == 1 ? "," : "");
-  header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
-  std::string bytes(kNpyMagic);
-  for (const size_t byte : {size_t{1}, size_t{0}, header.size() % 256, header.size() / 256})
-    bytes += static_cast<char>(byte);
-  return bytes.append(header).append(asText(array.bytes()));
+  const Tensor x = storable(array);
+  return npyHeader(x.dtype(), x.shape()).append(asText(x.bytes()));
 }
 
-std::string npzBytes(const NamedTensors& arrays) {
-  std::vector<std::pair<std::string, std::string>> entries;
-  for (const auto& [name, array] : arrays) entries.emplace_back(name + ".npy", npyBytes(array));
-  return zipped(entries);
+TensorType joinedType(TensorType first, TensorType second) {
+  const std::string complaint = fmt::format("{} cannot be joined to {}", second.str(), first.str());
+  for (TensorType* type : {&first, &second}) {
+    if (type->rank() == 0) type->shape->emplace_back(1);
+  }
+  first.shape->front() = second.shape->front() = first.dim(0).value() + second.dim(0).value();
+  if (contradicts(first, second)) fail("{}", complaint);
+  return first;
+}
+
+void GrowingArray::append(const Tensor& part) {
+  const Tensor x = storable(part);
+  if (!type_.shape) spool_.append(npyHeader(x.dtype(), x.shape()));
+  type_ = type_.shape ? joinedType(type_, x.type()) : x.type();
+  spool_.append(asText(x.bytes()));
+}
+
+const Spool& GrowingArray::finish() {
+  spool_.writeAt(0, npyHeader(type_.dtype, type_.dims()));
+  return spool_;
 }
 
 }  // namespace ceras

@@ -1,5 +1,6 @@
 #include "ir/graph.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "ceras/op.hpp"
@@ -8,16 +9,7 @@
 namespace ceras {
 namespace {
 
-void copyFacts(const GraphValue& from, GraphValue& to) {
-  to.rename(from.name());
-  to.setType(from.type(), from.constant());
-  to.foldSteps = from.foldSteps;
-  to.declared = from.declared;
-  to.fallback = from.fallback;
-  to.notes = from.notes;
-  to.annotated = from.annotated;
-  to.fused = from.fused;
-}
+using Copies = std::unordered_map<const Value*, const Value*>;
 
 bool isUnusedWeight(const GraphValue& value) {
   return value.kind == GraphValue::Kind::Weight && value.uses().empty() && !value.annotated;
@@ -27,6 +19,18 @@ bool isUnusedWeight(const GraphValue& value) {
 
 bool Node::is(std::string_view type) const {
   return op_ && domain_ != kCustomDomain && (op_->qualified ? op_->key() == type : type_ == type);
+}
+
+void GraphValue::copyFacts(const GraphValue& from) {
+  rename(from.name());
+  setType(from.type(), from.constant());
+  foldSteps = from.foldSteps;
+  declared = from.declared;
+  fallback = from.fallback;
+  notes = from.notes;
+  annotated = from.annotated;
+  fused = from.fused;
+  counterpart = from.counterpart;
 }
 
 void GraphValue::setType(TensorType type, Tensor constant) {
@@ -75,12 +79,53 @@ Graph Graph::clone() const {
   copy.outputDeclarations = outputDeclarations;
   Values arguments;
   const auto adopt = [&](const GraphValue& original, GraphValue* added) {
-    copyFacts(original, *added);
+    added->copyFacts(original);
     arguments.push_back(added);
   };
   for (const GraphValue* input : inputs_) adopt(*input, copy.addInput({}));
   for (const GraphValue* capture : captures_) adopt(*capture, copy.addCapture({}));
   copy.setOutputs(copy.splice(*this, arguments));
+  return copy;
+}
+
+Graph Graph::of(std::span<const GraphNode* const> nodes, const Values& inputs,
+                const Values& outputs) {
+  Graph part;
+  part.isRoot = true;
+  Copies copies;
+  for (const Value* input : inputs) {
+    GraphValue* copy = part.addInput(input->name());
+    copy->setType(input->type());
+    copies[input] = copy;
+  }
+  const auto copyOf = [&](const Value* value) {
+    const Value*& copy = copies[value];
+    if (!copy && value) {
+      copy = part.addWeight(
+          value->name(), value->constant() ? value->constant() : GraphValue::of(value)->fallback);
+    }
+    return copy;
+  };
+  for (const GraphNode* node : nodes) {
+    const GraphNode& copy = part.addCopyOf(*node, copyOf);
+    for (size_t i = 0; i < node->outputs().size(); ++i) copies[node->output(i)] = copy.output(i);
+  }
+  Values results(outputs.size());
+  std::transform(outputs.begin(), outputs.end(), results.begin(), copyOf);
+  part.setOutputs(results);
+  makeNamesUnique(part);
+  return part;
+}
+
+GraphNode& Graph::addCopyOf(const GraphNode& node,
+                            const std::function<const Value*(const Value*)>& operandFor,
+                            GraphNode* before) {
+  Values reads(node.reads().size());
+  std::transform(node.reads().begin(), node.reads().end(), reads.begin(), operandFor);
+  GraphNode& copy = addCopyOf(node, before);
+  const auto captured = reads.begin() + std::ssize(node.inputs());
+  connect(copy, {reads.begin(), captured}, {captured, reads.end()});
+  for (size_t i = 0; i < node.outputs().size(); ++i) copy.result(i)->copyFacts(*node.result(i));
   return copy;
 }
 
@@ -101,30 +146,24 @@ GraphNode& Graph::addCopyOf(const GraphNode& node, GraphNode* before) {
 }
 
 Values Graph::splice(const Graph& source, const Values& arguments, GraphNode* before) {
-  std::unordered_map<const Value*, const Value*> copies{{nullptr, nullptr}};
+  Copies copies{{nullptr, nullptr}};
   size_t next = 0;
   for (const GraphValue* input : source.inputs_) copies[input] = arguments.at(next++);
   for (const GraphValue* capture : source.captures_) copies[capture] = arguments.at(next++);
   for (const GraphValue& weight : source.weights_) {
     GraphValue* copy = addWeight({}, weight.constant());
-    copyFacts(weight, *copy);
+    copy->copyFacts(weight);
     copies[&weight] = copy;
   }
-  const auto copiesOf = [&](std::span<const Value* const> values) {
-    Values result;
-    for (const Value* value : values) result.push_back(copies.at(value));
-    return result;
-  };
+  const auto copyOf = [&](const Value* value) { return copies.at(value); };
   for (const GraphNode& node : source.nodes_) {
     if (node.erased()) continue;
-    GraphNode& copy = addCopyOf(node, before);
-    connect(copy, copiesOf(node.inputs()), copiesOf(node.reads().subspan(node.inputs().size())));
-    for (size_t i = 0; i < node.outputs().size(); ++i) {
-      copyFacts(*node.result(i), *copy.result(i));
-      copies[node.output(i)] = copy.output(i);
-    }
+    const GraphNode& copy = addCopyOf(node, copyOf, before);
+    for (size_t i = 0; i < node.outputs().size(); ++i) copies[node.output(i)] = copy.output(i);
   }
-  return copiesOf(source.outputs());
+  Values results(source.outputs().size());
+  std::transform(source.outputs().begin(), source.outputs().end(), results.begin(), copyOf);
+  return results;
 }
 
 GraphValue& Graph::append(std::list<GraphValue>& list, GraphValue::Kind kind) {

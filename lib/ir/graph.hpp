@@ -2,6 +2,7 @@
 // show only what a rule may read, so the rest can change without breaking users.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -35,6 +36,13 @@ struct Declaration {
   Notes notes;
 };
 
+/// What a value would be without approximations: values of a Lineage's reference model.
+struct Counterpart {
+  const Value* value = nullptr;
+  /// For the result of a layer that holds an activation.
+  const Value* beforeActivation = nullptr;
+};
+
 class GraphValue : public Value {
  public:
   enum class Kind { Result, Input, Weight, Capture };
@@ -43,6 +51,8 @@ class GraphValue : public Value {
   static const GraphValue* of(const Value* value) { return static_cast<const GraphValue*>(value); }
 
   void rename(std::string name) { name_ = std::move(name); }
+  /// Takes everything but the kind, the producer and the readers.
+  void copyFacts(const GraphValue& from);
   /// Marks the readers stale.
   void setType(TensorType type, Tensor constant = {});
 
@@ -59,6 +69,7 @@ class GraphValue : public Value {
   bool annotated = false;
   /// The result of an activation that is written, and run, as a part of the layer before it.
   bool fused = false;
+  Counterpart counterpart;
 
  private:
   friend class Graph;
@@ -96,6 +107,11 @@ class GraphNode : public Node {
   /// Whether this is the standard operator `type`, even if it is passed through.
   bool isStandard(std::string_view type) const { return domain().empty() && this->type() == type; }
   bool erased() const { return erased_; }
+  /// For a change in place, which no patch tells of.
+  void markRewrittenBy(const std::string& pass) {
+    if (origins.empty()) origins.insert(name());
+    rewrittenBy = pass;
+  }
   /// Such as "layer 'stem' (Conv)".
   std::string describe() const;
 
@@ -133,6 +149,9 @@ class Graph {
 
   /// Shares the tensors.
   Graph clone() const;
+  /// A graph of just `nodes`, which compute `outputs` from `inputs` and constants.
+  static Graph of(std::span<const GraphNode* const> nodes, const Values& inputs,
+                  const Values& outputs);
 
   std::list<GraphNode>& nodes() { return nodes_; }
   const std::list<GraphNode>& nodes() const { return nodes_; }
@@ -158,6 +177,10 @@ class Graph {
                      GraphNode* before = nullptr);
   /// Adds a copy of a node, with no operands yet.
   GraphNode& addCopyOf(const GraphNode& node, GraphNode* before = nullptr);
+  /// The same with operands, and with all that is known of its results.
+  GraphNode& addCopyOf(const GraphNode& node,
+                       const std::function<const Value*(const Value*)>& operandFor,
+                       GraphNode* before = nullptr);
   /// Copies the nodes and weights of `source`, whose inputs and then captures become `arguments`.
   /// Returns the copies of its outputs.
   Values splice(const Graph& source, const Values& arguments, GraphNode* before = nullptr);

@@ -106,9 +106,11 @@ struct Model {
     return nullptr;
   }
 
-  Model clone() const {
-    return {graph.clone(), opsets, irVersion, functions, provenance, notes, ops, files, operators};
+  Model withGraph(Graph other) const {
+    return {std::move(other), opsets, irVersion, functions, provenance, notes, ops, files,
+            operators};
   }
+  Model clone() const { return withGraph(graph.clone()); }
 };
 
 }  // namespace ceras

@@ -1,10 +1,11 @@
 // Conv:          y[N, M, ...] = activation(x[N, C, ...] * weight[M, C / group, ...] + bias[M])
 // ConvTranspose: its transpose, with weight[C, M / group, ...]
+#include "ops/conv.hpp"
+
 #include <algorithm>
 
 #include "ops/activation.hpp"
 #include "ops/common.hpp"
-#include "ops/window.hpp"
 
 namespace ceras::ops {
 namespace {
@@ -84,14 +85,9 @@ Types inferConv(const OpCall& call, bool transpose) {
 Arrays lowerConv(const Site& site, bool transpose) {
   const OpCall& call = site.call;
   const Array x = site.floats(0);
-  const Ints kernel = *kernelOf(call);
-  const Window window = transpose ? transposedWindow(call, kernel).first
-                                  : Window::read(call.attrs, kernel, call.type(0));
-  refuseToFoldIf(!window.padsKnown, call, "this padding");
-  const plan::Builder::Filter filter{
-      site.floats(1), site.floats(2), call.attrs.integer("group"),
-      transpose ? window.axes(site.shape(), x.shape) : window.axes(x.shape, site.shape()),
-      fusedActivation(call.attrs)};
+  const plan::Builder::Filter filter{site.floats(1), site.floats(2), call.attrs.integer("group"),
+                                     convAxes(call, site.shape(), transpose),
+                                     fusedActivation(call.attrs)};
   return site.finish(transpose ? site.build.convTranspose(x, filter) : site.build.conv(x, filter));
 }
 
@@ -126,6 +122,15 @@ OpDef defineConv(bool transpose) {
 }
 
 }  // namespace
+
+kernels::Axes convAxes(const OpCall& call, const Ints& result, bool transpose) {
+  const Ints kernel = *kernelOf(call);
+  const Window window = transpose ? transposedWindow(call, kernel).first
+                                  : Window::read(call.attrs, kernel, call.type(0));
+  refuseToFoldIf(!window.padsKnown, call, "this padding");
+  const Ints x = call.type(0).dims();
+  return transpose ? window.axes(result, x) : window.axes(x, result);
+}
 
 void addConvolutions(OpRegistry& registry) {
   registry.add(defineConv(false));

@@ -3,6 +3,7 @@
 
 #include "report/statistics.hpp"
 #include "target/placement.hpp"
+#include "verify/accuracy.hpp"
 #include "verify/verifier.hpp"
 
 namespace ceras {
@@ -26,11 +27,14 @@ struct Outcome {
   std::vector<Remark> remarks;
   std::vector<Change> changes;
   std::optional<Verification> verification;
+  std::optional<Accuracy> accuracy;
   std::optional<target::Placement> placement;
   /// How often --fit applied each library rule.
   std::map<std::string, size_t> fitted;
   /// The failure is that of --require-target.
   bool targetMissed = false;
+  /// What was assumed about the data, and what was learned from it.
+  std::vector<std::string> notes;
   std::vector<std::string> warnings;
   /// Why the run failed its checks; empty if it did not.
   std::string failure;
@@ -42,11 +46,15 @@ std::vector<Outcome::Change> changesIn(const Graph& graph);
 std::string summaryText(const Outcome& outcome);
 /// What could not be checked, and other warnings. Shown even with --quiet.
 std::string warningText(const Outcome& outcome);
-/// Why each candidate was left alone.
+/// Where the error comes from, and why each candidate was left alone.
 std::string explanationText(const Outcome& outcome);
 /// The parts of the summary and of the report on an outcome that has a placement.
 std::string placementText(const Outcome& outcome);
 std::string placementJson(const Outcome& outcome);
+/// The same for its accuracy. `worstLayersText` lists the `count` layers that add most error.
+std::string accuracyText(const Accuracy& accuracy);
+std::string worstLayersText(const Accuracy& accuracy, size_t count);
+std::string accuracyJson(const Accuracy& accuracy);
 /// All of it as JSON; docs/cli.md lists the keys.
 std::string reportJson(const Outcome& outcome);
 

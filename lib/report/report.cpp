@@ -128,11 +128,13 @@ std::string reportJson(const Outcome& outcome) {
              .add("output", textOrNull(outcome.output))
              .add("failure", textOrNull(outcome.failure))
              .add("warnings", jsonList(outcome.warnings, jsonText, true))
+             .add("notes", jsonList(outcome.notes, jsonText, true))
              .add("before", spellStatistics(outcome.before))
              .add("after", spellStatistics(outcome.after))
              .add("passes", jsonList(outcome.passes, spellPass, true))
              .add("changes", jsonList(outcome.changes, spellChange, true))
              .add("remarks", jsonList(outcome.remarks, spellRemark, true))
+             .add("accuracy", outcome.accuracy ? accuracyJson(*outcome.accuracy) : "null")
              .add("placement", outcome.placement ? placementJson(outcome) : "null")
              .add("verification",
                   outcome.verification ? spellVerification(*outcome.verification) : "null")

@@ -139,7 +139,9 @@ std::string summaryText(const Outcome& outcome) {
         "--unpack-weights widens them.\n",
         counted(outcome.after.packed, "weight"));
   }
+  for (const std::string& note : outcome.notes) text += printable(note) + "\n";
   if (outcome.verification) text += verificationText(*outcome.verification);
+  if (outcome.accuracy) text += accuracyText(*outcome.accuracy);
   if (outcome.placement) text += placementText(outcome);
   if (!outcome.written.empty()) text += "Written\n";
   for (const std::string& path : outcome.written) text += "  " + printable(path) + "\n";
@@ -163,8 +165,9 @@ std::string warningText(const Outcome& outcome) {
 }
 
 std::string explanationText(const Outcome& outcome) {
-  if (outcome.remarks.empty()) return "No candidate was left alone.\n";
-  std::string text = "Left alone\n";
+  constexpr size_t kLayersShown = 10;
+  std::string text = outcome.accuracy ? worstLayersText(*outcome.accuracy, kLayersShown) : "";
+  text += outcome.remarks.empty() ? "No candidate was left alone.\n" : "Left alone\n";
   for (const Remark& remark : outcome.remarks)
     text += printable(fmt::format("  {}: '{}': {} [{}]", remark.pass, remark.layer, remark.reason,
                                   remark.code)) +

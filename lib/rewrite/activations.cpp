@@ -31,6 +31,9 @@ void splitActivation(const Model& model, Graph& graph, GraphNode& layer) {
   ops::setFusedActivation(layer.mutableAttrs(), {});
   moveResult(graph, *layer.result(), *own.result());
   own.result()->fused = true;
+  Counterpart& counterpart = layer.result()->counterpart;
+  own.result()->counterpart = {counterpart.value};
+  counterpart = {counterpart.beforeActivation};
   layer.result()->rename(layer.name() + "_linear");
   // Ceras JSON has every activation in every opset.
   defineNode(graph, own, *model.ops->find("", type, kLastOpset), ops::attrsOf(activation),
@@ -59,6 +62,8 @@ void joinActivations(Model& model) {
       ops::setFusedActivation(layer.mutableAttrs(), *ops::activationOf(node));
       moveResult(graph, *node.result(), *layer.result());
       layer.result()->fused = false;
+      Counterpart& counterpart = layer.result()->counterpart;
+      counterpart = {node.result()->counterpart.value, counterpart.value};
       graph.erase(node);
     }
     graph.compact();

@@ -21,6 +21,7 @@ class StagedPatch {
   /// Takes the new nodes out again unless they were committed.
   ~StagedPatch();
 
+  Graph& graph() const { return graph_; }
   const std::vector<Replacement>& replacements() const { return replacements_; }
   const std::vector<GraphNode*>& nodes() const { return nodes_; }
 

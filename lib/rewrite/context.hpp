@@ -4,27 +4,36 @@
 #include <map>
 
 #include "rewrite/driver.hpp"
+#include "rewrite/lineage.hpp"
+#include "support/parallel.hpp"
 
 namespace ceras {
 
+namespace data {
+class Dataset;
+}
 namespace target {
 struct Target;
 }
 
-/// Is told what long work is doing.
-using Progress = std::function<void(const std::string&)>;
-
 /// The flags that whole-model steps read.
 struct PassOptions {
   bool allowApproximate = false;
+  int threads = 1;
+  /// In points of accuracy.
+  std::optional<double> maxDrop;
 };
 
 /// What the passes have to tell.
 struct PassLog {
   std::vector<PassRecord> records;
   std::vector<std::string> warnings;
+  /// Lines for the summary.
+  std::vector<std::string> notes;
   /// How often --fit applied each library rule.
   std::map<std::string, size_t> fitted;
+  /// Whether anything changed the numbers by more than rounding.
+  bool approximated = false;
 };
 
 struct PassContext {
@@ -34,13 +43,20 @@ struct PassContext {
   const PassOptions& options;
   PassLog& log;
   const Progress& progress;
+  /// Each is null unless it was given.
+  const data::Dataset* calibration = nullptr;
+  const data::Dataset* samples = nullptr;
+  /// The model before the first stage. Both hold on to old weights, so they are null without data.
+  const Model* source = nullptr;
+  Lineage* lineage = nullptr;
   /// Sees every rewrite, so a step hands it on to the rules that it runs.
   PipelineObserver* observer = nullptr;
-  /// The model before the first stage. Set while a whole-model step runs.
-  const Model* source = nullptr;
+
+  Workers workers() const { return {options.threads, progress}; }
 };
 
-/// Runs each stage's rules, and then its passes' whole-model steps.
+/// Runs each stage's rules, and then its passes' whole-model steps. Where a pass has both, they
+/// take turns until the step counts no rewrite.
 void runStages(const std::vector<Stage>& stages, PassContext context);
 
 }  // namespace ceras

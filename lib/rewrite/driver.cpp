@@ -169,14 +169,6 @@ class Driver {
   std::set<std::string> stillFiring_;
 };
 
-PassRecord& recordOf(std::vector<PassRecord>& records, const Pass& pass) {
-  for (PassRecord& record : records) {
-    if (record.name == pass.name) return record;
-  }
-  records.push_back({pass.name});
-  return records.back();
-}
-
 void checkAfter(const Pass& pass, const Graph& graph) {
   try {
     checkInvariants(graph);
@@ -186,6 +178,14 @@ void checkAfter(const Pass& pass, const Graph& graph) {
 }
 
 }  // namespace
+
+PassRecord& recordOf(std::vector<PassRecord>& records, const std::string& pass) {
+  for (PassRecord& record : records) {
+    if (record.name == pass) return record;
+  }
+  records.push_back({pass});
+  return records.back();
+}
 
 std::string nameOf(const Pass& pass, const Rule& rule) {
   return pass.name == "rule " + rule.name
@@ -201,7 +201,7 @@ void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserve
     const Pass* settled = nullptr;  // The last to change anything, so it has nothing left to do.
     for (size_t next = 0; next < stage.size();) {
       const Pass& pass = *stage[next++];
-      if (&pass == settled || !driver.run(pass, recordOf(records, pass))) continue;
+      if (&pass == settled || !driver.run(pass, recordOf(records, pass.name))) continue;
       makeNamesUnique(model.graph);
       checkAfter(pass, model.graph);
       settled = &pass;
@@ -235,7 +235,8 @@ Stage exactPasses(const PassRegistry& registry) {
 }
 
 bool Pass::approximate() const {
-  return std::any_of(rules.begin(), rules.end(), [](const Rule& rule) { return rule.approximate; });
+  return learns ||
+         std::any_of(rules.begin(), rules.end(), [](const Rule& rule) { return rule.approximate; });
 }
 
 void PassRegistry::add(Pass pass) {

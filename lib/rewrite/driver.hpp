@@ -40,6 +40,8 @@ class PipelineObserver {
   virtual ~PipelineObserver() = default;
   virtual void beforeStage(const Model& /*model*/, const Stage& /*stage*/) {}
   virtual void beforeCommit(const PendingRewrite& /*rewrite*/) {}
+  /// Before a whole-model step changes the model in place, with no patch.
+  virtual void beforeEdit(const Model& /*model*/, Effect /*effect*/) {}
   /// In place of beforeCommit, for a patch that would make the model worse.
   virtual void turnedDown(const PendingRewrite& /*rewrite*/, const Refusal& /*refusal*/) {}
 };
@@ -58,6 +60,9 @@ struct PassRecord {
   /// From its last sweep.
   std::vector<Remark> remarks;
 };
+
+/// Adds one if there is none.
+PassRecord& recordOf(std::vector<PassRecord>& records, const std::string& pass);
 
 /// Who stops rules that never end.
 enum class Bound { ByDriver, ByRules };

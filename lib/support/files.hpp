@@ -24,6 +24,8 @@ class InputFile : public std::enable_shared_from_this<InputFile> {
  public:
   static std::shared_ptr<const InputFile> open(const std::string& path);
   static std::shared_ptr<const InputFile> fromMemory(std::string contents);
+  /// Maps a file that nothing else can write to.
+  static std::shared_ptr<const InputFile> fromOwnFile(int descriptor, size_t size);
   /// From now on, maps a private copy in `folder` of any large file outside it, so that contents
   /// never change. For a program that keeps files open for long. Call it before threads start.
   static void useSnapshots(std::string folder);
@@ -64,6 +66,7 @@ void renameFile(const std::string& from, const std::string& to);
 /// Does nothing if the file cannot be removed.
 void removeFile(const std::string& path);
 bool fileExists(const std::string& path);
+bool isFolder(const std::string& path);
 bool isWritable(const std::string& path);
 /// Also if it leads nowhere.
 bool isLink(const std::string& path);

@@ -119,6 +119,12 @@ std::shared_ptr<const InputFile> InputFile::fromMemory(std::string contents) {
   return result;
 }
 
+std::shared_ptr<const InputFile> InputFile::fromOwnFile(int descriptor, size_t size) {
+  auto result = std::make_shared<InputFile>();
+  if (size > 0) result->map(descriptor, size);
+  return result;
+}
+
 void InputFile::useSnapshots(std::string folder) { snapshotFolder = std::move(folder); }
 
 void InputFile::map(int descriptor, size_t size) {

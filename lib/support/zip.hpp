@@ -1,10 +1,13 @@
-// ZIP archives in memory. libzip stays in zip.cpp.
+// ZIP archives. libzip stays in zip.cpp.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "support/spool.hpp"
 
 struct zip;
 
@@ -18,12 +21,14 @@ class ZipReader {
   std::vector<std::string> names() const;
   /// Checks the entry's CRC.
   std::string read(const std::string& name) const;
+  /// The same, piece by piece.
+  void read(const std::string& name, const std::function<void(std::string_view)>& take) const;
 
  private:
   std::shared_ptr<zip> archive_;
 };
 
 /// Stores the entries uncompressed and with a fixed date.
-std::string zipped(const std::vector<std::pair<std::string, std::string>>& entries);
+Spool zipped(const std::vector<std::pair<std::string, const Spool*>>& entries);
 
 }  // namespace ceras

@@ -1,9 +1,10 @@
 #include "tool/command_line.hpp"
 
+#include "passes.hpp"
 #include "rules/rule.hpp"
 #include "support/json.hpp"
 #include "target/fit.hpp"
-#include "tool/flags.hpp"
+#include "tool/image_flags.hpp"
 
 namespace ceras {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 constexpr const char* kPassGroup = "Passes, run in the order given";
 constexpr const char* kFooter = R"(Examples:
   ceras-opt --fuse-bn --repvgg in.json -o out.json
-  ceras-opt -O --hard-swish yolov5n.onnx -o yolov5n.json --verify
+  ceras-opt -O --hard-swish --recover --calibration photos --samples test m.onnx -o m.json
 
 Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage,
             3 a check found a difference or could not be made,
@@ -27,6 +28,7 @@ class CommandLine {
     addFiles();
     addPasses();
     addCircuit();
+    addData();
     addChecks();
   }
 
@@ -103,14 +105,33 @@ class CommandLine {
     return text;
   }
 
+  void addData() {
+    Job& job = invocation_.job;
+    app_.option_defaults()->group(
+        "Data: a .npy file, a .npz file, or a folder of JPEG and PNG files");
+    app_.addValue("--calibration", job.calibration, "PATH",
+                  "What to learn from; it needs no labels");
+    CLI::Option* samples =
+        app_.addValue("--samples", job.samples, "PATH", "What to verify and measure the result on");
+    app_.addFile("--labels", job.labels, "The samples' classes, unless sub-folders give them")
+        ->needs(samples);
+    app_.addValue("--max-drop", maxDrop_, "POINTS",
+                  "Fail if top-1, or else the agreement, falls by more")
+        ->needs(samples);
+    job.options.threads = coreCount();
+    app_.addValue("--threads", job.options.threads, "N", "For work on data; by default all cores");
+    images_.addTo(app_);
+    app_.add_flag("--pixel-input", job.pixelInput,
+                  "Have the model take uint8 NHWC pixels, and do that itself");
+  }
+
   void addChecks() {
     Job& job = invocation_.job;
     app_.option_defaults()->group("Checks and diagnostics");
     app_.add_flag("--verify", job.verify,
                   "Check each rewrite, and the whole model, by running them");
-    app_.addFile("--samples", job.samples,
-                 "Verify on these .npy or .npz inputs, not on seeded ones");
-    app_.add_flag("--explain", invocation_.explain, "Say why each candidate was left alone");
+    app_.add_flag("--explain", invocation_.explain,
+                  "Say where error comes from, and why each candidate was left alone");
     app_.addFile("--report", job.report, "Write all figures as JSON");
     app_.addFile("--html", job.html, "Write before and after as one web page");
     app_.addFile("--dot", job.dot, "Draw the result for Graphviz; by default beside the output");
@@ -141,17 +162,37 @@ class CommandLine {
       job.save.weights = weights_ == "inline" ? WeightStorage::Inline : WeightStorage::External;
     job.verify = job.verify || !job.samples.empty();
     for (const std::string& shape : shapes_) job.inputShapes.push_back(parseInputShape(shape));
+    job.preprocessing = images_.read();
+    if (app_.count("--threads") > 0) checkThreads(job.options.threads);
+    if (app_.count("--max-drop") > 0) job.options.maxDrop = maxDrop_;
+    if (!(maxDrop_ >= 0)) throw UsageError("--max-drop takes points of accuracy, from 0 up");
+    listStages();
+  }
+
+  void listStages() {
+    Job& job = invocation_.job;
     const auto addOwn = [&](Pass pass) {
       job.stages.push_back(
           {job.ownPasses.emplace_back(std::make_shared<Pass>(std::move(pass))).get()});
     };
+    std::set<const Pass*> learners;
     size_t nextRules = 0;
     for (const CLI::Option* option : app_.parse_order()) {
-      if (const auto stage = stages_.find(option); stage != stages_.end())
-        job.stages.push_back(stage->second);
       if (option == rulesOption_) addOwn(rules::rulesPass(job.ruleFiles.at(nextRules++)));
+      if (!stages_.contains(option)) continue;
+      const Stage& stage = stages_[option];
+      stage.size() == 1 && stage[0]->learns ? void(learners.insert(stage[0]))
+                                            : job.stages.push_back(stage);
     }
+    if (job.pixelInput) addOwn(passes::foldPixelInput());
     if (fit_) addOwn(target::fitPass());
+    for (const Pass& pass : passes_.all()) {
+      if (learners.contains(&pass)) job.stages.push_back({&pass});
+    }
+    if (app_.count("--recover") > 0 && job.calibration.empty())
+      throw UsageError("--recover needs --calibration PATH, such as a folder of a hundred images");
+    if (learners.empty() && !job.calibration.empty())
+      throw UsageError("nothing learns from --calibration; add --recover");
   }
 
   const PassRegistry& passes_;
@@ -160,6 +201,8 @@ class CommandLine {
   std::map<const CLI::Option*, Stage> stages_;
   std::vector<std::string> shapes_;
   std::string weights_;
+  ImageFlags images_;
+  double maxDrop_ = 0;
   const CLI::Option* rulesOption_ = nullptr;
   bool fit_ = false;
   bool listPasses_ = false;

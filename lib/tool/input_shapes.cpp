@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "data/dataset.hpp"
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"
 #include "support/text.hpp"
@@ -35,7 +36,7 @@ void restateResults(Graph& graph) {
 
 void applyShapes(Graph& graph, const std::vector<InputShape>& shapes) {
   for (const InputShape& shape : shapes) {
-    GraphValue& input = inputNamed(graph, shape.name);
+    GraphValue& input = data::inputNamed(graph, shape.name);
     const TensorType fixed = TensorType::of(input.type().dtype, shape.dims);
     checkShape(*fixed.shape);
     if (!input.declared || fixed.dtype == DType::Unknown ||
@@ -65,22 +66,6 @@ InputShape parseInputShape(const std::string& argument) {
     shape.dims.push_back(dim);
     if (at == end) return shape;
   }
-}
-
-GraphValue& inputNamed(const Graph& graph, const std::string& name) {
-  std::vector<GraphValue*> required;
-  std::vector<std::string> names;
-  for (GraphValue* input : graph.inputs()) {
-    if (input->name() == name) return *input;
-    if (input->fallback) continue;
-    required.push_back(input);
-    names.push_back(input->name());
-  }
-  if (name.empty() && required.size() == 1) return *required[0];
-  if (name.empty()) fail("name one of the inputs: {}", join(names, ", "));
-  const std::string hint = suggestion(name, names);
-  fail("there is no input '{}'{}", name,
-       hint.empty() ? "; the inputs are " + join(names, ", ") : hint);
 }
 
 void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes, const std::string& path) {

@@ -14,9 +14,6 @@ struct InputShape {
 /// Throws UsageError.
 InputShape parseInputShape(const std::string& argument);
 
-/// An empty name stands for the only input that has no fallback. Throws Error, with a suggestion.
-GraphValue& inputNamed(const Graph& graph, const std::string& name);
-
 /// Fixes dynamic dimensions of inputs, and those that follow from them. Errors name `path`.
 void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes, const std::string& path);
 

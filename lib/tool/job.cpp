@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "codegen/project.hpp"
-#include "formats/npy.hpp"
 #include "formats/pending_model.hpp"
 #include "report/html/facts.hpp"
 #include "report/html/layout.hpp"
@@ -16,20 +15,12 @@
 #include "support/memory.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
-#include "tool/run/inputs.hpp"
+#include "tool/job_data.hpp"
 #include "verify/checked_run.hpp"
 #include "verify/read_back.hpp"
 
 namespace ceras {
 namespace {
-
-/// None for an empty path.
-std::vector<Sample> loadSamples(const std::string& path, const Graph& graph) {
-  if (path.empty()) return {};
-  const auto file = InputFile::open(path);
-  return withContext([&] { return path; },
-                     [&] { return samplesFrom(graph, readArrays(file, inputNames(graph))); });
-}
 
 /// Throws Error if a diagnostic would replace another, an input, or one of the paths `taken`.
 void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
@@ -87,8 +78,9 @@ class JobOutputs {
  private:
   void prepareProject() {
     progress_("writing " + job_.cppFolder);
-    const cpp::ProjectOptions options{job_.embedWeights, done_.target ? &*done_.target : nullptr,
-                                      loadSamples(job_.samples, done_.model.graph)};
+    const cpp::ProjectOptions options{
+        job_.embedWeights, done_.target ? &*done_.target : nullptr,
+        job_.samples.empty() ? std::vector<Sample>() : outcome_.verification->samples};
     project_.emplace(job_.cppFolder, done_.model.files);
     withContext([&] { return job_.input + ": --emit-cpp"; },
                 [&] { cpp::addProject(done_.model, options, *project_); });
@@ -154,27 +146,41 @@ class JobOutputs {
   std::list<OutputFile> diagnostics_;
 };
 
-void runPasses(const Job& job, Model& model, const target::Target* target, const Progress& progress,
-               Outcome& outcome) {
+void runPasses(const Job& job, Model& model, const JobData& data, const target::Target* target,
+               const Progress& progress, Outcome& outcome) {
   const auto& inputs = model.graph.inputs();
   const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
                                    [](const Value* input) { return !input->type().isStatic(); });
-  PassLog log{.warnings = std::move(outcome.warnings)};
+  PassLog log{.warnings = std::move(outcome.warnings), .notes = std::move(outcome.notes)};
+  PassContext context{model,
+                      target,
+                      job.options,
+                      log,
+                      progress,
+                      data.calibration ? &*data.calibration : nullptr,
+                      data.samples ? &*data.samples : nullptr};
+  std::optional<Model> source;
+  Lineage lineage(model);
+  if (data.calibration || data.samples) {
+    context.source = &source.emplace(model.clone());
+    context.lineage = &lineage;
+  }
   try {
-    CheckedRun run = runChecked(job.stages, {model, target, job.options, log, progress}, job.verify,
-                                loadSamples(job.samples, model.graph));
+    CheckedRun run = runChecked(job.stages, context, job.verify);
     outcome.verification = std::move(run.verification);
     outcome.failure = std::move(run.failure);
+    outcome.passes = std::move(log.records);
+    outcome.warnings = std::move(log.warnings);
+    outcome.notes = std::move(log.notes);
+    outcome.fitted = std::move(log.fitted);
+    if (outcome.failure.empty()) data.measure(context, outcome);
   } catch (const OutOfMemory& purpose) {
     fail("{}: out of memory for {}{}", job.input, purpose.what(),
-         !job.samples.empty()                  ? "; give fewer or smaller --samples"
+         context.source                        ? "; give smaller --samples, or fewer --threads"
          : dynamic || !job.inputShapes.empty() ? "; give a smaller --input-shape"
          : job.verify                          ? "; without --verify the model is not run"
                                                : "");
   }
-  outcome.passes = std::move(log.records);
-  outcome.warnings = std::move(log.warnings);
-  outcome.fitted = std::move(log.fitted);
 }
 
 void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
@@ -201,8 +207,6 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
   model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
   model.files.insert(model.files.end(), job.ruleFiles.begin(), job.ruleFiles.end());
   if (!job.target.empty()) model.files.push_back(job.target);
-  if (!job.samples.empty()) model.files.push_back(job.samples);
-  checkDestinations(job, model);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
   fixInputShapes(model.graph, job.inputShapes, job.input);
@@ -223,11 +227,13 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
     outcome.before = statisticsOf(shown.graph);
     before = draw(shown.graph, Drawing::Both);
   });
+  const JobData data(job, model, outcome);
+  checkDestinations(job, model);
   if (job.unpackWeights) unpackWeights(model.graph);
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
-  runPasses(job, model, target ? &*target : nullptr, progress, outcome);
+  runPasses(job, model, data, target ? &*target : nullptr, progress, outcome);
   if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
   Diagram after;
   showJoined(model, [&](const Model& shown) {

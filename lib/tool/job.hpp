@@ -27,6 +27,10 @@ struct Job {
   bool requireTarget = false;
   bool verify = false;
   std::string samples;
+  std::string labels;
+  std::string calibration;
+  data::Preprocessing preprocessing;
+  bool pixelInput = false;
   std::string dot;
   /// The user named `dot`. If not, it replaces only an earlier drawing.
   bool dotIsNamed = true;

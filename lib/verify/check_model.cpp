@@ -8,26 +8,6 @@
 namespace ceras {
 namespace {
 
-/// The samples that `array` holds for one input.
-Tensors splitArray(const Tensor& array, const Value& input) {
-  const TensorType& type = input.type();
-  Ints shape = array.shape();
-  if (type.shape && array.rank() == type.rank() - 1) shape.insert(shape.begin(), 1);
-  if (type.shape && array.rank() == type.rank() + 1) shape.erase(shape.begin());
-  if (!shape.empty() && array.rank() == type.rank() && type.dim(0).known())
-    shape[0] = type.dim(0).value();
-  const int64_t size = product(shape);
-  if (contradicts(TensorType::of(type.dtype, shape), type) || array.size() == 0 || size == 0 ||
-      array.size() % size != 0) {
-    fail("input '{}' is {}, which the array {} does not fit", input.name(), type.str(),
-         array.type().str());
-  }
-  Tensors samples;
-  for (int64_t first = 0; first < array.size(); first += size)
-    samples.push_back(array.part(first, size).reshaped(shape).as(type.dtype));
-  return samples;
-}
-
 Tensor reversed(const Tensor& x) {
   if (!x) return x;
   return ops::strided(x, x.size() - 1, x.size(), -1).reshaped(x.shape());
@@ -70,27 +50,15 @@ std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t siz
   return samples;
 }
 
-std::vector<Sample> samplesFrom(const Graph& graph, const std::map<std::string, Tensor>& arrays) {
-  const auto& inputs = graph.inputs();
-  const auto required = std::count_if(inputs.begin(), inputs.end(),
-                                      [](const GraphValue* input) { return !input->fallback; });
+std::vector<Sample> samplesFrom(const data::Dataset& set) {
+  constexpr size_t kMostBatches = 128;
+  constexpr size_t kMostBytes = size_t{4} << 20U;
   std::vector<Sample> samples;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    auto array = arrays.find(inputs[i]->name());
-    if (array == arrays.end() && inputs[i]->fallback) continue;
-    if (required == 1 && arrays.size() == 1) array = arrays.begin();
-    if (array == arrays.end()) {
-      std::vector<std::string> names;
-      names.reserve(arrays.size());
-      for (const auto& entry : arrays) names.push_back(entry.first);
-      fail("there is no array named after input '{}'; it has: {}", inputs[i]->name(),
-           join(names, ", "));
-    }
-    const Tensors parts = splitArray(array->second, *inputs[i]);
-    if (samples.empty()) samples.assign(parts.size(), Sample(inputs.size()));
-    if (parts.size() != samples.size())
-      fail("its arrays hold {} and {} samples", samples.size(), parts.size());
-    for (size_t k = 0; k < parts.size(); ++k) samples[k][i] = parts[k];
+  size_t bytes = 0;
+  while (samples.size() < std::min(set.batches(), kMostBatches) &&
+         (samples.size() < 2 || bytes < kMostBytes)) {
+    samples.push_back(set.batch(samples.size()));
+    for (const Tensor& x : samples.back()) bytes += x.bytes().size();
   }
   // Variation takes two inputs. The mirror image has the same statistics.
   if (samples.size() == 1) {

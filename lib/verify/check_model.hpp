@@ -1,10 +1,8 @@
 // Runs whole models on test inputs and compares their outputs.
 #pragma once
 
-#include <map>
-
 #include "ceras/op.hpp"
-#include "ir/model.hpp"
+#include "data/dataset.hpp"
 #include "verify/check_rewrite.hpp"
 #include "verify/test_integers.hpp"
 
@@ -17,9 +15,8 @@ using Sample = std::vector<Tensor>;
 std::vector<Sample> seededSamples(const Graph& graph, int64_t batch, int64_t size,
                                   Reach integers = Reach::Usual);
 
-/// Splits arrays, named after the inputs, into samples. A model's only input takes a file's only
-/// array under any name. Each array is one input, or several along a leading axis.
-std::vector<Sample> samplesFrom(const Graph& graph, const std::map<std::string, Tensor>& arrays);
+/// The first few batches, and at least two.
+std::vector<Sample> samplesFrom(const data::Dataset& set);
 
 /// The outputs of a graph for some samples.
 struct ModelRun {

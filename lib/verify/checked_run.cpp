@@ -33,13 +33,15 @@ class RuleChecker : public PipelineObserver {
 
 }  // namespace
 
-CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify,
-                      std::vector<Sample> samples) {
+CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify) {
   RuleChecker checker(context.progress);
   std::optional<Verifier> verifier;
   context.observer = &checker;
-  if (verify)
-    context.observer = &verifier.emplace(context.model, std::move(samples), context.progress);
+  if (verify) {
+    context.observer = &verifier.emplace(
+        context.model, context.samples ? samplesFrom(*context.samples) : std::vector<Sample>(),
+        context.progress);
+  }
   CheckedRun run;
   try {
     runStages(stages, context);

@@ -11,9 +11,8 @@ struct CheckedRun {
   std::string failure;
 };
 
-/// With `verify`, checks every rewrite and the whole model, on `samples` if there are any. Without,
-/// built-in passes are trusted and exact rules are checked. Throws Error for bad input.
-CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify,
-                      std::vector<Sample> samples);
+/// With `verify`, checks every rewrite and the whole model, on the samples if there are any.
+/// Without, built-in passes are trusted and exact rules are checked. Throws Error for bad input.
+CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify);
 
 }  // namespace ceras

@@ -126,6 +126,14 @@ void Verifier::beforeCommit(const PendingRewrite& rewrite) {
   if (!approximate) expectNoDifference(rewrite, verdict);
 }
 
+void Verifier::beforeEdit(const Model& model, Effect effect) {
+  const bool approximate = effect == Effect::Approximation;
+  if (approximate != approximated_) advanceTo(model.graph);
+  changed_ = true;
+  approximated_ = approximate;
+  everApproximated_ |= approximate;
+}
+
 void expectNoDifference(const PendingRewrite& rewrite, const RewriteVerdict& verdict) {
   if (verdict.discrepancy.withinTolerance) return;
   fail<CheckFailed>("{} changes the result of {}: {}", nameOf(rewrite.pass, rewrite.rule),

@@ -52,6 +52,7 @@ class Verifier : public PipelineObserver {
 
   void beforeStage(const Model& model, const Stage& stage) override;
   void beforeCommit(const PendingRewrite& rewrite) override;
+  void beforeEdit(const Model& model, Effect effect) override;
   /// Call after the last stage.
   void finish(const Model& model);
 

@@ -15,7 +15,10 @@ constexpr const char* kFusedLayer = R"(
 
 CheckedRun runAlone(const Pass& pass, Model& model, bool verify = false) {
   PassLog log;
-  return runChecked({{&pass}}, {model, nullptr, {}, log, [](const std::string&) {}}, verify, {});
+  const Model source = model.clone();
+  return runChecked({{&pass}},
+                    {model, nullptr, {}, log, [](const std::string&) {}, nullptr, nullptr, &source},
+                    verify);
 }
 
 TEST_CASE("a pass sees a fused activation among the attributes, unless it asks for a layer") {
@@ -35,10 +38,13 @@ TEST_CASE("a pass sees a fused activation among the attributes, unless it asks f
 TEST_CASE("a whole-model step runs after the rules, and has the source") {
   Model model = modelOf(kFusedLayer);
   Pass pass{.name = "swap", .seesActivationsApart = true};
-  pass.rules = {{"swap", {"Relu"}, [](const Node& node) { return passes::rebuild(node, "Tanh", {node.input(0)}); }}};
+  pass.rules = {{"swap", {"Relu"}, [](const Node& node) {
+                   return passes::rebuild(node, "Tanh", {node.input(0)});
+                 }}};
   std::string seen;
   pass.wholeModel = [&](PassContext& context) {
-    seen = context.source->graph.nodes().back().type() + " " + context.model.graph.nodes().back().type();
+    seen = context.source->graph.nodes().back().type() + " " +
+           context.model.graph.nodes().back().type();
   };
   runAlone(pass, model);
   CHECK(seen == "Relu Tanh");
@@ -50,12 +56,17 @@ TEST_CASE("the check follows from what a rule says that it does to the numbers")
     Model model = modelOf(kFusedLayer);
     const auto scale = [=](const Node& node) -> Rewrite {
       Patch patch;
-      const auto number = [&](double value) { return patch.constant(Tensor::scalar(DType::Float32, value)); };
+      const auto number = [&](double value) {
+        return patch.constant(Tensor::scalar(DType::Float32, value));
+      };
       const Patch::Ref scaled = patch.add("Mul", {node.input(0), number(factor)});
       return patch.replace(node.output(), patch.add("Max", {scaled, number(0)}));
     };
-    return runAlone({.name = "scale", .rules = {{"scale", {"Relu"}, scale, approximate, keepsBits}},
-                     .seesActivationsApart = true}, model, true).failure.empty();
+    return runAlone({.name = "scale",
+                     .rules = {{"scale", {"Relu"}, scale, approximate, keepsBits}},
+                     .seesActivationsApart = true},
+                    model, true)
+        .failure.empty();
   };
   constexpr double kNextToOne = 1 + 0x1p-23;
   CHECK(outcome(1, true, false));
@@ -67,8 +78,10 @@ TEST_CASE("the check follows from what a rule says that it does to the numbers")
 
 TEST_CASE("operators of one name in two domains are not taken for each other") {
   OpRegistry ops = OpRegistry::builtin();
-  const OpDef own{.name = "Relu", .domain = "example", .operands = {{"x"}},
-                  .infer = [](const OpCall& call) { return Types{call.type(0)}; }};
+  const OpDef own{
+      .name = "Relu", .domain = "example", .operands = {{"x"}}, .infer = [](const OpCall& call) {
+        return Types{call.type(0)};
+      }};
   ops.add(own);
   CHECK_THROWS_WITH(ops.add(own), ContainsSubstring("registered twice"));
   CHECK(ops.find("Relu", 17)->domain.empty());
@@ -78,7 +91,8 @@ TEST_CASE("operators of one name in two domains are not taken for each other") {
   Model model = parseModel(InputFile::fromMemory(R"({"format": "ceras",
       "inputs": [{"name": "x", "shape": [2]}], "outputs": ["own", "standard"],
       "layers": [{"name": "own", "type": "Relu", "domain": "example", "inputs": ["x"]},
-                 {"name": "standard", "type": "Relu", "inputs": ["x"]}]})"), "two.json", ops);
+                 {"name": "standard", "type": "Relu", "inputs": ["x"]}]})"),
+                           "two.json", ops);
   for (const auto& [root, layer] : {std::pair{"Relu", "standard"}, {"example::Relu", "own"}}) {
     std::string seen;
     const auto look = [&](const Node& node) -> Rewrite {
@@ -93,8 +107,9 @@ TEST_CASE("operators of one name in two domains are not taken for each other") {
 TEST_CASE("a kernel refuses a type that it does not compute in") {
   kernels::Context context;
   int32_t x = 1;
-  CHECK_THROWS_WITH(kernels::activate(context, {kernels::Type::Int32, 1, {kernels::Activation::Relu}}, &x, &x),
-                    ContainsSubstring("does not compute in"));
+  CHECK_THROWS_WITH(
+      kernels::activate(context, {kernels::Type::Int32, 1, {kernels::Activation::Relu}}, &x, &x),
+      ContainsSubstring("does not compute in"));
 }
 
 }  // namespace

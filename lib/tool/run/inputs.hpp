@@ -1,20 +1,12 @@
-// The inputs of ceras-run: from files, or seeded.
+// The inputs of ceras-run that no file gives.
 #pragma once
 
-#include "ir/model.hpp"
+#include "ceras/op.hpp"
+#include "ir/graph.hpp"
 
 namespace ceras {
 
-struct RunInputs {
-  /// One for each input of the graph; null where its fallback holds.
-  Tensors tensors;
-  /// The names of those that no file gave.
-  std::vector<std::string> seeded;
-};
-
-std::vector<std::string> inputNames(const Graph& graph);
-
-/// Each argument is NAME=FILE or FILE. The files are added to the model's.
-RunInputs gatherInputs(Model& model, const std::vector<std::string>& arguments);
+/// Seeded values for the inputs that are null in `given` and have no fallback; null for the others.
+Tensors seededInputs(const Graph& graph, const Tensors& given);
 
 }  // namespace ceras

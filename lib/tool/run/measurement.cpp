@@ -92,7 +92,7 @@ Measurement measure(Session& session, const Tensors& inputs, int repeat, bool pr
     result.ms.push_back(watch.lap() * 1e3);
   }
   std::sort(result.ms.begin(), result.ms.end());
-  for (const Tensor& output : outputs) result.outputs.emplace_back("", output);
+  for (const Tensor& output : outputs) result.outputs.push_back({"", output.type(), output});
 
   std::vector<std::vector<double>> times(session.layers().size(),
                                          std::vector<double>(profile ? repeat : 1));
@@ -109,8 +109,11 @@ Measurement measure(Session& session, const Tensors& inputs, int repeat, bool pr
 
 std::string measurementText(const Measurement& measurement) {
   std::string text = measurement.profiled ? profileText(measurement) : "";
-  for (const auto& [name, tensor] : measurement.outputs)
-    text += fmt::format("{}: {}{}\n", printable(name), tensor.type().str(), previewOf(tensor));
+  for (const auto& [name, type, first] : measurement.outputs)
+    text += fmt::format("{}: {}{}\n", printable(name), type.str(), previewOf(first));
+  if (measurement.samples > 0)
+    text += fmt::format("{} in {:.2f} s; the first batch alone: ",
+                        counted(measurement.samples, "sample"), measurement.seconds);
   const std::vector<double>& ms = measurement.ms;
   text += fmt::format("{:.3f} ms on {}", medianOf(ms), printable(measurement.device));
   if (ms.size() == 1) return text + " (one cold run; --repeat gives a median)\n";
@@ -120,11 +123,11 @@ std::string measurementText(const Measurement& measurement) {
 
 std::string measurementJson(const Measurement& measurement) {
   const Totals totals(measurement);
-  const auto spellOutput = [](const std::pair<std::string, Tensor>& output) {
+  const auto spellOutput = [](const Measurement::Output& output) {
     return JsonObject()
-        .addText("name", output.first)
-        .addText("dtype", nameOf(output.second.dtype()))
-        .add("shape", listText(output.second.shape()))
+        .addText("name", output.name)
+        .addText("dtype", nameOf(output.type.dtype))
+        .add("shape", listText(output.type.dims()))
         .str();
   };
   const auto spellLayer = [](const Measurement::Layer& layer) {

@@ -16,6 +16,14 @@ struct Measurement {
     size_t dispatches = 0;
   };
 
+  struct Output {
+    std::string name;
+    /// Of all batches together.
+    TensorType type;
+    /// Of the first batch.
+    Tensor first;
+  };
+
   std::string model;
   std::string device;
   int64_t activationBytes = 0;
@@ -25,7 +33,10 @@ struct Measurement {
   bool profiled = false;
   /// Whether a target has given each layer its unit.
   bool placed = false;
-  std::vector<std::pair<std::string, Tensor>> outputs;
+  std::vector<Output> outputs;
+  /// If there was more than one batch: the samples of all, and the time that they took.
+  size_t samples = 0;
+  double seconds = 0;
 };
 
 /// Several inferences follow one that is not timed. A profile takes as many again, since watching

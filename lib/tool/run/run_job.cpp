@@ -2,14 +2,20 @@
 
 #include <algorithm>
 
+#include "data/dataset.hpp"
 #include "formats/formats.hpp"
 #include "formats/npy.hpp"
 #include "ops/bind.hpp"
 #include "rules/operators.hpp"
+#include "runtime/runner.hpp"
 #include "support/memory.hpp"
+#include "support/parallel.hpp"
+#include "support/stopwatch.hpp"
 #include "support/text.hpp"
+#include "support/zip.hpp"
 #include "target/assign.hpp"
 #include "tool/program.hpp"
+#include "tool/progress_line.hpp"
 #include "tool/run/authoring.hpp"
 #include "tool/run/dump.hpp"
 #include "tool/run/inputs.hpp"
@@ -38,44 +44,118 @@ class ModelRunner {
 
   void run() {
     Model model = load();
-    for (const std::string& warning : warnings_) say("warning: " + printable(warning) + "\n");
-    const RunInputs inputs = gatherInputs(model, job_.inputs);
-    if (!job_.inputs.empty() && !inputs.seeded.empty())
-      say("warning: no file gives " + printable(join(inputs.seeded, ", ")) + "; it is seeded\n");
+    // A time, a profile and a dump are of one inference, so that gets as much as the model takes.
+    const bool watched =
+        job_.repeat > 1 || job_.profile || !job_.dump.empty() || !job_.report.empty();
+    const data::Dataset& set =
+        set_.emplace(model, job_.inputs,
+                     data::DatasetOptions{.preprocessing = job_.preprocessing,
+                                          .batching = watched ? data::DatasetOptions::Whole
+                                                              : data::DatasetOptions::Single,
+                                          .forRunning = true});
+    model.files.insert(model.files.end(), set.files().begin(), set.files().end());
+    seeded_ = seededInputs(model.graph, set.batch(0));
     const std::vector<std::string> inputNames = namesOf(model.graph.inputs());
-    const std::vector<std::string> outputNames = namesOf(model.graph.outputs());
+    outputNames_ = namesOf(model.graph.outputs());
+    announce(inputNames);
     checkDestinations(model);
     std::optional<OutputFolder> dump;
     if (!job_.dump.empty()) dump.emplace(job_.dump, model.files);
 
-    Measurement result = withContext(
-        [&] { return job_.model; },
-        [&] {
-          const std::unique_ptr<Session> session = open(std::move(model), inputs.tensors);
-          if (dump) dumpLayers(*session, inputs.tensors, inputNames, *dump);
-          return measure(*session, inputs.tensors, job_.repeat, job_.profile);
-        });
+    const int threads = job_.threads.value_or(set.batches() > 1 && !watched ? coreCount() : 1);
+    const Tensors first = batch(0);
+    std::optional<Runner> runner;
+    std::unique_ptr<Session> session;
+    Measurement result =
+        withContext([&] { return job_.model; },
+                    [&] {
+                      if (set.batches() > 1 && !gpu_) runner.emplace(model.clone(), first, threads);
+                      session = open(std::move(model), first, runner && !watched ? 1 : threads);
+                      if (dump) dumpLayers(*session, first, inputNames, *dump);
+                      return measure(*session, first, job_.repeat, job_.profile);
+                    });
     result.model = job_.model;
     result.placed = !job_.target.empty();
-    for (size_t i = 0; i < outputNames.size(); ++i) result.outputs[i].first = outputNames[i];
-
-    std::string outputs;  // They may be views of an input file.
-    if (!job_.output.empty()) {
-      outputs = isOneArray() ? npyBytes(result.outputs[0].second)
-                             : npzBytes({result.outputs.begin(), result.outputs.end()});
-    }
+    for (size_t i = 0; i < outputNames_.size(); ++i) result.outputs[i].name = outputNames_[i];
+    if (runner) session.reset();
+    runAll(result, runner ? threads : 1, [&](const Tensors& inputs, int thread) {
+      return runner ? runner->run(inputs, thread) : copiesOf(session->run(inputs, {}));
+    });
     const std::string text = measurementText(result);
     const std::string report = job_.report.empty() ? "" : measurementJson(result);
     expectInputsUnchanged();
 
     if (!job_.report.empty()) writeFile(job_.report, report);
     if (dump) dump->commit();
-    if (!job_.output.empty()) writeFile(job_.output, outputs);
+    if (!job_.output.empty()) writeOutputs();
     if (!job_.quiet) answer(text);
   }
 
  private:
   bool isOneArray() const { return extensionOf(job_.output) == ".npy"; }
+
+  Tensors batch(size_t index) const {
+    Tensors inputs = set_->batch(index);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (seeded_[i]) inputs[i] = seeded_[i];
+    }
+    return inputs;
+  }
+
+  void announce(const std::vector<std::string>& inputNames) {
+    std::vector<std::string> seeded;
+    for (size_t i = 0; i < seeded_.size(); ++i) {
+      if (seeded_[i] && !job_.inputs.empty()) seeded.push_back(inputNames[i]);
+    }
+    warnings_.insert(warnings_.end(), set_->warnings().begin(), set_->warnings().end());
+    if (!seeded.empty())
+      warnings_.push_back("no file gives " + join(seeded, ", ") + "; it is seeded");
+    for (const std::string& warning : warnings_) say("warning: " + printable(warning) + "\n");
+    for (const std::string& note : job_.quiet ? std::vector<std::string>() : set_->notes())
+      say(printable(note) + "\n");
+  }
+
+  /// Joins the outputs of all batches. `result` has those of the first.
+  void runAll(Measurement& result, int threads,
+              const std::function<Tensors(const Tensors&, int)>& infer) {
+    joined_.resize(job_.output.empty() ? 0 : outputNames_.size());
+    Tensors first;
+    for (const Measurement::Output& output : result.outputs) first.push_back(output.first);
+    ProgressLine line(!job_.quiet);
+    Countdown countdown([&](const std::string& activity) { line.show(activity); }, "running",
+                        static_cast<double>(set_->batches()));
+    Stopwatch watch;
+    const auto compute = [&](size_t index, int thread) {
+      if (index == 0) return first;
+      const Tensors inputs = batch(index);
+      return withContext([&] { return job_.model + ", on " + set_->nameOf(index); },
+                         [&] { return infer(inputs, thread); });
+    };
+    parallelInOrder(set_->batches(), threads, compute, [&](size_t index, const Tensors& outputs) {
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor y = set_->withoutFilling(outputs[i], index);
+        withContext([&] { return fmt::format("output '{}'", outputNames_[i]); },
+                    [&] {
+                      result.outputs[i].type =
+                          index == 0 ? y.type() : joinedType(result.outputs[i].type, y.type());
+                      if (!joined_.empty()) joined_[i].append(y);
+                    });
+      }
+      countdown.advance();
+    });
+    result.samples = set_->batches() > 1 ? set_->samples() : 0;
+    result.seconds = watch.lap();
+  }
+
+  void writeOutputs() {
+    std::map<std::string, const Spool*> entries;
+    for (size_t i = 0; i < joined_.size(); ++i)
+      entries[outputNames_[i] + ".npy"] = &joined_[i].finish();
+    OutputFile file(job_.output);
+    isOneArray() ? entries.begin()->second->copyTo(file)
+                 : zipped({entries.begin(), entries.end()}).copyTo(file);
+    file.commit();
+  }
 
   Model load() {
     Model model = parseModel(file_, job_.model, ops_, custom_);
@@ -103,11 +183,11 @@ class ModelRunner {
     }
   }
 
-  std::unique_ptr<Session> open(Model model, const Tensors& inputs) {
+  std::unique_ptr<Session> open(Model model, const Tensors& inputs, int threads) {
     try {
       plan::Plan plan = makePlan(std::move(model), typesOf(inputs), options_);
       file_.reset();
-      return gpu_ ? gpu_->open(std::move(plan), 0) : cpuSession(std::move(plan), job_.threads);
+      return gpu_ ? gpu_->open(std::move(plan), 0) : cpuSession(std::move(plan), threads);
     } catch (const DynamicShape& error) {
       if (gpu_) fail("{}, so it runs only on --device cpu", error.what());
       Model again = load();
@@ -122,6 +202,10 @@ class ModelRunner {
   std::unique_ptr<webgpu::Gpu> gpu_;
   PlanOptions options_;
   std::vector<std::string> warnings_;
+  std::optional<data::Dataset> set_;
+  Tensors seeded_;
+  std::vector<std::string> outputNames_;
+  std::vector<GrowingArray> joined_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ceras/op.hpp"
+#include "data/preprocessing.hpp"
 #include "tool/input_shapes.hpp"
 
 namespace ceras {
@@ -9,13 +10,15 @@ namespace ceras {
 /// An empty path asks for no file.
 struct RunJob {
   std::string model;
-  /// Each is NAME=FILE or FILE.
+  /// Each is NAME=PATH or PATH.
   std::vector<std::string> inputs;
+  data::Preprocessing preprocessing;
   std::vector<InputShape> inputShapes;
   std::vector<std::string> operatorFiles;
   std::string output;
   std::string device = "cpu";
-  int threads = 1;
+  /// By default one, or all cores for several batches.
+  std::optional<int> threads;
   int repeat = 1;
   bool profile = false;
   std::string target;

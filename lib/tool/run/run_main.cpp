@@ -1,7 +1,7 @@
 // ceras-run's flags.
 #include "ceras/tool.hpp"
 #include "support/files.hpp"
-#include "tool/flags.hpp"
+#include "tool/image_flags.hpp"
 #include "tool/run/authoring.hpp"
 #include "tool/run/run_job.hpp"
 
@@ -10,13 +10,13 @@ namespace {
 
 constexpr const char* kRunFooter = R"(Examples:
   ceras-run model.json --input images=x.npy --output out.npz
+  ceras-run model.json --input photos --mean 0.5 --std 0.25 --output scores.npy
   ceras-run model.json --threads 2 --repeat 50 --profile --target board.json
   ceras-run model.json --ops mine.json --device webgpu
 
 Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage, 3 --test-op failed.)";
 
 void checkRunJob(const RunJob& job) {
-  constexpr int kMostThreads = 256;
   constexpr int kMostRepeats = 1'000'000;
   if (job.model.empty()) throw UsageError("no model was given");
   const std::string extension = extensionOf(job.output);
@@ -25,8 +25,7 @@ void checkRunJob(const RunJob& job) {
   if (job.device != "cpu" && job.device != "webgpu")
     fail<UsageError>("--device takes cpu or webgpu, not '{}'{}", job.device,
                      suggestion(job.device, {"cpu", "webgpu"}));
-  if (job.threads < 1 || job.threads > kMostThreads)
-    fail<UsageError>("--threads takes a number from 1 to {}", kMostThreads);
+  checkThreads(job.threads.value_or(1));
   if (job.repeat < 1 || job.repeat > kMostRepeats)
     fail<UsageError>("--repeat takes a number from 1 to {}", withCommas(kMostRepeats));
 }
@@ -36,14 +35,17 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   std::vector<std::string> shapes;
   Flags flags("ceras-run", "Runs and profiles a model.", kRunFooter);
   flags.addValue("MODEL", job.model, "", "An ONNX, Keras or Ceras JSON model");
-  flags.addValue("-i,--input", job.inputs, "NAME=FILE",
-                 "Read an input from .npy, or all from .npz; others are seeded");
+  flags.addValue("-i,--input", job.inputs, "NAME=PATH",
+                 "Run every sample of a .npy or .npz file, or of a folder of images");
   flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");
   flags.addFile("-o,--output", job.output, "Write the outputs as .npz, or the only one as .npy");
   flags.addFile("--ops", job.operatorFiles, "Load operator definitions");
   flags.addValue("--device", job.device, "NAME", "cpu, the default, or webgpu");
-  flags.addValue("--threads", job.threads, "N", "Threads on the CPU; by default 1");
+  int threads = 1;
+  flags.addValue("--threads", threads, "N", "By default 1, or all cores for many samples");
   flags.add_flag("-q,--quiet", job.quiet, "Print nothing but warnings and errors");
+  ImageFlags images;
+  images.addTo(flags);
   flags.option_defaults()->group("Measuring");
   flags.addValue("--repeat", job.repeat, "N", "Time N inferences, and give the median");
   flags.add_flag("--profile", job.profile, "Show the time and MACs of each layer");
@@ -68,6 +70,8 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   }
   if (flags.count("--test-op") > 0)
     return testOperators(tested, registry.ops, job.quiet) ? kDone : kCheckFailed;
+  if (flags.count("--threads") > 0) job.threads = threads;
+  job.preprocessing = images.read();
   checkRunJob(job);
   job.profile = job.profile || !job.target.empty();
   for (const std::string& shape : shapes) job.inputShapes.push_back(parseInputShape(shape));

@@ -1,0 +1,88 @@
+// Samples and their labels, as batches that are read when they are asked for.
+#pragma once
+
+#include "data/image_folder.hpp"
+#include "data/preprocessing.hpp"
+#include "ir/model.hpp"
+
+namespace ceras::data {
+
+struct DatasetOptions {
+  Preprocessing preprocessing;
+  /// With --pixel-input: the input as it was before the model took the preprocessing over.
+  std::optional<ImageLayout> formerInput;
+  /// How a dynamic batch is filled from an array. Single takes one sample at a time unless the
+  /// model may mix them, and AlwaysSingle even then.
+  enum Batching { Single, AlwaysSingle, Whole } batching = Single;
+  /// Inputs may be left out, and an array has to have its input's rank.
+  bool forRunning = false;
+};
+
+class Dataset {
+ public:
+  /// Each argument is a .npy file, a .npz file or a folder of images, after an optional "NAME="
+  /// that names an input. Errors name the file.
+  Dataset(const Model& model, const std::vector<std::string>& arguments,
+          const DatasetOptions& options);
+
+  size_t samples() const { return samples_; }
+  size_t batches() const { return batches_; }
+  size_t batchSize() const { return batchSize_; }
+  /// The last batch may be filled up with copies, which this does not count.
+  size_t samplesIn(size_t batch) const {
+    return std::min(batchSize_, samples_ - batch * batchSize_);
+  }
+  /// One tensor for each input of the model; null for one that no file gives. Any thread may ask.
+  Tensors batch(size_t index) const;
+  /// What `result` holds for the samples that a batch counts.
+  Tensor withoutFilling(const Tensor& result, size_t batch) const;
+  /// For messages, such as "'photos/cat.jpg'" or "sample 7 of 'x.npy'".
+  std::string nameOf(size_t batch) const;
+
+  /// Replaces those from sub-folders, or from an array `label` or `labels`.
+  void readLabels(const std::string& path);
+  /// Empty, or one for each sample.
+  const Ints& labels() const { return labels_; }
+  /// The number of sub-folders, if they give the labels; else 0.
+  size_t classFolders() const { return classFolders_; }
+
+  /// The files that it reads.
+  const std::vector<std::string>& files() const { return files_; }
+  /// For each folder: what was assumed about its images.
+  const std::vector<std::string>& notes() const { return notes_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  /// What one input gets.
+  struct Column {
+    std::string path;
+    int64_t rows = 0;
+    /// The shape of a batch, which is empty for a scalar.
+    Ints shape;
+    /// Whether the first axis of that is still to be chosen.
+    bool open = false;
+    /// So many rows from `first` on, in the input's dtype.
+    std::function<Tensor(int64_t first, int64_t count)> read;
+
+    int64_t batchSize() const { return shape.empty() ? 1 : shape[0]; }
+  };
+  class Loader;
+
+  void cutBatches(const Model& model, DatasetOptions::Batching batching);
+
+  std::vector<Column> columns_;
+  std::shared_ptr<const ImageFolder> folder_;
+  size_t samples_ = 1;
+  size_t batches_ = 1;
+  size_t batchSize_ = 1;
+  Ints labels_;
+  size_t classFolders_ = 0;
+  std::vector<std::string> files_;
+  std::vector<std::string> notes_;
+  std::vector<std::string> warnings_;
+};
+
+/// An empty name stands for the only input that has no fallback. Throws Error, with a suggestion.
+GraphValue& inputNamed(const Graph& graph, const std::string& name);
+
+}  // namespace ceras::data

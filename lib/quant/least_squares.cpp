@@ -1,0 +1,113 @@
+#include "quant/least_squares.hpp"
+
+#include <algorithm>
+
+#include <Eigen/Cholesky>
+
+#include "ops/common.hpp"
+#include "quant/moments.hpp"
+#include "support/parallel.hpp"
+
+namespace ceras::quant {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+/// With so many positions for each unknown, a fit's error is within 2% of the best possible.
+int64_t enoughPositions(const Filters& filters) {
+  return std::max<int64_t>(64 * filters.width(), 16384);
+}
+
+/// Solves for one part's change of the weights, and adds `share` of it to `change`. The ridge pulls
+/// toward the present weights, the harder the fewer positions there are for each unknown.
+std::optional<Fit::Part> solve(Moments moments, double positions, double share, Filters& change,
+                               VectorXd& shifts, int threads) {
+  const int64_t size = moments.gram.rows();
+  const int64_t outputs = moments.residuals.size();
+  if (!moments.gram.diagonal().allFinite() || !moments.cross.allFinite()) return std::nullopt;
+  const double centring = change.takesBias ? 1 / positions : 0;
+  const VectorXd means = moments.cross.row(0).transpose() * centring;
+  const VectorXd variances = moments.gram.diagonal() / positions - means.cwiseAbs2();
+  const double energy = moments.gram.diagonal().mean() / positions;
+  const double ridge =
+      (0.001 + 0.05 * static_cast<double>(size) / positions) * (energy > 0 ? energy : 1);
+
+  Ints order = ops::indexRange(size);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int64_t a, int64_t b) { return variances[a] < variances[b]; });
+  Fit::Part part{moments.group, order, VectorXd(size)};
+  MatrixXd covariance(size, size);
+  MatrixXd steps(size, outputs);
+  for (int64_t j = 0; j < size; ++j) {
+    part.columns[j] += moments.firstColumn;
+    part.means[j] = means[order[j]];
+    for (int64_t i = j; i < size; ++i) {
+      covariance(i, j) =
+          moments.gram(std::max(order[i], order[j]), std::min(order[i], order[j])) / positions -
+          means[order[i]] * part.means[j];
+    }
+    covariance(j, j) += ridge;
+    steps.row(j) =
+        (moments.cross.col(order[j]).tail(outputs) - moments.residuals * part.means[j]) / positions;
+  }
+  moments.gram = {};
+  const Eigen::LLT<Eigen::Ref<MatrixXd>> cholesky(covariance);
+  if (cholesky.info() != Eigen::Success) return std::nullopt;
+  constexpr int64_t kAtOnce = 64;
+  parallelFor(ceilDiv(outputs, kAtOnce), threads, [&](int64_t block, int) {
+    cholesky.solveInPlace(
+        steps.middleCols(block * kAtOnce, std::min(kAtOnce, outputs - block * kAtOnce)));
+  });
+  part.factor = covariance.cast<float>().triangularView<Eigen::Lower>();
+
+  shifts = share * (moments.residuals * centring - steps.transpose() * part.means);
+  for (int64_t row = 0; row < outputs; ++row) {
+    float* weights = &change.rows[(moments.group * outputs + row) * change.width()];
+    for (int64_t j = 0; j < size; ++j)
+      weights[part.columns[j]] = static_cast<float>(share * steps(j, row));
+  }
+  return part;
+}
+
+}  // namespace
+
+Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Examples& heldOut,
+          int threads) {
+  Fit fit{std::move(filters)};
+  Windows windows(layer, fit.filters, fitted, enoughPositions(fit.filters));
+  if (windows.size() == 0) return fit;
+  std::vector<Moments> moments = momentsOf(windows, fit.filters, threads);
+  // The parts of one group are each solved as if the others stayed, so they share the step.
+  const double share =
+      static_cast<double>(fit.filters.groups) / static_cast<double>(moments.size());
+  Filters change = fit.filters;
+  std::fill(change.bias.begin(), change.bias.end(), 0);
+  std::vector<std::optional<Fit::Part>> parts(moments.size());
+  std::vector<VectorXd> shifts(moments.size());
+  parallelFor(moments.size(), threads, [&](size_t i, int) {
+    parts[i] = solve(std::move(moments[i]), static_cast<double>(windows.size()), share, change,
+                     shifts[i], parts.size() == 1 ? threads : 1);
+  });
+  if (std::count(parts.begin(), parts.end(), std::nullopt) > 0) return fit;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const int64_t outputs = shifts[i].size();
+    Eigen::Map<VectorXd>(&change.bias[parts[i]->group * outputs], outputs) += shifts[i];
+    fit.parts.push_back(std::move(*parts[i]));
+  }
+
+  Windows unseen(layer, fit.filters, heldOut, enoughPositions(fit.filters) / 4);
+  if (unseen.size() == 0) return fit;
+  const Eigen::Array4d sums = trial(unseen, fit.filters, change, threads);
+  fit.signal = sums[3] / static_cast<double>(unseen.size());
+  constexpr double kRounding = 1e-10;  // Below this share of the signal, nothing was lost.
+  const double kept = std::min(sums[0] / sums[1], 1.0);
+  fit.changed = kept > 0 && sums[2] > kRounding * sums[3];
+  if (!fit.changed) return fit;
+  for (size_t i = 0; i < change.rows.size(); ++i)
+    fit.filters.rows[i] += static_cast<float>(kept * change.rows[i]);
+  for (size_t i = 0; i < change.bias.size(); ++i) fit.filters.bias[i] += kept * change.bias[i];
+  return fit;
+}
+
+}  // namespace ceras::quant

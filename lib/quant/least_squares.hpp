@@ -1,0 +1,33 @@
+// Refits one layer by ridge least squares, and keeps as much of that as helps on held-out samples.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "quant/windows.hpp"
+
+namespace ceras::quant {
+
+struct Fit {
+  /// What the inputs of some consecutive columns of one group are like.
+  struct Part {
+    int64_t group;
+    /// The columns, from the one whose input varies least to the one whose input varies most.
+    Ints columns;
+    /// In that order: the inputs' means, and the lower Cholesky factor of their damped covariance.
+    Eigen::VectorXd means;
+    Eigen::MatrixXf factor;
+  };
+
+  Filters filters;
+  /// Whether they differ from the layer's own.
+  bool changed = false;
+  /// Empty if the layer saw no finite data.
+  std::vector<Part> parts;
+  /// The mean squared target on the held-out samples, summed over the outputs; 0 without any.
+  double signal = 0;
+};
+
+Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Examples& heldOut,
+          int threads);
+
+}  // namespace ceras::quant

@@ -1,0 +1,123 @@
+#include "quant/refit.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "quant/frontier.hpp"
+#include "quant/least_squares.hpp"
+#include "rewrite/lineage.hpp"
+#include "support/checked.hpp"
+
+namespace ceras::quant {
+namespace {
+
+/// What the values in flight may take. It decides how many batches take part.
+constexpr size_t kFrontierBytes = size_t{900} << 20U;
+
+/// Both models, run as far as the lesson at hand.
+class Classroom {
+ public:
+  Classroom(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
+            const std::vector<Tensors>& batches, int threads)
+      : ours_(model, batches, demandsOf(lessons, false), threads),
+        theirs_(reference, batches, demandsOf(lessons, true), threads) {
+    notePeak();
+  }
+
+  /// The inputs and the targets.
+  std::pair<Tensors, Tensors> reach(const Lesson& lesson) {
+    std::pair<Tensors, Tensors> both{ours_.reach(lesson.layer->input(0)), {}};
+    notePeak();
+    both.second = theirs_.reach(lesson.target);
+    notePeak();
+    ours_.release(lesson.layer->input(0));
+    theirs_.release(lesson.target);
+    return both;
+  }
+
+  /// For one batch.
+  size_t peakBytes() const { return peak_; }
+
+ private:
+  static Values demandsOf(const std::vector<Lesson>& lessons, bool targets) {
+    Values values;
+    for (const Lesson& lesson : lessons)
+      values.push_back(targets ? lesson.target : lesson.layer->input(0));
+    return values;
+  }
+
+  void notePeak() {
+    std::map<const void*, size_t> sizes;
+    ours_.addSizes(sizes);
+    theirs_.addSizes(sizes);
+    size_t total = 0;
+    for (const auto& entry : sizes) total += entry.second;
+    peak_ = std::max(peak_, total);
+  }
+
+  Frontier ours_;
+  Frontier theirs_;
+  size_t peak_ = 1;
+};
+
+}  // namespace
+
+void teach(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
+           const Calibration& calibration, const std::string& activity,
+           const std::function<void(size_t, Fit&)>& apply) {
+  const int threads = calibration.workers().threads;
+  // A rehearsal on one batch tells the memory that each takes, and the work of each lesson.
+  std::optional<Classroom> room;
+  room.emplace(model, reference, lessons, std::vector<Tensors>{calibration[0]}, 1);
+  std::vector<double> work;
+  for (const Lesson& lesson : lessons) {
+    constexpr double kMacsLikeAMove = 100;
+    const auto [inputs, targets] = room->reach(lesson);
+    const TensorType& weight = lesson.layer->input(1)->type();
+    const auto width = static_cast<double>(product(weight.dims()) / weight.dim(0).value());
+    work.push_back(static_cast<double>(targets[0].size()) * (width + kMacsLikeAMove));
+  }
+  std::vector<Tensors> batches(
+      std::min(calibration.size(), std::max<size_t>(kFrontierBytes / room->peakBytes(), 4)));
+  parallelFor(batches.size(), threads, [&](size_t i, int) { batches[i] = calibration[i]; });
+  room.emplace(model, reference, lessons, std::exchange(batches, {}), threads);
+
+  Countdown countdown(calibration.workers().progress, activity,
+                      std::accumulate(work.begin(), work.end(), 0.0));
+  for (size_t index = 0; index < lessons.size(); ++index) {
+    const Lesson& lesson = lessons[index];
+    const auto [inputs, targets] = room->reach(lesson);
+    Examples fitted{.scale = lesson.scale, .zero = lesson.zero};
+    Examples heldOut = fitted;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Examples& examples = calibration.isHeldOut(i) ? heldOut : fitted;
+      examples.inputs.push_back(inputs[i]);
+      examples.targets.push_back(targets[i]);
+    }
+    Fit fit = refit(*lesson.layer, lesson.filters(), fitted, heldOut, threads);
+    apply(index, fit);
+    countdown.advance(work[index]);
+  }
+}
+
+size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
+                   const std::string& pass) {
+  std::vector<Lesson> lessons;
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (Filters::canDescribe(node) && !node.result()->annotated)
+      lessons.push_back(
+          {&node, Lineage::counterpartOf(node.output()), [&] { return Filters::of(node); }});
+  }
+  size_t count = 0;
+  teach(model, reference, lessons, calibration, pass, [&](size_t index, const Fit& fit) {
+    const Node& layer = *lessons[index].layer;
+    const auto operands = fit.changed ? fit.filters.operandsFor(layer) : std::nullopt;
+    if (!operands) return;
+    replaceFilters(model.graph, layer, *operands);
+    model.graph.edit(layer).markRewrittenBy(pass);
+    ++count;
+  });
+  return count;
+}
+
+}  // namespace ceras::quant

@@ -1,0 +1,32 @@
+// Refits a model's layers in order. Each reads what the changed model computes, with every earlier
+// refit, and is fitted to what the reference computes in its place.
+#pragma once
+
+#include "quant/calibration.hpp"
+#include "quant/filters.hpp"
+
+namespace ceras::quant {
+
+struct Fit;
+
+struct Lesson {
+  const Node* layer;
+  /// In the reference.
+  const Value* target;
+  /// The weights to start from.
+  std::function<Filters()> filters;
+  /// An integer input x stands for scale * (x - zero).
+  double scale = 1;
+  double zero = 0;
+};
+
+/// `apply` gets each lesson's index and result, and puts the weights into the layer.
+void teach(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
+           const Calibration& calibration, const std::string& activity,
+           const std::function<void(size_t, Fit&)>& apply);
+
+/// Refits every layer that has weights, in place. Returns how many changed.
+size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
+                   const std::string& pass);
+
+}  // namespace ceras::quant

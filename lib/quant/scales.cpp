@@ -1,0 +1,300 @@
+#include "quant/scales.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "eval/evaluator.hpp"
+#include "ops/common.hpp"
+#include "ops/reduce.hpp"
+#include "ops/slice.hpp"
+#include "quant/filters.hpp"
+
+namespace ceras::quant {
+namespace {
+
+/// 0 for a value that has no channels to scale.
+int64_t channelsOf(const Value* value) {
+  constexpr int64_t kMost = int64_t{1} << 18U;
+  const TensorType& type = value->type();
+  return isFloat(type.dtype) && type.dtype != DType::Float64 && type.dim(1).value() <= kMost
+             ? type.dim(1).value()
+             : 0;
+}
+
+/// Channel `from + i * step` of an operand becomes channels of a result, from `to + i * repeat` on.
+struct Passage {
+  size_t operand;
+  const Value* result;
+  int64_t count;
+  int64_t from = 0;
+  int64_t to = 0;
+  int64_t step = 1;
+  int64_t repeat = 1;
+};
+using Passages = std::vector<Passage>;
+
+bool alongChannels(const Node& node) {
+  return ops::normalizeAxis(node.attrs().integer("axis"), node.input(0)->type().rank()) == 1;
+}
+
+/// Whether f(k x) = k f(x), channel by channel, for the first operand.
+bool passesFactors(const Node& node) {
+  static const std::set<std::string> always{
+      "Abs",           "AveragePool", "Dropout",   "GlobalAveragePool",
+      "GlobalMaxPool", "Identity",    "LeakyRelu", "MaxPool",
+      "Neg",           "PRelu",       "Relu",      "Resize",
+      "Upsample"};
+  if (node.outputs().size() > 1) return false;
+  const OpCall call = callOf(node);
+  if (node.is("Pad")) {
+    const auto pads = ops::padAmounts(call);
+    const Tensor filler = constantOf(node.input(2));
+    return pads && (*pads)[1] == 0 &&
+           (!node.input(2) || (filler && filler.values<double>()[0] == 0));
+  }
+  if (node.is("ReduceMean") || node.is("ReduceMax") || node.is("ReduceSum")) {
+    const auto axes = ops::reducedAxes(call);
+    return axes && !ops::contains(*axes, 0) && !ops::contains(*axes, 1);
+  }
+  return node.is(node.type()) && node.domain().empty() && always.contains(node.type());
+}
+
+Passages throughSlice(const Node& node) {
+  Passage passage{0, node.output(), channelsOf(node.output())};
+  const auto slices = ops::sliceAxes(callOf(node));
+  if (!slices) return {};
+  for (const ops::SliceAxis& slice : *slices) {
+    if (slice.axis == 1) passage = {0, node.output(), passage.count, slice.start, 0, slice.step};
+  }
+  return {passage};
+}
+
+/// Of a product, one factor carries the scale: not the gate.
+Passages throughProduct(const Node& node) {
+  for (const size_t operand : {0, 1}) {
+    const Value* x = node.input(operand);
+    const Node* before = x->producer();
+    if (sameShape(x->type(), node.output()->type()) && before && !before->is("Sigmoid") &&
+        !before->is("HardSigmoid"))
+      return {{operand, node.output(), channelsOf(x)}};
+  }
+  return {};
+}
+
+/// Empty if a factor does not pass.
+Passages passagesOf(const Node& node) {
+  const auto hasChannels = [](const Value* value) { return channelsOf(value) > 0; };
+  if (!node.op() || node.inputs().empty() || !node.input(0) ||
+      !std::all_of(node.outputs().begin(), node.outputs().end(), hasChannels))
+    return {};
+  if (node.is("Mul")) return throughProduct(node);
+  const Value* y = node.output();
+  const int64_t count = channelsOf(node.input(0));
+  if (count == 0) return {};
+  if (node.is("Slice")) return throughSlice(node);
+  Passages passages;
+  int64_t offset = 0;
+  if (node.is("Split")) {
+    for (const Value* part : node.outputs()) {
+      passages.push_back({0, part, channelsOf(part), offset});
+      offset += alongChannels(node) ? channelsOf(part) : 0;
+    }
+  } else if (node.is("Concat") || node.is("Add") || node.is("Sub") || node.is("Sum") ||
+             node.is("Max") || node.is("Min")) {
+    const bool stacks = node.is("Concat") && alongChannels(node);
+    for (const Value* x : node.inputs()) {
+      if (x->type().rank() != y->type().rank() || !hasChannels(x) ||
+          (!stacks && channelsOf(x) != channelsOf(y)))
+        return {};
+      passages.push_back({passages.size(), y, channelsOf(x), 0, offset});
+      offset += stacks ? channelsOf(x) : 0;
+    }
+  } else if (node.op()->has(OpDef::View) && channelsOf(y) % count == 0 &&
+             node.input(0)->type().dim(0).sameAs(y->type().dim(0))) {
+    passages.push_back({0, y, count, 0, 0, 1, channelsOf(y) / count});
+  } else if (passesFactors(node) && channelsOf(y) == count) {
+    passages.push_back({0, y, count});
+  }
+  return passages;
+}
+
+/// The operand that a layer takes a factor off, if its constants can do that.
+std::optional<size_t> absorbedOperand(const Node& node) {
+  if (const auto scaler = Scaler::of(node)) return scaler->index;
+  const bool absorbs = Filters::canDescribe(node) &&
+                       (node.input(1)->type().rank() > 2 || node.input(0)->type().rank() == 2);
+  return absorbs ? std::optional<size_t>(0) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Scaler> Scaler::of(const Node& node) {
+  if (!node.is("Mul") && !node.is("Div")) return std::nullopt;
+  const size_t index = node.is("Mul") && isComputable(node.input(0)) ? 1 : 0;
+  const Value* x = node.input(index);
+  const Value* constant = node.input(1 - index);
+  const int64_t channels = channelsOf(x);
+  if (channels == 0 || isComputable(x) || !isComputable(constant) ||
+      GraphValue::of(constant)->annotated || !sameShape(x->type(), node.output()->type()))
+    return std::nullopt;
+  const TensorType& type = constant->type();
+  const int64_t size = product(type.dims());
+  if (size != 1 && (size != channels || !type.dim(type.rank() - x->type().rank() + 1).is(size)))
+    return std::nullopt;
+  const Tensor numbers = constantOf(constant);
+  if (!numbers) return std::nullopt;
+  Scaler scaler{index, ops::broadcastTo(numbers.reshaped({size}), {channels}).values<double>()};
+  for (double& factor : scaler.factors) {
+    if (!(factor > 0x1p-64 && factor < 0x1p64)) return std::nullopt;
+    if (node.is("Div")) factor = 1 / factor;
+  }
+  return scaler;
+}
+
+class ChannelClasses::Flood {
+ public:
+  Flood(ChannelClasses& result, const std::vector<Curve>& curves) : result_(result) {
+    for (const Curve& curve : curves) curveAt_[curve.input] = curveAt_[curve.output] = &curve;
+  }
+
+  void run(const Values& seeds) {
+    for (const Value* seed : seeds) {
+      if (channelsOf(seed) > 0) firstOf(seed);
+    }
+    for (size_t next = 0; next < result_.values_.size();) visit(result_.values_[next++]);
+    std::unordered_map<size_t, size_t> numbers;
+    for (size_t channel = 0; channel < parents_.size(); ++channel)
+      result_.classes_.push_back(numbers.emplace(rootOf(channel), numbers.size()).first->second);
+    result_.pinned_.resize(numbers.size());
+    for (const Value* value : pinned_) {
+      for (const size_t index : result_.of(value)) result_.pinned_[index] = true;
+    }
+  }
+
+ private:
+  size_t firstOf(const Value* value) {
+    const auto [entry, isNew] = result_.firsts_.emplace(value, parents_.size());
+    if (isNew) {
+      result_.values_.push_back(value);
+      parents_.resize(entry->second + channelsOf(value));
+      std::iota(parents_.begin() + static_cast<ptrdiff_t>(entry->second), parents_.end(),
+                entry->second);
+    }
+    return entry->second;
+  }
+
+  size_t rootOf(size_t channel) {
+    while (parents_[channel] != channel) channel = parents_[channel] = parents_[parents_[channel]];
+    return channel;
+  }
+
+  void tie(const Value* x, const Passage& passage) {
+    const size_t from = firstOf(x) + passage.from;
+    const size_t to = firstOf(passage.result) + passage.to;
+    for (int64_t i = 0; i < passage.count * passage.repeat; ++i)
+      parents_[rootOf(to + i)] = rootOf(from + i / passage.repeat * passage.step);
+  }
+
+  /// The operands that a layer carries a factor from, or takes one off. With any, its results can
+  /// have one too.
+  const std::set<size_t>& meet(const Node& node) {
+    const auto [entry, isNew] = operandsOf_.try_emplace(&node);
+    if (!isNew) return entry->second;
+    if (const auto operand = absorbedOperand(node)) {
+      result_.borders_.push_back(&node);
+      return entry->second = {*operand};
+    }
+    for (const Passage& passage : passagesOf(node)) {
+      tie(node.input(passage.operand), passage);
+      entry->second.insert(passage.operand);
+    }
+    return entry->second;
+  }
+
+  void visit(const Value* value) {
+    const Curve* curve = curveAt_.contains(value) ? curveAt_[value] : nullptr;
+    if (curve) tie(curve->input, {0, curve->output, channelsOf(value)});
+    bool free = !GraphValue::of(value)->annotated && value->producer() && !isComputable(value);
+    if (free && !(curve && curve->output == value)) free = !meet(*value->producer()).empty();
+    for (size_t i = 0; i < value->uses().size() && !(curve && curve->input == value); ++i) {
+      const auto [reader, operand] = value->uses()[i];
+      const bool onlyMeasures = reader && reader->op() && reader->op()->has(OpDef::ShapeOnly);
+      free = reader && (onlyMeasures || meet(*reader).contains(operand)) && free;
+    }
+    if (!free) pinned_.push_back(value);
+  }
+
+  ChannelClasses& result_;
+  std::unordered_map<const Value*, const Curve*> curveAt_;
+  std::unordered_map<const Node*, std::set<size_t>> operandsOf_;
+  std::vector<size_t> parents_;
+  Values pinned_;
+};
+
+ChannelClasses::ChannelClasses(const Values& seeds, const std::vector<Curve>& curves) {
+  Flood(*this, curves).run(seeds);
+}
+
+std::span<const size_t> ChannelClasses::of(const Value* value) const {
+  const auto first = firsts_.find(value);
+  if (first == firsts_.end()) return {};
+  return std::span(classes_).subspan(first->second, channelsOf(value));
+}
+
+bool ChannelClasses::multiply(Graph& graph, const std::vector<double>& factors,
+                              const std::string& pass, Lineage* lineage) const {
+  const auto factorsOf = [&](const Value* value) {  // Empty if all are 1.
+    std::vector<double> own;
+    for (const size_t index : of(value)) own.push_back(factors[index]);
+    if (std::count(own.begin(), own.end(), 1) == std::ssize(own)) own.clear();
+    return own;
+  };
+  const auto at = [](const std::vector<double>& own, int64_t c) {
+    return own.empty() ? 1 : own[c];
+  };
+  std::vector<std::pair<const Node*, Tensors>> changes;
+  for (const Node* layer : borders_) {
+    auto scaler = Scaler::of(*layer);
+    const std::vector<double> in = factorsOf(layer->input(scaler ? scaler->index : 0));
+    const std::vector<double> out = factorsOf(layer->output());
+    if (in.empty() && out.empty()) continue;
+    std::optional<Tensors> operands;
+    if (scaler) {
+      std::vector<double>& own = scaler->factors;
+      for (int64_t c = 0; c < std::ssize(own); ++c) {
+        own[c] *= at(out, c) / at(in, c);
+        if (layer->is("Div")) own[c] = 1 / own[c];
+      }
+      if (std::count(own.begin(), own.end(), own[0]) == std::ssize(own)) own.resize(1);
+      Ints shape(own.size() == 1 ? 0 : layer->output()->type().rank() - 1, 1);
+      if (!shape.empty()) shape[0] = std::ssize(own);
+      if (const Tensor constant = narrowed(Tensor::of(shape, own), layer->output()->type().dtype))
+        operands = Tensors{constant};
+    } else {
+      Filters filters = Filters::of(*layer);
+      const int64_t width = filters.width();
+      for (int64_t row = 0; row < filters.outputs; ++row) {
+        filters.bias[row] *= at(out, row);
+        for (int64_t column = 0; column < width; ++column) {
+          float& w = filters.rows[row * width + column];
+          w = static_cast<float>(w * at(out, row) / at(in, filters.inputOf(row, column)));
+        }
+      }
+      operands = filters.operandsFor(*layer);
+    }
+    if (!operands) return false;
+    changes.emplace_back(layer, std::move(*operands));
+  }
+  for (const auto& [layer, operands] : changes) {
+    const auto scaler = Scaler::of(*layer);
+    scaler ? replaceOperands(graph, *layer, operands, 1 - scaler->index)
+           : replaceFilters(graph, *layer, operands);
+    graph.edit(*layer).markRewrittenBy(pass);
+  }
+  for (const Value* value : values_) {
+    if (lineage) lineage->restate(*value, factorsOf(value), {});
+  }
+  return true;
+}
+
+}  // namespace ceras::quant

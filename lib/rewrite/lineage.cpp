@@ -1,0 +1,72 @@
+#include "rewrite/lineage.hpp"
+
+#include <algorithm>
+
+#include "ops/activation.hpp"
+#include "ops/graph_builder.hpp"
+
+namespace ceras {
+
+void Lineage::begin() {
+  if (reference_) return;
+  const Graph& copy = reference_.emplace(model_.clone()).graph;
+  for (size_t i = 0; i < copy.inputs().size(); ++i)
+    model_.graph.inputs()[i]->counterpart = {copy.inputs()[i]};
+  auto twin = copy.nodes().begin();
+  for (GraphNode& node : model_.graph.nodes()) {
+    if (node.erased()) continue;
+    for (size_t i = 0; i < node.outputs().size(); ++i)
+      node.result(i)->counterpart = {twin->output(i)};
+    ++twin;
+  }
+}
+
+const Value* Lineage::mirror(const Value* value) {
+  if (!value || counterpartOf(value)) return value ? counterpartOf(value) : nullptr;
+  Graph& graph = reference_->graph;
+  if (!value->producer()) return graph.addWeight(value->name(), value->constant());
+  GraphNode& node = model_.graph.edit(*value->producer());
+  const GraphNode& twin = graph.addCopyOf(node, [&](const Value* read) { return mirror(read); });
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    if (!counterpartOf(node.output(i))) node.result(i)->counterpart = {twin.output(i)};
+  }
+  return counterpartOf(value);
+}
+
+void Lineage::follow(const StagedPatch& patch) {
+  if (!reference_ || &patch.graph() != &model_.graph) return;
+  const auto& added = patch.nodes();
+  for (const auto& [old, replacement] : patch.replacements()) {
+    const Node* layer = replacement->producer();
+    if (std::find(added.begin(), added.end(), layer) == added.end()) continue;
+    mirror(old);
+    Counterpart counterpart = GraphValue::of(old)->counterpart;
+    if (ops::hasFusedActivation(*layer) && ops::activationOf(*old->producer()))
+      counterpart.beforeActivation = mirror(old->producer()->input(0));
+    model_.graph.edit(*replacement).counterpart = counterpart;
+  }
+}
+
+void Lineage::settle() {
+  if (!reference_) return;
+  for (const GraphNode& node : model_.graph.nodes()) {
+    for (size_t i = 0; i < node.outputs().size() && !node.erased(); ++i) mirror(node.output(i));
+  }
+}
+
+void Lineage::restate(const Value& value, const std::vector<double>& scale,
+                      const std::vector<double>& shift) {
+  const Value* twin = counterpartOf(&value);
+  if (!twin) return;
+  GraphBuilder build(*reference_, reference_->graph);
+  for (const std::vector<double>* numbers : {&scale, &shift}) {
+    if (numbers->empty()) continue;
+    Ints shape(value.type().rank() - 1, 1);
+    shape[0] = std::ssize(*numbers);
+    const Value* operand = build.constant(Tensor::of(shape, *numbers).as(value.type().dtype), {});
+    twin = build.add(numbers == &scale ? "Mul" : "Add", value.name(), {twin, operand});
+  }
+  model_.graph.edit(value).counterpart = {twin};
+}
+
+}  // namespace ceras

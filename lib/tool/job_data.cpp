@@ -1,0 +1,111 @@
+#include "tool/job_data.hpp"
+
+#include <unordered_set>
+
+#include "data/pixel_input.hpp"
+#include "quant/calibration.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+/// One for each sample of a batch, so that batches of different sizes compare.
+std::vector<size_t> fingerprintsOf(const data::Dataset& set, size_t batch) {
+  std::vector<size_t> prints(set.samplesIn(batch));
+  for (const Tensor& x : set.batch(batch)) {
+    const size_t size = x.bytes().size() / set.batchSize();
+    for (size_t i = 0; i < prints.size(); ++i)
+      prints[i] =
+          prints[i] * 31 + std::hash<std::string_view>()(asText(x.bytes()).substr(i * size, size));
+  }
+  return prints;
+}
+
+/// How many of the samples were learned from.
+size_t countSeen(const data::Dataset& calibration, const data::Dataset& samples, int threads) {
+  const std::vector<size_t> chosen = quant::chosenBatches(calibration);
+  std::unordered_set<size_t> known;
+  parallelInOrder(
+      chosen.size(), threads, [&](size_t i, int) { return fingerprintsOf(calibration, chosen[i]); },
+      [&](size_t, const std::vector<size_t>& prints) {
+        known.insert(prints.begin(), prints.end());
+      });
+  size_t seen = 0;
+  parallelInOrder(
+      samples.batches(), threads, [&](size_t i, int) { return fingerprintsOf(samples, i); },
+      [&](size_t, const std::vector<size_t>& prints) {
+        for (const size_t print : prints) seen += known.count(print);
+      });
+  return seen;
+}
+
+std::string missedDrop(const std::optional<Accuracy>& accuracy, double allowed) {
+  constexpr double kSlack = 1e-9;  // A drop of exactly that much passes.
+  const std::optional<double> drop = accuracy ? accuracy->drop() : std::nullopt;
+  if (!drop) {
+    return fmt::format("--max-drop cannot be checked: {}",
+                       accuracy ? "the first output is not one row of scores for each sample"
+                                : "accuracy was not measured");
+  }
+  if (*drop <= allowed + kSlack) return {};
+  return fmt::format("{} fell by {:.2f} points, and --max-drop is {}",
+                     accuracy->top1Before ? "top-1 accuracy" : "agreement with the source", *drop,
+                     allowed);
+}
+
+}  // namespace
+
+JobData::JobData(const Job& job, Model& model, Outcome& outcome) {
+  data::DatasetOptions options{job.preprocessing};
+  if (job.pixelInput) {
+    options.formerInput = withContext([&] { return job.input + ": --pixel-input"; },
+                                      [&] { return data::takePixels(model, job.preprocessing); });
+  }
+  if (!job.samples.empty()) samples.emplace(model, std::vector{job.samples}, options);
+  if (!job.labels.empty()) samples->readLabels(job.labels);
+  options.batching = data::DatasetOptions::AlwaysSingle;
+  if (!job.calibration.empty()) calibration.emplace(model, std::vector{job.calibration}, options);
+  for (const std::optional<data::Dataset>* set : {&calibration, &samples}) {
+    if (!*set) continue;
+    const auto append = [](std::vector<std::string>& list, const std::vector<std::string>& more) {
+      list.insert(list.end(), more.begin(), more.end());
+    };
+    append(model.files, (*set)->files());
+    append(outcome.notes, (*set)->notes());
+    append(outcome.warnings, (*set)->warnings());
+  }
+}
+
+void JobData::measure(const PassContext& context, Outcome& outcome) const {
+  std::vector<std::string>& warnings = outcome.warnings;
+  if (!samples) {
+    if (context.log.approximated) {
+      warnings.emplace_back(
+          "the model was approximated, and its accuracy was not measured; --samples PATH measures "
+          "it" +
+          std::string(calibration ? ""
+                                  : ", and --recover --calibration PATH wins back what was lost"));
+    }
+    return;
+  }
+  try {
+    outcome.accuracy = measureAccuracy(*context.source, context.model, *samples, context.workers());
+    if (context.lineage->hasBegun())
+      outcome.accuracy->layers =
+          measureLayers(context.model, *context.lineage, *samples, context.workers());
+    for (std::string& doubt : doubtsAbout(*outcome.accuracy, *samples))
+      warnings.push_back(std::move(doubt));
+  } catch (const Unsupported& error) {
+    warnings.push_back(fmt::format("accuracy was not measured: {}", error.what()));
+  }
+  if (const size_t seen =
+          calibration ? countSeen(*calibration, *samples, context.options.threads) : 0) {
+    warnings.push_back(fmt::format(
+        "{} of the {} are also calibration data, so the accuracy may look better than it is", seen,
+        counted(samples->samples(), "sample")));
+  }
+  if (context.options.maxDrop)
+    outcome.failure = missedDrop(outcome.accuracy, *context.options.maxDrop);
+}
+
+}  // namespace ceras

@@ -1,0 +1,19 @@
+// The data of a job: opening it, and measuring the result on it.
+#pragma once
+
+#include "tool/job.hpp"
+
+namespace ceras {
+
+struct JobData {
+  /// Applies --pixel-input, adds the files to the model's, and tells `outcome` what it assumed.
+  JobData(const Job& job, Model& model, Outcome& outcome);
+
+  /// Fills in the accuracy and its warnings, and fails the outcome if it misses --max-drop.
+  void measure(const PassContext& context, Outcome& outcome) const;
+
+  std::optional<data::Dataset> calibration;
+  std::optional<data::Dataset> samples;
+};
+
+}  // namespace ceras

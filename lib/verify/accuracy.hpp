@@ -1,0 +1,61 @@
+// How well a changed model does on the user's samples, beside its source.
+#pragma once
+
+#include "data/dataset.hpp"
+#include "rewrite/lineage.hpp"
+#include "support/parallel.hpp"
+
+namespace ceras {
+
+/// Sums of squares: of a reference, and of the differences from it.
+struct Noise {
+  double signal = 0;
+  double error = 0;
+
+  Noise& operator+=(const Noise& other) {
+    signal += other.signal;
+    error += other.error;
+    return *this;
+  }
+  double ratio() const { return error == 0 ? 0 : error / signal; }
+};
+
+/// Tensors of different shapes, or a number that is finite on one side only, make it infinite.
+std::vector<Noise> noisesOf(const Tensors& got, const Tensors& want);
+/// The signal-to-noise ratio for Noise::ratio(), within 200 dB either way.
+double decibels(double ratio);
+
+struct Accuracy {
+  struct Signal {
+    std::string name;
+    double snrDb;
+    /// For a layer: its noise over its signal, less that of its noisiest input.
+    double added = 0;
+  };
+
+  size_t samples = 0;
+  /// Of a classifier; else 0. That is a model whose first output has one row of scores a sample.
+  int64_t classes = 0;
+  /// In percent.
+  std::optional<double> agreement;
+  std::optional<double> top1Before;
+  std::optional<double> top1After;
+  std::vector<Signal> outputs;
+  std::vector<Signal> layers;
+
+  /// The points that top-1 lost, or without labels the agreement.
+  std::optional<double> drop() const;
+};
+
+/// Leaves the layers out. Throws Unsupported if a model cannot be run.
+Accuracy measureAccuracy(const Model& source, const Model& model, const data::Dataset& samples,
+                         const Workers& workers);
+
+/// Each layer beside its counterpart, on some of the samples.
+std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,
+                                            const data::Dataset& samples, const Workers& workers);
+
+/// What makes the figures doubtful.
+std::vector<std::string> doubtsAbout(const Accuracy& accuracy, const data::Dataset& samples);
+
+}  // namespace ceras
