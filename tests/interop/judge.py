@@ -107,6 +107,10 @@ def assert_close(got, want, name=""):
     np.testing.assert_allclose(got, want, 0, TOLERANCES[want.dtype.name] * scale, err_msg=name)
 
 
+def snr_db(got, want):
+    return 10 * np.log10(np.square(want, dtype=float).sum() / np.square(got - want, dtype=float).sum())
+
+
 def assert_same_function(before, after, shapes=({},), overridable=()):
     """`after` is valid ONNX with the interface and, up to rounding, the results of `before`."""
     onnx.checker.check_model(str(after), full_check=True)

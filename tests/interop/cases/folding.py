@@ -244,3 +244,30 @@ def bn_behind_bias_and_squeeze(n: Net) -> None:
     n.output(n.bn(n.add(y, n.random(4, 1)), 4))
     y = n.op("MatMul", n.input(3, 7, name="rows"), n.random(7, 5))
     n.output(n.bn(n.add(y, n.random(5)), 5))
+
+
+def _scaled_hard_swish(n: Net, x: str, shape: tuple[int, ...]) -> str:
+    y = n.op("HardSwish", n.op("Mul", n.conv(x, shape, bias=True), n.const(1.1)))
+    return n.op("Div", y, n.const(1.1))
+
+
+@case({"Mul": 0, "Div": 0}, flags="--fold-affine")
+def scale_through_add_pool_concat_and_two_readers(n: Net) -> None:
+    x = _scaled_hard_swish(n, n.input(1, 3, 6, 6), (4, 3, 3, 3))
+    y = n.add(x, _scaled_hard_swish(n, x, (4, 4, 3, 3)))
+    pooled = n.op("MaxPool", y, kernel_shape=[3, 3], pads=[1] * 4)
+    joined = n.op("Concat", y, pooled, n.op("Relu", n.conv(x, (2, 4, 1, 1))), axis=1)
+    up = n.op("Resize", joined, "", n.const([1, 1, 2, 2]))
+    n.output(n.conv(up, (4, 5, 3, 3), group=2), n.conv(joined, (3, 10, 1, 1)))
+
+
+@case(flags="--fold-affine", layers=["Conv2D", "HardSwish", "Div", "Conv2D", "Tanh"])
+def scale_stays_before_a_reader_that_cannot_take_it(n: Net) -> None:
+    y = _scaled_hard_swish(n, n.input(1, 3, 6, 6), (4, 3, 3, 3))
+    n.output(n.conv(y, (4, 4, 3, 3)), n.op("Tanh", y))
+
+
+@case(flags="--fold-affine", layers=["Tanh", "Mul", "MaxPool", "Conv2D"])
+def negative_scale_stays_before_max_pool(n: Net) -> None:
+    y = n.op("Mul", n.op("Tanh", n.input(1, 3, 6, 6)), n.const(-2.0))
+    n.output(n.conv(n.op("MaxPool", y, kernel_shape=[2, 2]), (4, 3, 3, 3)))

@@ -1,0 +1,143 @@
+"""The figures of --samples, beside those of ONNX Runtime and NumPy."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from judge import PROGRAM, SANITIZED, load_json, opt, session, snr_db
+from net import Net
+from networks import save
+from pictures import folder_of, picture, put, seen
+
+LOSSY = ["--rules", "swish-to-relu", "in.onnx"]
+
+
+def classifier(batch="n"):
+    n = Net("classifier")
+    y = n.conv(n.input(batch, 3, 4, 4), (8, 3, 3, 3), name="first")
+    y = n.op("Flatten", n.op("Mul", y, n.op("Sigmoid", y)))
+    return save(n, n.op("Gemm", y, n.random(4, 128), transB=1, name="last"))
+
+
+def scores(model, x):
+    return session(model).run(None, {"x": x})[0]
+
+
+def measured(*flags, **options):
+    opt(*LOSSY, "-o", "out.onnx", "--report", "report.json", *flags, **options)
+    return load_json("report.json")["accuracy"]
+
+
+@pytest.fixture
+def x():
+    classifier()
+    samples = np.random.default_rng(0).standard_normal((90, 3, 4, 4), np.float32)
+    np.save("x.npy", samples)
+    np.save("labels.npy", np.where(np.arange(90) < 80, scores("in.onnx", samples).argmax(1), 0))
+    return samples
+
+
+@pytest.mark.parametrize("batch", [1, 8, "n"])
+def test_figures(x, batch):
+    measured()
+    before, after, labels = scores("in.onnx", x), scores("out.onnx", x), np.load("labels.npy")
+    classifier(batch)
+    accuracy = measured("--samples", "x.npy", "--labels", "labels.npy")
+    agreement = 100 * (before.argmax(1) == after.argmax(1)).mean()
+    assert agreement < 100
+    assert accuracy["samples"] == 90
+    assert accuracy["agreement"] == pytest.approx(agreement, abs=1e-3)
+    for key, y in (("top1_before", before), ("top1_after", after)):
+        assert accuracy[key] == pytest.approx(100 * (y.argmax(1) == labels).mean(), abs=1e-3)
+    assert accuracy["outputs"][0]["snr_db"] == pytest.approx(snr_db(after, before), abs=0.01)
+
+
+def test_figures_that_do_not_apply_are_null(x):
+    assert measured("--samples", "x.npy")["top1_after"] is None
+    n = Net("image")
+    y = n.conv(n.input("n", 3, 4, 4), (8, 3, 3, 3))
+    save(n, n.op("Mul", y, n.op("Sigmoid", y)))
+    assert measured("--samples", "x.npy")["agreement"] is None
+    assert "cannot be checked" in opt(*LOSSY, "--samples", "x.npy", "--max-drop", 1, code=3)
+
+
+def test_explain_names_the_layer_that_adds_the_error(x):
+    said = opt("-O", *LOSSY, "--samples", "x.npy", "--explain")
+    assert "Layers that add most error\n  'first'" in said
+
+
+@pytest.mark.parametrize("labels", [[], ["--labels", "labels.npy"]])
+def test_max_drop(x, labels):
+    accuracy = measured("--samples", "x.npy", *labels)
+    drop = accuracy["top1_before"] - accuracy["top1_after"] if labels else 100 - accuracy["agreement"]
+    job = [*LOSSY, "--samples", "x.npy", *labels, "-o", "gated.onnx", "--max-drop"]
+    assert "fell by" in opt(*job, drop - 0.01, code=3)
+    assert not Path("gated.onnx").exists()
+    opt(*job, drop + 0.01)
+
+
+def test_warnings(x):
+    assert "--samples PATH measures it, and --recover --calibration" in opt(*LOSSY, "-q")
+    assert opt("-O", "in.onnx", "-q") == ""
+    assert opt(*LOSSY, "--samples", "x.npy", "--labels", "labels.npy", "-q") == ""
+    np.save("wrong.npy", np.arange(90) % 4)
+    assert "near chance" in opt(*LOSSY, "--samples", "x.npy", "--labels", "wrong.npy", "-q")
+    np.save("part.npy", x[:40])
+    said = opt(*LOSSY, "--recover", "--calibration", "part.npy", "--samples", "x.npy", "-q")
+    assert "40 of the 90 samples are also calibration data" in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{0}\n{1}\n{2}\n",
+        "002.png {2}\n000.png {0}\n001.png\t{1}",
+        '\ufefffile,class\r\n"photos\\001.png",{1}\r\n000.png,{0}\r\n002.png,{2}\r\n\r\n',
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_label_files(text, encoding):
+    right = scores(classifier(), seen(folder_of(3), (1, 3, 4, 4))).argmax(1)
+    Path("labels.txt").write_bytes(text.format(*right[:2], (right[2] + 1) % 4).encode(encoding))
+    accuracy = measured("--samples", "photos", "--labels", "labels.txt")
+    assert accuracy["top1_before"] == pytest.approx(200 / 3, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0\n1\n", "2 labels for 3 samples"),
+        ("0\ncat\n1\n", "line 2 ends in 'cat'"),
+        ("000.png 0\n001.png 1\n", "no line for '002.png'"),
+    ],
+)
+def test_bad_label_files(text, cause):
+    Path("labels.txt").write_text(text)
+    assert cause in opt(classifier(), "--samples", folder_of(3), "--labels", "labels.txt", code=1)
+
+
+def test_sub_folders_are_classes_even_if_empty():
+    right = scores(classifier(), seen(folder_of(12), (1, 3, 4, 4))).argmax(1)
+    for name in "abcd":
+        Path("sorted", name).mkdir(parents=True)
+    for i, answer in enumerate(right):
+        if answer > 0:
+            put(picture(seed=i), f"sorted/{'abcd'[answer]}/{i}.png")
+    assert measured("--samples", "sorted")["top1_before"] == 100
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps freed memory")
+@pytest.mark.parametrize("job", ["ceras-opt -O --samples", "ceras-run -o y.npy -i"])
+def test_memory_does_not_grow_with_the_samples(job):
+    n = Net("wide")
+    save(n, n.op("Relu", n.conv_bn(n.input("n", 3, 32, 32), (4, 3, 1, 1))))
+    program, *flags = job.split()
+    peaks = []
+    for count in (500, 10_000):
+        np.save("x.npy", np.random.default_rng(0).random((count, 3, 32, 32), np.float32))
+        command = [PROGRAM.with_name(program), "in.onnx", "--threads", "2", *flags, "x.npy"]
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], check=True)
+        peaks.append(int(Path("peak").read_text()))
+    assert peaks[1] - peaks[0] < Path("x.npy").stat().st_size / 1024 / 5
