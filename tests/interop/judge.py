@@ -108,7 +108,9 @@ def assert_close(got, want, name=""):
 
 
 def snr_db(got, want):
-    return 10 * np.log10(np.square(want, dtype=float).sum() / np.square(got - want, dtype=float).sum())
+    return 10 * np.log10(
+        np.square(want, dtype=float).sum() / np.square(got - want, dtype=float).sum()
+    )
 
 
 def assert_same_function(before, after, shapes=({},), overridable=()):

@@ -71,7 +71,9 @@ def test_explain_names_the_layer_that_adds_the_error(x):
 @pytest.mark.parametrize("labels", [[], ["--labels", "labels.npy"]])
 def test_max_drop(x, labels):
     accuracy = measured("--samples", "x.npy", *labels)
-    drop = accuracy["top1_before"] - accuracy["top1_after"] if labels else 100 - accuracy["agreement"]
+    drop = (
+        accuracy["top1_before"] - accuracy["top1_after"] if labels else 100 - accuracy["agreement"]
+    )
     job = [*LOSSY, "--samples", "x.npy", *labels, "-o", "gated.onnx", "--max-drop"]
     assert "fell by" in opt(*job, drop - 0.01, code=3)
     assert not Path("gated.onnx").exists()

@@ -122,7 +122,9 @@ def test_huge_image_is_refused_by_its_header():
     put(picture(), "jpeg/a.jpg")
     jpeg = Path("jpeg/a.jpg").read_bytes()
     size = jpeg.index(b"\xff\xc0") + 5
-    Path("jpeg/a.jpg").write_bytes(jpeg[:size] + struct.pack(">HH", 60000, 60000) + jpeg[size + 4 :])
+    Path("jpeg/a.jpg").write_bytes(
+        jpeg[:size] + struct.pack(">HH", 60000, 60000) + jpeg[size + 4 :]
+    )
     for folder in ("png", "jpeg"):
         said = run(mirror(1, 3, 8, 8), "-i", folder, code=1)
         assert "60000x60000 pixels, and the limit is 100,000,000" in said

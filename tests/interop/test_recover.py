@@ -49,7 +49,9 @@ def quality(model, x):
 def recovered(calibration, flags=TO_RELU, **options):
     np.save("x.npy", calibration)
     opt(*flags, "in.onnx", "-o", "plain.onnx")
-    return opt(*flags, "--recover", "--calibration", "x.npy", "in.onnx", "-o", "out.onnx", **options)
+    return opt(
+        *flags, "--recover", "--calibration", "x.npy", "in.onnx", "-o", "out.onnx", **options
+    )
 
 
 @pytest.mark.parametrize("kind", LAYERS)

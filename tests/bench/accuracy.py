@@ -1,0 +1,88 @@
+"""The accuracy of trained models after approximations, and its cost beside NNCF's quantizer.
+
+Usage: accuracy.py CERAS_OPT SETS
+SETS is the output of tests/trained/sets.py.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from measure import Cost, cost_of, print_table
+from score import predict, score
+
+RECOVERED = [["--hard-swish"], ["--rules", "swish-to-relu"]]
+PEERS = {"ONNX Runtime, int8": "onnxruntime", "NNCF, int8": "nncf"}
+
+
+class Trial:
+    """One model: its score and what that cost, by the name of the row."""
+
+    def __init__(self, program: Path, model: Path, scratch: Path) -> None:
+        self.program, self.model, self.scratch = program, model, scratch
+        self.calibration = model.with_suffix(".calibration.npy")
+        self.test = model.with_suffix(".test.npy")
+        self.labels = np.load(model.with_suffix(".labels.npy"))
+        self.scores: dict[str, float] = {}
+        self.costs: dict[str, Cost] = {}
+
+    def ours(self, name: str, flags: list[str], learns: bool = False) -> None:
+        result, outputs = self.scratch / "result.json", self.scratch / "outputs.npy"
+        data = ["--calibration", self.calibration] if learns else []
+        cost = cost_of([self.program, "-O", *flags, *data, self.model, "-o", result], runs=1)
+        if learns:
+            self.costs[name] = cost
+        run = self.program.with_name("ceras-run")
+        subprocess.run([run, "-q", result, "-i", self.test, "-o", outputs], check=True)
+        self.scores[name] = score(np.load(outputs), self.labels)
+
+    def peer(self, name: str, source: Path) -> None:
+        script, result = Path(__file__).with_name("quantize_peer.py"), self.scratch / "peer.onnx"
+        command = [sys.executable, script, PEERS[name], source, self.calibration, result]
+        self.costs[name] = cost_of(command, runs=1)
+        self.scores[name] = score(predict(result, np.load(self.test)), self.labels)
+
+    def run(self) -> "Trial":
+        optimized = self.scratch / "optimized.onnx"
+        subprocess.run([self.program, "-q", "-O", self.model, "-o", optimized], check=True)
+        self.ours("float", [])
+        for flags in RECOVERED if b"Sigmoid" in optimized.read_bytes() else []:
+            self.ours(f"`{' '.join(flags)}`", flags)
+            self.ours(f"`{' '.join(flags)} --recover`", [*flags, "--recover"], learns=True)
+        for name in PEERS:
+            self.peer(name, optimized)
+        return self
+
+    def cost(self, name: str) -> str:
+        own, peer = self.costs[name], self.costs["NNCF, int8"]
+        return f"{own.seconds:.1f} ({own.seconds / peer.seconds:.1f}), {own.peak_mb:,.0f}"
+
+
+def main(program: Path, sets: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        trials = [Trial(program, m, Path(scratch)).run() for m in sorted(sets.glob("*.onnx"))]
+    header = ["", *(trial.model.stem.removeprefix("fashion_") for trial in trials)]
+    longest = max(trials, key=lambda trial: len(trial.scores))
+    print_table(
+        "Top-1, or mAP for yolov5n",
+        header,
+        [
+            [name, *(f"{t.scores[name]:.2f}" if name in t.scores else "" for t in trials)]
+            for name in longest.scores
+        ],
+    )
+    print_table(
+        "Seconds (over NNCF's), and peak MB",
+        header,
+        [
+            [name, *(t.cost(name) if name in t.costs else "" for t in trials)]
+            for name in longest.costs
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
