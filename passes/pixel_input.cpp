@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "common/layers.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "passes.hpp"
 #include "quant/filters.hpp"
@@ -19,54 +20,76 @@ constexpr double kOpaque = 255;
 
 /// A value as pixels[channel order[c]] * scale[c] + shift[c].
 struct Pixels {
-  /// As floats, channels first.
-  const Value* plain;
+  /// The uint8 input, which is channels-last.
+  const Value* bytes;
   Ints order;
   Affine affine;
+  /// Whether anything but a Cast or a Transpose lies between them.
+  bool changed = false;
 };
 
-bool transposes(const Node* node, const Ints& permutation) {
-  return node && node->is("Transpose") && node->attrs().has("perm") &&
-         node->attrs().ints("perm") == permutation;
+/// What `node` does to each channel, which is the last axis.
+std::optional<Affine> affineOfLastAxis(const Node& node, const Value* x) {
+  const Tensor constant = constantOf(node.input(node.input(0) == x ? 1 : 0));
+  const int64_t channels = x->type().dim(3).value();
+  if (node.is("BatchNormalization") || !constant || (node.is("Div") && node.input(0) != x) ||
+      (constant.size() != 1 &&
+       (constant.size() != channels || constant.shape().back() != channels)))
+    return std::nullopt;
+  Vector numbers =
+      ops::broadcastTo(constant.reshaped({constant.size()}), {channels}).values<double>();
+  Affine affine = Affine::identity(channels);
+  for (int64_t c = 0; c < channels; ++c) {
+    if (node.is("Mul") || node.is("Div")) {
+      affine.scale[c] = node.is("Mul") ? numbers[c] : 1 / numbers[c];
+    } else {
+      const bool first = node.input(0) == x;
+      affine.scale[c] = node.is("Sub") && !first ? -1 : 1;
+      affine.shift[c] = node.is("Sub") && first ? -numbers[c] : numbers[c];
+    }
+  }
+  return affine;
 }
 
-std::optional<Pixels> pixelsIn(const Value* value, int depth = 0) {
+/// The channels of `value` are `axis`, which is 1 or 3.
+std::optional<Pixels> pixelsIn(const Value* value, int64_t axis, int depth = 0) {
   constexpr int kDeepest = 16;
   const Node* node = producerOf(value);
-  if (!node || depth > kDeepest || !node->input(0)) return std::nullopt;
-  const Node* before = producerOf(node->input(0));
-  const int64_t channels = value->type().dim(1).value();
-  const bool toPlanes = transposes(node, {0, 3, 1, 2});
-  if (toPlanes && transposes(before, {0, 2, 3, 1})) return pixelsIn(before->input(0), depth + 1);
-  if (toPlanes || node->is("Cast")) {  // The two may come in either order.
-    const Value* first = before && (before->is("Cast") || before->is("Transpose"))
-                             ? before->input(0)
-                             : node->input(0);
-    if (first->producer() || first->type().dtype != DType::UInt8 || channels < 1)
-      return std::nullopt;
+  const int64_t channels = value->type().dim(axis).value();
+  if (depth > kDeepest || channels < 1 || value->type().rank() != 4) return std::nullopt;
+  if (!node) {
+    if (axis != 3 || value->type().dtype != DType::UInt8) return std::nullopt;
     return Pixels{value, ops::indexRange(channels), Affine::identity(channels)};
   }
-  const bool reorders = node->is("Gather") && node->attrs().integer("axis") == 1 &&
+  const Attrs& attrs = node->attrs();
+  if (node->is("Cast") && isFloat(value->type().dtype))
+    return pixelsIn(node->input(0), axis, depth + 1);
+  if (node->is("Transpose") && attrs.has("perm") &&
+      attrs.ints("perm") == (axis == 1 ? Ints{0, 3, 1, 2} : Ints{0, 2, 3, 1}))
+    return pixelsIn(node->input(0), 4 - axis, depth + 1);
+  const bool reorders = node->is("Gather") && attrs.integer("axis") == axis &&
                         node->input(1)->constant() == Tensor::ofInts({2, 1, 0}) &&
-                        node->input(0)->type().dim(1).is(3);
+                        node->input(0)->type().dim(axis).is(3);
   const Value* x = reorders ? node->input(0) : affineOperand(*node);
-  std::optional<Pixels> pixels = x ? pixelsIn(x, depth + 1) : std::nullopt;
-  if (!pixels) return std::nullopt;
+  std::optional<Pixels> pixels = x ? pixelsIn(x, axis, depth + 1) : std::nullopt;
+  if (!pixels || !sameShape(x->type(), value->type())) return std::nullopt;
+  pixels->changed = true;
   if (reorders) {
     std::reverse(pixels->order.begin(), pixels->order.end());
     for (Vector* part : {&pixels->affine.scale, &pixels->affine.shift})
       std::reverse(part->begin(), part->end());
     return pixels;
   }
-  const auto affine = affineOf(*node);
-  if (!affine) return std::nullopt;
+  std::optional<Affine> affine = axis == 3 ? affineOfLastAxis(*node, x) : std::nullopt;
+  if (const auto planar = affineOf(*node); axis == 1 && planar) affine = *planar;
+  if (!affine || !isFloat(x->type().dtype)) return std::nullopt;
   pixels->affine = pixels->affine.then(*affine);
   return pixels;
 }
 
 Rewrite foldPixels(const Node& conv) {
-  const std::optional<Pixels> pixels = pixelsIn(conv.input(0));
-  if (!pixels || pixels->plain == conv.input(0)) return NoMatch();
+  const std::optional<Pixels> pixels = pixelsIn(conv.input(0), 1);
+  if (!pixels || !pixels->changed) return NoMatch();
   if (!quant::Filters::canDescribe(conv) || conv.attrs().integer("group") != 1)
     return decline("pixel-input",
                    "only a Conv with one group and constant weights takes the normalization");
@@ -95,7 +118,10 @@ Rewrite foldPixels(const Node& conv) {
   if (!operands) return leavesRange(conv.name(), dtype);
 
   Patch patch;
-  Patch::Refs inputs{pixels->plain, patch.constant((*operands)[0], conv.input(1)->name())};
+  const Patch::Ref floats =
+      patch.add("Cast", {pixels->bytes}, {{"to", static_cast<int64_t>(dtype)}});
+  Patch::Refs inputs{patch.add("Transpose", {floats}, {{"perm", Ints{0, 3, 1, 2}}}),
+                     patch.constant((*operands)[0], conv.input(1)->name())};
   if ((*operands)[1]) inputs.push_back(patch.constant((*operands)[1], conv.name() + ".bias"));
   if (extra) {
     inputs[0] =

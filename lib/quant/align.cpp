@@ -83,6 +83,8 @@ std::optional<Choices> choicesOf(const Curve& curve, const Table& x, const Table
   Choices choices{Table::Zero(x.rows(), kGains.size()),
                   Table::Constant(x.rows(), kGains.size(), INFINITY)};
   std::vector<float> moved(x.size());
+  const Table centred = want.colwise() - want.rowwise().mean();
+  Eigen::ArrayXf likeness;
   for (int64_t k = 0; k < std::ssize(kGains); ++k) {
     for (const float shift : std::span(kShifts).first(shifts ? kShifts.size() : 1)) {
       Eigen::Map<Table>(moved.data(), x.rows(), x.cols()) = kGains[k] * x + shift;
@@ -90,8 +92,15 @@ std::optional<Choices> choicesOf(const Curve& curve, const Table& x, const Table
       const Table error = Eigen::Map<const Table>(y.data(), x.rows(), x.cols()) / kGains[k] - want;
       if (k == 0 && shift == 0 && !(error.square().sum() > 1e-8F * want.square().sum()))
         return std::nullopt;
-      const Eigen::ArrayXf loss = error.square().rowwise().mean() -
-                                  (1 - kWeightOfTheMean) * error.rowwise().mean().square();
+      // A refit undoes any factor and offset, so what it could explain before must not shrink.
+      const Table got = (error.colwise() - error.rowwise().mean()) + centred;
+      const Eigen::ArrayXf explained =
+          (got * centred).rowwise().sum().square() / got.square().rowwise().sum().max(1e-30F);
+      if (likeness.size() == 0) likeness = explained;
+      const Eigen::ArrayXf loss =
+          (explained < likeness)
+              .select(INFINITY, error.square().rowwise().mean() -
+                                    (1 - kWeightOfTheMean) * error.rowwise().mean().square());
       choices.shifts.col(k) = (loss < choices.errors.col(k)).select(shift, choices.shifts.col(k));
       choices.errors.col(k) = (loss < choices.errors.col(k)).select(loss, choices.errors.col(k));
     }

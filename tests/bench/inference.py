@@ -1,4 +1,4 @@
-"""ceras-run and the emitted C++ beside ONNX Runtime and OpenVINO on the zoo, and what each pass buys.
+"""ceras-run and the emitted C++ beside ONNX Runtime and OpenVINO, and what each pass buys.
 
 Usage: inference.py CERAS_OPT ZOO [--rounds N] [--only TABLE]
 """

@@ -17,7 +17,7 @@ from judge import ROOT
         ("lib/ir/new.hpp", '#include "ops/infer.hpp"', "ir may not include ops/infer.hpp"),
         ("lib/eval/new.cpp", "#include <runtime/session.hpp>", "eval may not include runtime/"),
         ("lib/report/html/new.cpp", '#include "../../tool/job.hpp"', "report may not include"),
-        ("passes/new.cpp", '#include "formats/formats.hpp"', "passes may not include formats/"),
+        ("passes/new.cpp", '#include "target/target.hpp"', "passes may not include target/"),
         ("lib/kernels/new.cpp", '#include "ceras/error.hpp"', "kernels may not include"),
         ("include/ceras/new.hpp", '#include "ir/graph.hpp"', "include may not include"),
         ("lib/extra/new.cpp", "", "is in no layer"),

@@ -206,7 +206,7 @@ def test_trained_example_keeps_its_accuracy_through_every_exact_pass():
     ("arguments", "code", "message"),
     [
         (["--input", "y=x.npy"], 1, "there is no input 'y'"),
-        (["--input", "small.npy"], 1, "but the array is float32[3]"),
+        (["--input", "small.npy"], 1, "which the array float32[3] does not fit"),
         (["--input", "x.npy", "--input", "x.npy"], 1, "given twice"),
         (["--input", "x=in.onnx"], 1, "not a .npy or .npz"),
         (["--input", "x.npy", "--output", "x.npy"], 1, "would destroy the input"),

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+from numpy.typing import NDArray
 from timm.models.byobnet import ByoBlockCfg, ByobNet, ByoModelCfg, _mobileone_bcfg
 from torch import nn
 
@@ -47,12 +48,11 @@ MODELS: Builders = {
 
 
 def read(folder: Path, split: str) -> tuple[torch.Tensor, torch.Tensor]:
-    images = np.frombuffer(
-        gzip.open(folder / f"{split}-images-idx3-ubyte.gz").read(), np.uint8, offset=16
-    )
-    labels = np.frombuffer(
-        gzip.open(folder / f"{split}-labels-idx1-ubyte.gz").read(), np.uint8, offset=8
-    )
+    def numbers(name: str, header: int) -> NDArray[np.uint8]:
+        packed = (folder / f"{split}-{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
+
+    images, labels = numbers("images-idx3", 16), numbers("labels-idx1", 8)
     return torch.tensor(images).view(-1, 1, 28, 28).cuda() / 255, torch.tensor(labels).long().cuda()
 
 
