@@ -3,6 +3,13 @@
 
 #include "ceras/pass.hpp"
 
+namespace ceras {
+struct Model;
+namespace quant {
+class Calibration;
+}
+}  // namespace ceras
+
 namespace ceras::passes {
 
 Pass foldAffine();
@@ -12,6 +19,7 @@ Pass fuseBatchNorm();
 Pass fuseSwish();
 Pass hardSwish();
 Pass mergeConvs();
+Pass quantize();
 Pass recognize();
 Pass recover();
 Pass repVgg();
@@ -22,6 +30,9 @@ Pass foldPixelInput();
 
 /// Moves the activation `node` into the Conv, ConvTranspose or Gemm before it.
 Rewrite fuseIntoProducer(const Node& node);
+
+/// The noise of each output over its signal, summed, on the samples that were held out.
+double heldOutNoise(const Model& source, const Model& model, const quant::Calibration& calibration);
 
 Rule removeNoOps();
 Rule foldConstants();

@@ -18,28 +18,6 @@ namespace {
 
 constexpr const char* kRecover = "recover";
 
-/// The noise of each output over its signal, summed.
-double heldOutNoise(const Model& source, const Model& model,
-                    const quant::Calibration& calibration) {
-  const std::vector<size_t> batches = calibration.indices(true);
-  const int threads = calibration.workers().threads;
-  Runner theirs(source.clone(), calibration[0], threads);
-  Runner ours(model.clone(), calibration[0], threads);
-  std::vector<Noise> outputs(model.graph.outputs().size());
-  parallelInOrder(
-      batches.size(), threads,
-      [&](size_t i, int thread) {
-        const Tensors inputs = calibration[batches[i]];
-        return noisesOf(ours.run(inputs, thread), theirs.run(inputs, thread));
-      },
-      [&](size_t, const std::vector<Noise>& noises) {
-        for (size_t i = 0; i < noises.size(); ++i) outputs[i] += noises[i];
-      });
-  double total = 0;
-  for (const Noise& output : outputs) total += output.ratio();
-  return total;
-}
-
 void recoverWeights(PassContext& context) {
   Model& model = context.model;
   PassLog& log = context.log;
@@ -80,6 +58,27 @@ void recoverWeights(PassContext& context) {
 }
 
 }  // namespace
+
+double heldOutNoise(const Model& source, const Model& model,
+                    const quant::Calibration& calibration) {
+  const std::vector<size_t> batches = calibration.indices(true);
+  const int threads = calibration.workers().threads;
+  Runner theirs(source.clone(), calibration[0], threads);
+  Runner ours(model.clone(), calibration[0], threads);
+  std::vector<Noise> outputs(model.graph.outputs().size());
+  parallelInOrder(
+      batches.size(), threads,
+      [&](size_t i, int thread) {
+        const Tensors inputs = calibration[batches[i]];
+        return noisesOf(ours.run(inputs, thread), theirs.run(inputs, thread));
+      },
+      [&](size_t, const std::vector<Noise>& noises) {
+        for (size_t i = 0; i < noises.size(); ++i) outputs[i] += noises[i];
+      });
+  double total = 0;
+  for (const Noise& output : outputs) total += output.ratio();
+  return total;
+}
 
 Pass recover() {
   return {.name = kRecover,

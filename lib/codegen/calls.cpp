@@ -52,6 +52,12 @@ std::string choice(std::string_view scope, Enum value) {
   return fmt::format("{}::{}", scope, plan::nameOf(value));
 }
 
+std::string field(const Ending& ending) {
+  return fmt::format("Ending{{{}, {}, {}, {}, {}}}", field(ending.type),
+                     choice("Rounding", ending.rounding), field("zero", ending.zero),
+                     field("min", ending.min), field("max", ending.max));
+}
+
 struct CallSpeller {
   KernelCall operator()(const Convert& w) const {
     return {"Convert", "convert.cpp", {field(w.from), field(w.to), field("count", w.count)}};
@@ -152,6 +158,24 @@ struct CallSpeller {
              flag("alignCorners", w.alignCorners), field("batch", w.batch),
              field("channels", w.channels), field("points", w.points), field("rank", w.rank),
              field("sizes", w.sizes)}};
+  }
+  KernelCall operator()(const Rescale& w) const {
+    return {"Rescale",
+            "integers.cpp",
+            {field(w.type), field("rows", w.rows), field("channels", w.channels), field(w.ending)}};
+  }
+  KernelCall operator()(const Combine& w) const {
+    return {"Combine",
+            "integers.cpp",
+            {field(w.type), choice("Combine", w.operation), field(w.loops),
+             field("a", w.a, w.loops), field("b", w.b, w.loops), field("zeros", w.zeros),
+             field("multipliers", w.multipliers), field("shift", w.shift), field(w.ending)}};
+  }
+  KernelCall operator()(const Lookup& w) const {
+    return {"Lookup",
+            "integers.cpp",
+            {field(w.from), field(w.to), field("count", w.count), field("lowest", w.lowest),
+             field("entries", w.entries)}};
   }
   template <class Other>
   KernelCall operator()(const Other& /*work*/) const {

@@ -13,6 +13,8 @@ struct SaveOptions {
   WeightStorage weights = WeightStorage::Automatic;
   /// In ONNX, custom layers become calls of local functions and are not inlined.
   bool keepFunctions = false;
+  /// In ONNX, integer layers become QONNX's Quant, and not QuantizeLinear and DequantizeLinear.
+  bool qonnx = false;
 };
 
 /// Recognizes the format by content. Errors name the file.

@@ -17,6 +17,8 @@ class Graph;
 /// The domain of layers that operator files and `fuse` rules define. They may share a name with a
 /// standard operator, and are never taken for it.
 inline constexpr std::string_view kCustomDomain = "ceras";
+/// The domain of the integer layers; see ops/integer.hpp.
+inline constexpr std::string_view kIntegerDomain = "ceras.int";
 
 /// What a file says about an object besides its meaning. Kept so that nothing is lost.
 struct Notes {

@@ -318,4 +318,54 @@ struct Warp {
 };
 void warp(Context& context, const Warp& work, const void* x, const void* grid, void* y);
 
+// Integer layers. rounding.hpp defines their results.
+
+enum class Rounding { HalfUp, HalfEven, HalfAway, Floor };
+
+/// How an integer layer ends: clamp(round(v / 2^shift) + zero, min, max), as Int8 or Int16.
+struct Ending {
+  Type type;
+  Rounding rounding;
+  int32_t zero;
+  int32_t min;
+  int32_t max;
+};
+
+/// y[rows, channels] ends (x + bias[channel]) * multipliers[channel] with shifts[channel]. `x`
+/// holds whole numbers, as int8, int16 or floats. The bias is int64, and the other two are int32.
+struct Rescale {
+  Type type;
+  int64_t rows;
+  int64_t channels;
+  Ending ending;
+};
+void rescale(Context& context, const Rescale& work, const void* x, const void* bias,
+             const void* multipliers, const void* shifts, void* y);
+
+/// With a and b less their zeros, y ends a * multipliers[0] + b * multipliers[1], or
+/// a * b * multipliers[0]. It is written in the order of the loops.
+struct Combine {
+  enum Operation { Add, Mul };
+  Type type;
+  Operation operation;
+  Loops loops;
+  Strides a;
+  Strides b;
+  std::array<int64_t, 2> zeros;
+  std::array<int64_t, 2> multipliers;
+  int64_t shift;
+  Ending ending;
+};
+void combine(Context& context, const Combine& work, const void* a, const void* b, void* y);
+
+/// y = table[x - lowest], where an index beyond the table takes the nearest entry.
+struct Lookup {
+  Type from;
+  Type to;
+  int64_t count;
+  int64_t lowest;
+  int64_t entries;
+};
+void lookup(Context& context, const Lookup& work, const void* x, const void* table, void* y);
+
 }  // namespace ceras::kernels

@@ -73,15 +73,6 @@ std::pair<Window, Shape> transposedWindow(const OpCall& call, const Ints& kernel
   return {window, shape};
 }
 
-Types inferConv(const OpCall& call, bool transpose) {
-  const DType dtype = call.type(call.type(0).dtype == DType::Unknown ? 1 : 0).dtype;
-  const Dim channels = outputChannels(call, transpose);
-  const auto kernel = kernelOf(call);
-  if (!kernel) return {{dtype}};
-  if (transpose) return {{dtype, transposedWindow(call, *kernel).second}};
-  return {{dtype, slidShape(call.attrs, *kernel, call.type(0), channels)}};
-}
-
 Arrays lowerConv(const Site& site, bool transpose) {
   const OpCall& call = site.call;
   const Array x = site.floats(0);
@@ -122,6 +113,15 @@ OpDef defineConv(bool transpose) {
 }
 
 }  // namespace
+
+Types inferConv(const OpCall& call, bool transpose) {
+  const DType dtype = call.type(call.type(0).dtype == DType::Unknown ? 1 : 0).dtype;
+  const Dim channels = outputChannels(call, transpose);
+  const auto kernel = kernelOf(call);
+  if (!kernel) return {{dtype}};
+  if (transpose) return {{dtype, transposedWindow(call, *kernel).second}};
+  return {{dtype, slidShape(call.attrs, *kernel, call.type(0), channels)}};
+}
 
 kernels::Axes convAxes(const OpCall& call, const Ints& result, bool transpose) {
   const Ints kernel = *kernelOf(call);

@@ -18,7 +18,7 @@ Arrays lowerPool(const Site& site) {
                                          ? Slide::Average
                                          : Slide::AverageWithPadding;
   const DType dtype = site.results[0].dtype;
-  const Array x = bitsOf(dtype) == 8 && isInteger(dtype)
+  const Array x = bitsOf(dtype) <= 16 && isInteger(dtype)
                       ? site.operand(0, site.build.floatType(DType::Float32))
                       : site.floats(0);
   const Window window = Window::read(attrs, attrs.ints("kernel_shape"), site.call.type(0));

@@ -3,6 +3,7 @@
 // Both are pinned: runtimes find quantized layers by the pairs around them.
 
 #include "ops/common.hpp"
+#include "ops/quantized.hpp"
 
 namespace ceras::ops {
 namespace {
@@ -11,24 +12,46 @@ Types inferQuantization(const OpCall& call, bool quantizes) {
   auto dtype = static_cast<DType>(call.attrs.integer("output_dtype"));
   if (dtype == DType::Unknown)
     dtype = !quantizes ? call.type(1).dtype : call.has(2) ? call.type(2).dtype : DType::UInt8;
+  for (size_t i = 1; i < call.operands.size() && call.attrs.integer("block_size") == 0; ++i) {
+    const TensorType& x = call.type(0);
+    if (x.shape && call.type(i).rank() == 1 && call.type(i).dim(0).value() > 1) {
+      unify(x.dim(normalizeAxis(call.attrs.integer("axis"), x.rank())), call.type(i).dim(0),
+            "the axis and its scales or zero points");
+    }
+  }
   return {{dtype, call.type(0).shape}};
+}
+
+constexpr auto kUInt4 = static_cast<DType>(21);
+constexpr auto kInt4 = static_cast<DType>(22);
+
+/// Stored 4-bit integers as int8; any other array as it is.
+Array withoutNibbles(const Array& x) {
+  if (!x || !x.isConstant() || (x.dtype() != kUInt4 && x.dtype() != kInt4)) return x;
+  Tensor bytes = Tensor::allocate(DType::Int8, x.shape);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const int nibble = std::to_integer<int>(x.buffer->elements.bytes()[i / 2] >> (i % 2 * 4)) & 15;
+    bytes.mutableData<int8_t>()[i] =
+        static_cast<int8_t>(x.dtype() == kInt4 && nibble > 7 ? nibble - 16 : nibble);
+  }
+  return Array::of(bytes);
 }
 
 /// A scale or zero point, shaped to broadcast against x.
 Array quantizationParameter(const Site& site, size_t index, DType dtype) {
   const Array& x = site.operands[0];
-  const Array parameter =
-      site.operand(index) ? site.operand(index, dtype) : Array::scalar(dtype, 0);
-  Ints aligned(x.rank(), 1);
-  if (parameter.size() != 1) {
-    const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), x.rank());
-    aligned[axis] = x.shape[axis];
-  }
-  return site.build.reshape(parameter, aligned);
+  if (site.operand(index) && site.operands[index].size() == 1)
+    return alongAxis(site, index, dtype, 0, 0);
+  const int64_t axis =
+      site.operand(index) ? normalizeAxis(site.call.attrs.integer("axis"), x.rank()) : 0;
+  return alongAxis(site, index, dtype, axis, x.rank());
 }
 
-Arrays lowerQuantization(const Site& site, bool quantizes) {
+Arrays lowerQuantization(const Site& stored, bool quantizes) {
   using kernels::Binary;
+  Arrays operands = stored.operands;
+  for (Array& x : operands) x = withoutNibbles(x);
+  const Site site{stored.build, stored.call, operands, stored.results};
   plan::Builder& build = site.build;
   if (site.call.attrs.integer("block_size") != 0)
     fail<Unsupported>("there is no kernel for blocks");
@@ -58,8 +81,13 @@ OpDef defineQuantization(bool quantizes) {
 }  // namespace
 
 void addQuantization(OpRegistry& registry) {
-  registry.add(defineQuantization(true));
-  registry.add(defineQuantization(false));
+  for (const bool quantizes : {true, false}) {
+    OpDef op = defineQuantization(quantizes);
+    registry.add(op);
+    op.domain = kRuntimeDomain;  // Which has 16 bits in any opset.
+    for (AttrSpec& spec : op.attrs) spec.since = 0;
+    registry.add(op);
+  }
 }
 
 }  // namespace ceras::ops

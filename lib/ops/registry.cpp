@@ -7,11 +7,23 @@ namespace ceras {
 namespace {
 
 /// Version 0.1.0 lacked these, so a program that was written for it may define them itself.
-bool isReplaceable(std::string_view name) {
-  constexpr std::array kNames{
-      "CumSum", "GatherElements",  "GatherND",          "GridSample", "GroupNormalization",
-      "LRN",    "LpNormalization", "NonMaxSuppression", "ScatterND",  "TopK"};
-  return std::find(kNames.begin(), kNames.end(), name) != kNames.end();
+bool isReplaceable(const OpDef& op) {
+  constexpr std::array kNames{"ConvInteger",
+                              "CumSum",
+                              "DynamicQuantizeLinear",
+                              "GatherElements",
+                              "GatherND",
+                              "GridSample",
+                              "GroupNormalization",
+                              "LRN",
+                              "LpNormalization",
+                              "MatMulInteger",
+                              "NonMaxSuppression",
+                              "QLinearConv",
+                              "QLinearMatMul",
+                              "ScatterND",
+                              "TopK"};
+  return !op.domain.empty() || std::find(kNames.begin(), kNames.end(), op.name) != kNames.end();
 }
 
 bool serves(const OpDef& op, int64_t opset) {
@@ -22,22 +34,27 @@ bool serves(const OpDef& op, int64_t opset) {
 
 OpRegistry OpRegistry::builtin() {
   OpRegistry registry;
-  for (const auto add :
-       {ops::addActivations, ops::addBinary, ops::addConstants, ops::addConvolutions,
-        ops::addCumulative, ops::addGridSample, ops::addIndexing, ops::addMatrixProducts,
-        ops::addMovement, ops::addNormalizations, ops::addPools, ops::addQuantization,
-        ops::addReductions, ops::addReshapes, ops::addResize, ops::addSelections,
-        ops::addSliceAndPad, ops::addSparseConstant, ops::addUnary})
+  for (const auto add : {ops::addActivations,    ops::addBinary,         ops::addConstants,
+                         ops::addConvolutions,   ops::addCumulative,     ops::addGridSample,
+                         ops::addIndexing,       ops::addMatrixProducts, ops::addMovement,
+                         ops::addNormalizations, ops::addPools,          ops::addQonnx,
+                         ops::addQuantization,   ops::addReductions,     ops::addReshapes,
+                         ops::addResize,         ops::addSelections,     ops::addSliceAndPad,
+                         ops::addSparseConstant, ops::addUnary})
     add(registry);
+  // These build on those above.
+  ops::addIntegerLayers(registry);
+  ops::addQuantizedOperators(registry);
   registry.builtinCount_ = registry.ops_.size();
   return registry;
 }
 
 void OpRegistry::add(OpDef op) {
   if (op.name.empty() || !op.infer) fail("operator '{}' needs a name and a shape rule", op.name);
-  if (isReplaceable(op.name)) {
+  if (builtinCount_ > 0) {
     std::erase_if(byName_, [&](const auto& entry) {
-      return entry.second < builtinCount_ && entry.first == op.name;
+      return entry.second < builtinCount_ && entry.first == op.name &&
+             isReplaceable(ops_[entry.second]);
     });
   }
   op.qualified = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/graph.hpp"
 #include "ops/common.hpp"
 
 namespace ceras::ops {
@@ -65,8 +66,8 @@ Window Window::read(const Attrs& attrs, Ints kernel, const TensorType& x) {
 }
 
 std::optional<Window> Window::of(const Node& node) {
-  if (!node.domain().empty() || !node.attrs().has("kernel_shape") ||
-      node.output()->type().rank() < 0)
+  if ((!node.domain().empty() && node.domain() != kIntegerDomain) ||
+      !node.attrs().has("kernel_shape") || node.output()->type().rank() < 0)
     return std::nullopt;
   Window window = read(node.attrs(), node.attrs().ints("kernel_shape"), node.input(0)->type());
   for (size_t i = 0; i < window.rank(); ++i) {

@@ -86,6 +86,8 @@ class Builder {
     int64_t groups = 1;
     kernels::Axes axes;
     kernels::Activation activation;
+    /// Sums of whole numbers must not round, which rules out Winograd's algorithm.
+    bool exact = false;
   };
   Array conv(const Array& x, const Filter& filter);
   /// The axes are those of the convolution that it is the transpose of.
@@ -94,6 +96,24 @@ class Builder {
   /// activation(a[..., m, k] * b[..., k, n] + bias[n]), where the leading axes broadcast.
   Array matmul(const Array& a, const Array& b, const Array& bias = {},
                const kernels::Activation& activation = {});
+
+  // Integer layers. Their operands are int8 or int16.
+
+  /// What follows a sum: one entry of each for all channels, or one for each.
+  struct Scaling {
+    Ints bias;
+    Ints multipliers;
+    Ints shifts;
+    kernels::Ending ending;
+  };
+  /// x - zero in floats that hold every partial sum of its products with `weight` exactly. Each
+  /// sum takes the weights of one of the `rows`.
+  Array centred(const Array& x, int64_t zero, const Tensor& weight, int64_t rows);
+  /// `x` may also be whole numbers in floats. Its channels are `axis`.
+  Array rescale(const Array& x, int64_t axis, const Scaling& scaling);
+  Array combine(kernels::Combine::Operation operation, const Array& a, const Array& b,
+                const Ints& zeros, const Scaling& scaling);
+  Array lookup(const Array& x, const Array& table, int64_t lowest);
 
  private:
   /// Adds a step with one new output, or runs it.
@@ -118,6 +138,11 @@ inline kernels::Type kernelType(DType dtype) { return static_cast<kernels::Type>
 
 /// The elements of `x`, given those of its buffer.
 Tensor elementsOf(const Array& x, const Tensor& buffer);
+
+/// For each of the `rows` of `weight`: the least and the greatest sum of some of its products with
+/// numbers from `low` to `high`.
+std::vector<std::pair<int64_t, int64_t>> sumBounds(const Tensor& weight, int64_t rows, int64_t low,
+                                                   int64_t high);
 
 /// NumPy's broadcasting, for shapes that are known to fit.
 Ints broadcastShape(Ints a, Ints b);

@@ -68,4 +68,13 @@ inline std::string_view nameOf(kernels::Warp::Padding value) {
   return kNames[value];
 }
 
+inline std::string_view nameOf(kernels::Rounding value) {
+  constexpr std::array kNames{"HalfUp", "HalfEven", "HalfAway", "Floor"};
+  return kNames[static_cast<size_t>(value)];
+}
+
+inline std::string_view nameOf(kernels::Combine::Operation value) {
+  return value == kernels::Combine::Add ? "Add" : "Mul";
+}
+
 }  // namespace ceras::plan

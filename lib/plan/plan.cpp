@@ -42,6 +42,13 @@ struct Executor {
     overlap(context, work, at[0], at[1], at[2]);
   }
   void operator()(const kernels::Warp& work) const { warp(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::Rescale& work) const {
+    rescale(context, work, at[0], at[1], at[2], at[3], at[4]);
+  }
+  void operator()(const kernels::Combine& work) const {
+    combine(context, work, at[0], at[1], at[2]);
+  }
+  void operator()(const kernels::Lookup& work) const { lookup(context, work, at[0], at[1], at[2]); }
   void operator()(const Circuit& /*circuit*/) const {}
   void operator()(const ShaderCall& /*call*/) const { fail<Unsupported>("it runs only on WebGPU"); }
 

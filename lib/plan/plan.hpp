@@ -40,7 +40,8 @@ using Work =
     std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
                  kernels::Choose, kernels::Copy, kernels::Take, kernels::Locate, kernels::Scatter,
                  kernels::Sort, kernels::Scan, kernels::Reduce, kernels::Pack, kernels::Conv,
-                 kernels::Slide, kernels::Overlap, kernels::Warp, Host, Circuit, ShaderCall>;
+                 kernels::Slide, kernels::Overlap, kernels::Warp, kernels::Rescale,
+                 kernels::Combine, kernels::Lookup, Host, Circuit, ShaderCall>;
 
 /// The arrays of a ShaderCall are row-major, and each is a whole buffer.
 /// A kernel gets the first element of each array, inputs before outputs.

@@ -78,8 +78,9 @@ Conv::Method Builder::chooseMethod(const Array& x, const Filter& filter) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   const auto& [depth, height, width] = filter.axes;
-  if (!options_.winograd || x.isConstant() || x.rank() != 4 || x.dtype() != DType::Float32 ||
-      !filter.weight.isConstant() || filter.groups != 1 || !fits(height) || !fits(width) ||
+  if (!options_.winograd || filter.exact || x.isConstant() || x.rank() != 4 ||
+      x.dtype() != DType::Float32 || !filter.weight.isConstant() || filter.groups != 1 ||
+      !fits(height) || !fits(width) ||
       std::min(x.shape[1], filter.weight.shape[0]) < kernels::kPanel)
     return Conv::Direct;
   const auto tiles = [&](int64_t side) {

@@ -74,6 +74,15 @@ Filters Filters::of(const Node& layer) {
   return filters;
 }
 
+Filters Filters::withBias(std::span<const GraphNode* const> layers) {
+  Filters filters = of(*layers[0]);
+  filters.takesBias = true;
+  if (layers.size() > 1 && layers[1]->is("Add"))
+    filters.bias =
+        constantOf(layers[1]->input(isComputable(layers[1]->input(0)) ? 0 : 1)).values<double>();
+  return filters;
+}
+
 Tensor Filters::weightOf(const Tensor& values) const {
   return (kind == ConvTranspose ? withinGroupsTransposed(values, groups, outputs, taps) : values)
       .reshaped(shape);

@@ -12,6 +12,8 @@ struct Filters {
   /// Whether the layer has constant weights, of float32 or less, and one bias for each output.
   static bool canDescribe(const Node& layer);
   static Filters of(const Node& layer);
+  /// Of the first of the layers, with what an Add after it adds, and with a place for a bias.
+  static Filters withBias(std::span<const GraphNode* const> layers);
 
   /// The number of weights in a row.
   int64_t width() const { return std::ssize(rows) / outputs; }

@@ -22,8 +22,8 @@ std::string accuracyText(const Accuracy& accuracy) {
   return text;
 }
 
-std::string worstLayersText(const Accuracy& accuracy, size_t count) {
-  std::vector<Accuracy::Signal> layers = accuracy.layers;
+std::string worstLayersText(const Outcome& outcome, size_t count) {
+  std::vector<Accuracy::Signal> layers = outcome.layerErrors;
   std::erase_if(layers, [](const Accuracy::Signal& layer) { return !(layer.added > 0); });
   std::stable_sort(layers.begin(), layers.end(),
                    [](const auto& a, const auto& b) { return a.added > b.added; });
@@ -36,7 +36,8 @@ std::string worstLayersText(const Accuracy& accuracy, size_t count) {
   return text;
 }
 
-std::string accuracyJson(const Accuracy& accuracy) {
+std::string accuracyJson(const Outcome& outcome) {
+  const Accuracy& accuracy = *outcome.accuracy;
   const auto percent = [](const std::optional<double>& value) {
     return value ? fmt::format("{:.6g}", *value) : "null";
   };
@@ -55,7 +56,7 @@ std::string accuracyJson(const Accuracy& accuracy) {
       .add("top1_before", percent(accuracy.top1Before))
       .add("top1_after", percent(accuracy.top1After))
       .add("outputs", jsonList(accuracy.outputs, spellOutput, true))
-      .add("layers", jsonList(accuracy.layers, spellLayer, true))
+      .add("layers", jsonList(outcome.layerErrors, spellLayer, true))
       .str(true);
 }
 

@@ -7,6 +7,7 @@
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/integer.hpp"
 
 namespace ceras {
 namespace {
@@ -33,7 +34,25 @@ std::string windowLine(const Attrs& attrs) {
   return line;
 }
 
+std::vector<std::string> integerDetails(const Attrs& attrs) {
+  std::vector<std::string> lines;
+  if (attrs.has("kernel_shape")) lines.push_back(windowLine(attrs));
+  if (attrs.has("weight_bits")) {
+    lines.push_back(fmt::format("{}-bit weights, {}-bit sums", attrs.integer("weight_bits"),
+                                attrs.integer("accumulator_bits")));
+  }
+  if (attrs.has("function"))
+    lines.push_back((attrs.has("min") ? "+ " : "") + attrs.text("function"));
+  if (attrs.has("scale")) {
+    const ops::Grid grid = ops::Grid::of(attrs);
+    lines.push_back(
+        fmt::format("{} bits, scale {:.4g}, zero {}", grid.bits, grid.scale, grid.zero));
+  }
+  return lines;
+}
+
 std::vector<std::string> detailsOf(const GraphNode& node) {
+  if (ops::isIntegerLayer(node)) return integerDetails(node.attrs());
   std::vector<std::string> lines;
   for (const Subgraph& subgraph : node.subgraphs)
     lines.push_back(fmt::format("{}: {}", subgraph.attribute,

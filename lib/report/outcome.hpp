@@ -1,6 +1,7 @@
 // What one run of the optimizer did, for people and for programs.
 #pragma once
 
+#include "quant/widths.hpp"
 #include "report/statistics.hpp"
 #include "target/placement.hpp"
 #include "verify/accuracy.hpp"
@@ -28,6 +29,9 @@ struct Outcome {
   std::vector<Change> changes;
   std::optional<Verification> verification;
   std::optional<Accuracy> accuracy;
+  /// On the samples, or else on the calibration data.
+  std::vector<Accuracy::Signal> layerErrors;
+  std::shared_ptr<const quant::Quantization> quantization;
   std::optional<target::Placement> placement;
   /// How often --fit applied each library rule.
   std::map<std::string, size_t> fitted;
@@ -53,8 +57,11 @@ std::string placementText(const Outcome& outcome);
 std::string placementJson(const Outcome& outcome);
 /// The same for its accuracy. `worstLayersText` lists the `count` layers that add most error.
 std::string accuracyText(const Accuracy& accuracy);
-std::string worstLayersText(const Accuracy& accuracy, size_t count);
-std::string accuracyJson(const Accuracy& accuracy);
+std::string worstLayersText(const Outcome& outcome, size_t count);
+std::string accuracyJson(const Outcome& outcome);
+/// The same for its quantization.
+std::string quantizationText(const quant::Quantization& quantization);
+std::string quantizationJson(const quant::Quantization& quantization);
 /// All of it as JSON; docs/cli.md lists the keys.
 std::string reportJson(const Outcome& outcome);
 

@@ -134,7 +134,9 @@ std::string reportJson(const Outcome& outcome) {
              .add("passes", jsonList(outcome.passes, spellPass, true))
              .add("changes", jsonList(outcome.changes, spellChange, true))
              .add("remarks", jsonList(outcome.remarks, spellRemark, true))
-             .add("accuracy", outcome.accuracy ? accuracyJson(*outcome.accuracy) : "null")
+             .add("accuracy", outcome.accuracy ? accuracyJson(outcome) : "null")
+             .add("quantization",
+                  outcome.quantization ? quantizationJson(*outcome.quantization) : "null")
              .add("placement", outcome.placement ? placementJson(outcome) : "null")
              .add("verification",
                   outcome.verification ? spellVerification(*outcome.verification) : "null")

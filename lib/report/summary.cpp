@@ -141,7 +141,9 @@ std::string summaryText(const Outcome& outcome) {
   }
   for (const std::string& note : outcome.notes) text += printable(note) + "\n";
   if (outcome.verification) text += verificationText(*outcome.verification);
+  if (outcome.quantization) text += quantizationText(*outcome.quantization);
   if (outcome.accuracy) text += accuracyText(*outcome.accuracy);
+  if (outcome.quantization) text += worstLayersText(outcome, 3);
   if (outcome.placement) text += placementText(outcome);
   if (!outcome.written.empty()) text += "Written\n";
   for (const std::string& path : outcome.written) text += "  " + printable(path) + "\n";
@@ -166,7 +168,7 @@ std::string warningText(const Outcome& outcome) {
 
 std::string explanationText(const Outcome& outcome) {
   constexpr size_t kLayersShown = 10;
-  std::string text = outcome.accuracy ? worstLayersText(*outcome.accuracy, kLayersShown) : "";
+  std::string text = worstLayersText(outcome, kLayersShown);
   text += outcome.remarks.empty() ? "No candidate was left alone.\n" : "Left alone\n";
   for (const Remark& remark : outcome.remarks)
     text += printable(fmt::format("  {}: '{}': {} [{}]", remark.pass, remark.layer, remark.reason,

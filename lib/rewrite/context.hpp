@@ -12,6 +12,10 @@ namespace ceras {
 namespace data {
 class Dataset;
 }
+namespace quant {
+struct Arithmetic;
+struct Quantization;
+}  // namespace quant
 namespace target {
 struct Target;
 }
@@ -22,6 +26,8 @@ struct PassOptions {
   int threads = 1;
   /// In points of accuracy.
   std::optional<double> maxDrop;
+  /// Patterns of the names of layers that are not quantized.
+  std::vector<std::string> keepFloat;
 };
 
 /// What the passes have to tell.
@@ -34,6 +40,7 @@ struct PassLog {
   std::map<std::string, size_t> fitted;
   /// Whether anything changed the numbers by more than rounding.
   bool approximated = false;
+  std::shared_ptr<const quant::Quantization> quantization;
 };
 
 struct PassContext {
@@ -46,6 +53,8 @@ struct PassContext {
   /// Each is null unless it was given.
   const data::Dataset* calibration = nullptr;
   const data::Dataset* samples = nullptr;
+  /// The one that was named, the target's, or the default.
+  const quant::Arithmetic* arithmetic = nullptr;
   /// The model before the first stage. Both hold on to old weights, so they are null without data.
   const Model* source = nullptr;
   Lineage* lineage = nullptr;

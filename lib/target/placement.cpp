@@ -19,6 +19,14 @@ bool isAnyOf(const Node& layer, const std::vector<std::string>& types) {
                      [&](const std::string& type) { return hasType(layer, type); });
 }
 
+/// A Q or a DQ of the form QDQ, which only says how the layer beside it rounds.
+bool marksRounding(const Node& layer) {
+  return layer.is("QuantizeLinear") || layer.is("DequantizeLinear");
+}
+
+/// Where a model's integers begin or end. The CPU does it as it hands the data over.
+bool convertsIntegers(const Node& layer) { return layer.is("Quantize") || layer.is("Dequantize"); }
+
 class Placer {
  public:
   Placer(const Graph& graph, const Target& target) : graph_(graph), target_(target) {}
@@ -55,6 +63,7 @@ class Placer {
     placement_.complete = placement_.complete && macs;
     placement_.totalMacs += layer.macs;
     if (!unitOf_.contains(&node) && !isAnyOf(node, target_.free)) layer.reason = claim(node);
+    if (marksRounding(node) || convertsIntegers(node)) layer.reason.clear();
     if (const auto unit = unitOf_.find(&node); unit != unitOf_.end()) {
       layer.unit = unit->second->name;
       layer.leader = leaderOf_[&node]->name();
@@ -67,7 +76,8 @@ class Placer {
       layer.unit = kFree;
       const auto data = std::find_if(node.inputs().begin(), node.inputs().end(),
                                      [&](const Value* v) { return data_.contains(v); });
-      if (data != node.inputs().end() && onCircuit_.contains((*data)->producer()))
+      if (data != node.inputs().end() && !convertsIntegers(node) &&
+          onCircuit_.contains((*data)->producer()))
         onCircuit_.insert(&node);
     }
     placement_.layers.push_back(std::move(layer));
@@ -118,11 +128,24 @@ class Placer {
     for (const std::vector<std::string>& types : unit.chains) {
       Layers followers;
       size_t matched = 0;
-      for (const Node* last = &node; matched < types.size(); ++matched) {
-        const bool isHeld = matched < held.size();
-        const Node* next = isHeld ? held[matched] : soleReader(*last);
-        if (!next || !hasType(*next, types[matched]) || unitOf_.contains(next)) break;
-        if (!isHeld) followers.push_back(last = next);
+      for (const Node *last = &node, *clamped = nullptr; matched < types.size(); ++matched) {
+        if (matched < held.size()) {
+          if (hasType(*held[matched], types[matched])) continue;
+          break;
+        }
+        // An integer layer has its Relu or Clip inside.
+        if (last != clamped && !hasType(*last, types[matched]) &&
+            hasFunction(*last, types[matched])) {
+          clamped = last;
+          continue;
+        }
+        Layers step{soleReader(*last)};
+        while (step.back() && marksRounding(*step.back()) && !hasType(*step.back(), types[matched]))
+          step.push_back(soleReader(*step.back()));
+        if (!step.back() || !hasType(*step.back(), types[matched]) || unitOf_.contains(step.back()))
+          break;
+        followers.insert(followers.end(), step.begin(), step.end());
+        last = step.back();
       }
       if (matched == types.size() && matched >= held.size() &&
           (!best || followers.size() > best->size()))

@@ -25,14 +25,14 @@ Ints propertyOf(const Node& layer, const std::string& key) {
     const Dim dim = value ? value->type().dim(axis) : Dim();
     return dim.known() ? Ints{dim.value()} : Ints();
   };
-  const int64_t channels = layer.is("Gemm") ? layer.output()->type().rank() - 1 : 1;
+  const int64_t channels =
+      layer.is("Gemm") || layer.is("IntDense") ? layer.output()->type().rank() - 1 : 1;
   if (key == "in_channels") return size(layer.input(0), channels);
   if (key == "out_channels") return size(layer.output(), channels);
   if (key == "height" || key == "width") return size(layer.input(0), key == "height" ? 2 : 3);
   if (key == "group") return {layer.attrs().has("group") ? layer.attrs().integer("group") : 1};
   if (key == "pad") {
-    const auto window =
-        layer.op() && layer.domain().empty() ? ops::Window::of(layer) : std::nullopt;
+    const auto window = layer.op() ? ops::Window::of(layer) : std::nullopt;
     return window ? window->pads : Ints();
   }
   const std::string attribute = key == "kernel" ? "kernel_shape" : key + "s";
@@ -150,7 +150,24 @@ std::string Unit::objection(const Node& layer) const {
   return {};
 }
 
+bool hasFunction(const Node& layer, const std::string& type) {
+  if (!ops::isIntegerLayer(layer) || !layer.attrs().has("function")) return false;
+  const auto function = ops::functionOf(layer.attrs());
+  if (!function) return layer.attrs().text("function") == type;
+  return type == "Relu6" ? ops::describe(*function) == "relu6" : ops::infoOf(*function).op == type;
+}
+
 bool hasType(const Node& layer, const std::string& type) {
+  if (ops::isIntegerLayer(layer)) {
+    static const std::set<std::pair<std::string, std::string>> others{
+        {"IntDense", "Gemm"},
+        {"IntDense", "MatMul"},
+        {"IntMean", "GlobalAveragePool"},
+        {"IntMean", "ReduceMean"}};
+    if (layer.is("IntConv") && type == "Conv2D") return layer.output()->type().rank() == 4;
+    return layer.is(type) || layer.is("Int" + type) || others.contains({layer.type(), type}) ||
+           ((layer.is("IntTable") || layer.is("IntRescale")) && hasFunction(layer, type));
+  }
   if (type == "Add" && layer.is("Sum")) return layer.inputs().size() == 2;
   const auto activation = type == "Relu6" ? ops::activationOf(layer) : std::nullopt;
   return activation ? ops::describe(*activation) == "relu6"
@@ -158,34 +175,36 @@ bool hasType(const Node& layer, const std::string& type) {
 }
 
 Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings) {
-  std::vector<std::string> known{"Conv2D", "Dense", "Relu6"};
+  std::vector<std::string> known{"Conv2D", "Dense", "Relu6", "Rescale", "Table"};
   for (const OpDef& op : model.ops->all()) known.push_back(op.name);
   for (const auto& custom : model.operators) known.push_back(custom->op.name);
   for (const GraphNode& node : model.graph.nodes()) {
     if (!node.op()) known.push_back(node.type());
   }
   const auto file = InputFile::open(path);
-  return withContext([&] { return path; },
-                     [&] {
-                       const Json root = Json::parse(file->text());
-                       checkFileKeys(root, {"name", "units", "free", "clock_mhz", "transfer_mb_s"});
-                       Target target{root.find("name") ? root.at("name").text() : fileName(path)};
-                       root.at("units");
-                       forEachItem(root, "units", "unit", [&](const Json& item) {
-                         Unit unit = readUnit(item, known, warnings);
-                         for (const Unit& earlier : target.units) {
-                           if (earlier.name == unit.name)
-                             fail("there is another unit of this name");
-                         }
-                         target.units.push_back(std::move(unit));
-                       });
-                       ifPresent(root, "free", [&](const Json& types) {
-                         target.free = readTypes(types, known, warnings);
-                       });
-                       target.clockMhz = readRate(root, "clock_mhz");
-                       target.transferMbPerS = readRate(root, "transfer_mb_s");
-                       return target;
-                     });
+  return withContext(
+      [&] { return path; },
+      [&] {
+        const Json root = Json::parse(file->text());
+        checkFileKeys(root, {"name", "units", "free", "clock_mhz", "transfer_mb_s", "arithmetic"});
+        Target target{root.find("name") ? root.at("name").text() : fileName(path)};
+        root.at("units");
+        forEachItem(root, "units", "unit", [&](const Json& item) {
+          Unit unit = readUnit(item, known, warnings);
+          for (const Unit& earlier : target.units) {
+            if (earlier.name == unit.name) fail("there is another unit of this name");
+          }
+          target.units.push_back(std::move(unit));
+        });
+        ifPresent(root, "free",
+                  [&](const Json& types) { target.free = readTypes(types, known, warnings); });
+        target.clockMhz = readRate(root, "clock_mhz");
+        target.transferMbPerS = readRate(root, "transfer_mb_s");
+        ifPresent(root, "arithmetic", [&](const Json& arithmetic) {
+          target.arithmetic = quant::Arithmetic::read(arithmetic);
+        });
+        return target;
+      });
 }
 
 }  // namespace ceras::target

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ir/model.hpp"
+#include "quant/arithmetic.hpp"
 
 namespace ceras::target {
 
@@ -40,11 +41,15 @@ struct Target {
   std::vector<std::string> free;
   double clockMhz = 0;
   double transferMbPerS = 0;
+  quant::Arithmetic arithmetic;
 };
 
 Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings);
 
-/// Whether a target's `type`, which may be Conv2D, Dense or Relu6, names this layer.
+/// Whether a target's `type`, which may be Conv2D, Dense or Relu6, names this layer. An integer
+/// layer also goes by the type that it has in floats.
 bool hasType(const Node& layer, const std::string& type);
+/// Whether it names what an integer layer's table or bounds stand for.
+bool hasFunction(const Node& layer, const std::string& type);
 
 }  // namespace ceras::target

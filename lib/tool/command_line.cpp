@@ -12,6 +12,7 @@ namespace {
 constexpr const char* kPassGroup = "Passes, run in the order given";
 constexpr const char* kFooter = R"(Examples:
   ceras-opt --fuse-bn --repvgg in.json -o out.json
+  ceras-opt -O --quantize --calibration photos model.onnx -o model.json
   ceras-opt -O --hard-swish --recover --calibration photos --samples test m.onnx -o m.json
 
 Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage,
@@ -28,6 +29,7 @@ class CommandLine {
     addFiles();
     addPasses();
     addCircuit();
+    addQuantization();
     addData();
     addChecks();
   }
@@ -103,6 +105,22 @@ class CommandLine {
     for (const rules::LibraryEntry& entry : rules::library())
       text += fmt::format("{:<22}{}\n", entry.name, Json::parse(entry.json).at("doc").text());
     return text;
+  }
+
+  void addQuantization() {
+    Job& job = invocation_.job;
+    app_.option_defaults()->group("Quantization");
+    app_.addValue("--arithmetic", job.arithmetic, "NAME|FILE",
+                  "int8, int8-shift, w4a8, int16 or a file; by default the target's, or int8")
+        ->needs("--quantize");
+    app_.add_option("--keep-float", job.options.keepFloat,
+                    "Leave these layers in float; * matches anything")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->needs("--quantize");
+    app_.add_flag("--qonnx", job.save.qonnx,
+                  "Write ONNX with QONNX's Quant layers, for FINN and hls4ml");
   }
 
   void addData() {
@@ -192,7 +210,9 @@ class CommandLine {
     if (app_.count("--recover") > 0 && job.calibration.empty())
       throw UsageError("--recover needs --calibration PATH, such as a folder of a hundred images");
     if (learners.empty() && !job.calibration.empty())
-      throw UsageError("nothing learns from --calibration; add --recover");
+      throw UsageError("nothing learns from --calibration; add --quantize or --recover");
+    if (job.save.qonnx && formatOfPath(job.output) != Format::Onnx)
+      throw UsageError("--qonnx needs an output that ends in .onnx");
   }
 
   const PassRegistry& passes_;

@@ -88,6 +88,13 @@ class JobOutputs {
 
   void prepareModel() {
     progress_("writing " + job_.output);
+    if (formatOfPath(job_.output) == Format::Onnx && ops::hasIntegerLayers(done_.model.graph)) {
+      outcome_.notes.emplace_back(
+          "ONNX rounds in its own way, so only Ceras JSON holds the circuit's integers bit for "
+          "bit");
+    } else if (job_.save.qonnx) {
+      fail("--qonnx needs a model with integer layers; add --quantize");
+    }
     model_.emplace(done_.model, job_.output, job_.save);
     checkDiagnostics(job_, done_.model, model_->paths());
     try {
@@ -152,13 +159,18 @@ void runPasses(const Job& job, Model& model, const JobData& data, const target::
   const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
                                    [](const Value* input) { return !input->type().isStatic(); });
   PassLog log{.warnings = std::move(outcome.warnings), .notes = std::move(outcome.notes)};
+  const quant::Arithmetic arithmetic = !job.arithmetic.empty()
+                                           ? quant::Arithmetic::load(job.arithmetic)
+                                       : target ? target->arithmetic
+                                                : quant::Arithmetic();
   PassContext context{model,
                       target,
                       job.options,
                       log,
                       progress,
                       data.calibration ? &*data.calibration : nullptr,
-                      data.samples ? &*data.samples : nullptr};
+                      data.samples ? &*data.samples : nullptr,
+                      &arithmetic};
   std::optional<Model> source;
   Lineage lineage(model);
   if (data.calibration || data.samples) {
@@ -173,6 +185,7 @@ void runPasses(const Job& job, Model& model, const JobData& data, const target::
     outcome.warnings = std::move(log.warnings);
     outcome.notes = std::move(log.notes);
     outcome.fitted = std::move(log.fitted);
+    outcome.quantization = log.quantization;
     if (outcome.failure.empty()) data.measure(context, outcome);
   } catch (const OutOfMemory& purpose) {
     fail("{}: out of memory for {}{}", job.input, purpose.what(),
@@ -207,6 +220,7 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
   model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
   model.files.insert(model.files.end(), job.ruleFiles.begin(), job.ruleFiles.end());
   if (!job.target.empty()) model.files.push_back(job.target);
+  if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
   fixInputShapes(model.graph, job.inputShapes, job.input);

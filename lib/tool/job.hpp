@@ -24,6 +24,8 @@ struct Job {
   std::vector<std::string> ruleFiles;
   PassOptions options;
   std::string target;
+  /// A preset or a file; empty for the target's, or the default.
+  std::string arithmetic;
   bool requireTarget = false;
   bool verify = false;
   std::string samples;

@@ -79,19 +79,23 @@ JobData::JobData(const Job& job, Model& model, Outcome& outcome) {
 void JobData::measure(const PassContext& context, Outcome& outcome) const {
   std::vector<std::string>& warnings = outcome.warnings;
   if (!samples) {
+    if (outcome.quantization && calibration)
+      outcome.layerErrors =
+          measureLayers(context.model, *context.lineage, *calibration, context.workers());
     if (context.log.approximated) {
       warnings.emplace_back(
           "the model was approximated, and its accuracy was not measured; --samples PATH measures "
           "it" +
-          std::string(calibration ? ""
-                                  : ", and --recover --calibration PATH wins back what was lost"));
+          std::string(calibration || outcome.quantization
+                          ? ""
+                          : ", and --recover --calibration PATH wins back what was lost"));
     }
     return;
   }
   try {
     outcome.accuracy = measureAccuracy(*context.source, context.model, *samples, context.workers());
     if (context.lineage->hasBegun())
-      outcome.accuracy->layers =
+      outcome.layerErrors =
           measureLayers(context.model, *context.lineage, *samples, context.workers());
     for (std::string& doubt : doubtsAbout(*outcome.accuracy, *samples))
       warnings.push_back(std::move(doubt));

@@ -5,6 +5,7 @@
 
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
+#include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
 #include "runtime/runner.hpp"
 
@@ -126,12 +127,13 @@ std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& l
                                             const data::Dataset& samples, const Workers& workers) {
   constexpr size_t kMostBatches = 32;
   const std::vector<const GraphNode*> nodes = schedule(model.graph.outputs(), {});
+  const auto grids = ops::gridsOf(model.graph);
   Values values;
   Values counterparts;
   for (const GraphNode* node : nodes) {
     const Value* y = node->output();
-    if (activationIn(*node) || isComputable(y) || !isFloat(y->type().dtype) ||
-        !Lineage::counterpartOf(y))
+    if (activationIn(*node) || isComputable(y) ||
+        (!isFloat(y->type().dtype) && !grids.contains(y)) || !Lineage::counterpartOf(y))
       continue;
     values.push_back(y);
     counterparts.push_back(Lineage::counterpartOf(y));
@@ -145,7 +147,11 @@ std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& l
       count, workers.threads,
       [&](size_t i, int thread) {
         const Tensors inputs = samples.batch(i * samples.batches() / count);
-        return noisesOf(ours.run(inputs, thread), theirs.run(inputs, thread));
+        Tensors got = ours.run(inputs, thread);
+        for (size_t k = 0; k < got.size(); ++k) {
+          if (grids.contains(values[k])) got[k] = grids.at(values[k]).realsOf(got[k]);
+        }
+        return noisesOf(got, theirs.run(inputs, thread));
       },
       [&](size_t, const std::vector<Noise>& batch) {
         for (size_t i = 0; i < batch.size(); ++i) noises[values[i]] += batch[i];

@@ -41,13 +41,12 @@ struct Accuracy {
   std::optional<double> top1Before;
   std::optional<double> top1After;
   std::vector<Signal> outputs;
-  std::vector<Signal> layers;
 
   /// The points that top-1 lost, or without labels the agreement.
   std::optional<double> drop() const;
 };
 
-/// Leaves the layers out. Throws Unsupported if a model cannot be run.
+/// Throws Unsupported if a model cannot be run.
 Accuracy measureAccuracy(const Model& source, const Model& model, const data::Dataset& samples,
                          const Workers& workers);
 

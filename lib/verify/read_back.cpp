@@ -4,8 +4,10 @@
 #include "verify/read_back.hpp"
 
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/quantized.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
 #include "rewrite/driver.hpp"
 #include "support/text.hpp"
@@ -68,12 +70,15 @@ void expectSameOutputs(const Graph& model, const Graph& file, const std::vector<
 
 void expectSavedAs(const Model& model, const std::string& path, const SaveOptions& options,
                    const std::vector<Sample>& samples) {
+  if (formatOfPath(path) == Format::Onnx &&
+      ops::hasIntegerLayers(model.graph))  // It rounds otherwise.
+    return expectSavedAs(onnx::withStandardQuantization(model, options.qonnx), path, options,
+                         samples);
   const Model file = readBack(path, *model.ops);
   expectSamePorts(model.graph.inputs(), file.graph.inputs(), "input");
   expectSamePorts(model.graph.outputs(), file.graph.outputs(), "output");
   const auto lowered = [&](const Model& one) {
-    return formatOfPath(path) == Format::Onnx ? lowerToOnnx(one, options.keepFunctions)
-                                              : joined(one);
+    return formatOfPath(path) == Format::Onnx ? lowerToOnnx(one, options) : joined(one);
   };
   expectSameSpelling(lowered(model), lowered(file));  // Reading undoes a part of the lowering.
   expectSameOutputs(model.graph, file.graph, samples);

@@ -6,7 +6,8 @@
 
 namespace ceras {
 
-inline constexpr int64_t kCerasJsonVersion = 1;
+/// Version 2 adds the integer layers. A model with none is written as version 1.
+inline constexpr int64_t kCerasJsonVersion = 2;
 inline constexpr int64_t kDefaultOpset = 17;
 /// How a layer that is passed through names the standard domain.
 inline constexpr std::string_view kStandardDomain = "ai.onnx";

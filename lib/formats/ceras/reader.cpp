@@ -107,8 +107,8 @@ class Reader {
       fail(R"(this JSON is not a Ceras model, which has "format": "ceras"{})", hint);
     }
     ifPresent(root, "version", [](const Json& version) {
-      if (version.integer() == kCerasJsonVersion) return;
-      fail("the file has version {}, and this program reads version {}{}", version.integer(),
+      if (version.integer() >= 1 && version.integer() <= kCerasJsonVersion) return;
+      fail("the file has version {}, and this program reads versions 1 to {}{}", version.integer(),
            kCerasJsonVersion,
            version.integer() > kCerasJsonVersion ? "; use a newer ceras-opt" : "");
     });

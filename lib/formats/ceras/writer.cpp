@@ -6,6 +6,7 @@
 #include "ir/contents.hpp"
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
+#include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
 
 namespace ceras::json {
@@ -191,7 +192,8 @@ class Writer {
     // A custom operator hides a standard one of its name, which then needs its domain.
     const CustomOperator* custom = node.op() ? findCustom(model_.operators, node.type()) : nullptr;
     const bool known =
-        fusedLayer || (custom ? node.op() == &custom->op : node.op() && node.domain().empty());
+        fusedLayer || (custom ? node.op() == &custom->op
+                              : (node.op() && node.domain().empty()) || ops::isIntegerLayer(node));
     if (custom && known) noteUse(*custom);
     const std::string type = known ? layerType(node) : node.type();
     JsonObject layer;
@@ -253,7 +255,7 @@ EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options) {
   JsonObject body;
   writer.addBody(body);
   JsonObject head;
-  head.addText("format", "ceras").add("version", std::to_string(kCerasJsonVersion));
+  head.addText("format", "ceras").add("version", ops::hasIntegerLayers(model.graph) ? "2" : "1");
   json::addOpsetKeys(head, model.opsets);
   if (const JsonObject header = json::spellHeader(model); !header.empty())
     head.add("header", header.str());

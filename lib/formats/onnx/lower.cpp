@@ -3,9 +3,11 @@
 
 #include "formats/onnx/custom.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/quantized.hpp"
 #include "formats/onnx/sparse.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
+#include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
 #include "rewrite/commit.hpp"
 #include "support/text.hpp"
@@ -92,11 +94,14 @@ void lowerGraph(Model& model, Graph& graph, bool keepFunctions) {
 
 }  // namespace
 
-Model lowerToOnnx(const Model& model, bool keepFunctions) {
+Model lowerToOnnx(const Model& model, const SaveOptions& options) {
+  if (ops::hasIntegerLayers(model.graph))
+    return lowerToOnnx(onnx::withStandardQuantization(model, options.qonnx), options);
   Model lowered = joined(model);  // So that each activation is named after its layer.
   std::erase_if(lowered.functions,
                 [](const auto& function) { return function->domain == kCustomDomain; });
-  forEachGraph(lowered.graph, [&](Graph& graph) { lowerGraph(lowered, graph, keepFunctions); });
+  forEachGraph(lowered.graph,
+               [&](Graph& graph) { lowerGraph(lowered, graph, options.keepFunctions); });
   makeNamesUnique(lowered.graph);
   return lowered;
 }

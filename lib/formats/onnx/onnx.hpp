@@ -21,6 +21,6 @@ EncodedModel encodeOnnx(const Model& model, const SaveOptions& options);
 bool isDataFileOf(std::string_view model, const std::string& path);
 
 /// A copy of `model` in standard operators, spelled for its opset.
-Model lowerToOnnx(const Model& model, bool keepFunctions);
+Model lowerToOnnx(const Model& model, const SaveOptions& options);
 
 }  // namespace ceras

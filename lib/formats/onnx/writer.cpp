@@ -244,7 +244,7 @@ bool needsExternalData(const Model& model) {
 namespace ceras {
 
 EncodedModel encodeOnnx(const Model& model, const SaveOptions& options) {
-  const auto lowered = std::make_shared<const Model>(lowerToOnnx(model, options.keepFunctions));
+  const auto lowered = std::make_shared<const Model>(lowerToOnnx(model, options));
   EncodedModel encoded;
   encoded.writeModel = [lowered](OutputFile& file, const WeightsReference& weights) {
     const onnx::Message message = onnx::Encoder(*lowered, weights.name).encodeModel();

@@ -6,6 +6,7 @@
 #include "formats/formats.hpp"
 #include "formats/npy.hpp"
 #include "ops/bind.hpp"
+#include "ops/integer.hpp"
 #include "rules/operators.hpp"
 #include "runtime/runner.hpp"
 #include "support/memory.hpp"
@@ -42,7 +43,7 @@ class ModelRunner {
     options_ = webgpu::planOptions();
   }
 
-  void run() {
+  std::string run() {
     Model model = load();
     // A time, a profile and a dump are of one inference, so that gets as much as the model takes.
     const bool watched =
@@ -64,6 +65,8 @@ class ModelRunner {
 
     const int threads = job_.threads.value_or(set.batches() > 1 && !watched ? coreCount() : 1);
     const Tensors first = batch(0);
+    std::optional<OutputFolder> vectorFolder;
+    const vectors::Comparison comparison = makeVectors(model, first, vectorFolder);
     std::optional<Runner> runner;
     std::unique_ptr<Session> session;
     Measurement result =
@@ -87,12 +90,30 @@ class ModelRunner {
 
     if (!job_.report.empty()) writeFile(job_.report, report);
     if (dump) dump->commit();
+    if (vectorFolder) vectorFolder->commit();
     if (!job_.output.empty()) writeOutputs();
     if (!job_.quiet) answer(text);
+    if (!job_.quiet && comparison.files > 0 && comparison.difference.empty())
+      answer(fmt::format("{} of the simulator agree bit for bit\n",
+                         counted(comparison.files, "file")));
+    return comparison.difference;
   }
 
  private:
   bool isOneArray() const { return extensionOf(job_.output) == ".npy"; }
+
+  vectors::Comparison makeVectors(const Model& model, const Tensors& inputs,
+                                  std::optional<OutputFolder>& folder) const {
+    if (job_.vectors.empty() && job_.simulated.empty()) return {};
+    const auto inference =
+        withContext([&] { return job_.model; },
+                    [&] { return vectors::Inference(model, inputs, options_.assignments); });
+    if (!job_.vectors.empty())
+      vectors::addFiles(inference, job_.vectorFiles, folder.emplace(job_.vectors, model.files));
+    return job_.simulated.empty()
+               ? vectors::Comparison()
+               : vectors::compare(inference, job_.simulated, job_.vectorFiles.valuesPerWord);
+  }
 
   Tensors batch(size_t index) const {
     Tensors inputs = set_->batch(index);
@@ -163,6 +184,8 @@ class ModelRunner {
     withContext([&] { return job_.model; }, [&] { assumeKnownOpset(model); });
     model.files.insert(model.files.end(), job_.operatorFiles.begin(), job_.operatorFiles.end());
     fixInputShapes(model.graph, job_.inputShapes, job_.model);
+    if (gpu_ && ops::hasIntegerLayers(model.graph))
+      fail("{}: WebGPU has no kernels for integer layers; use --device cpu", job_.model);
     if (job_.target.empty()) return model;
     model.files.push_back(job_.target);
     options_.assignments = target::assignLayers(
@@ -210,9 +233,9 @@ class ModelRunner {
 
 }  // namespace
 
-void runModelJob(const RunJob& job, const OpRegistry& ops) {
+std::string runModelJob(const RunJob& job, const OpRegistry& ops) {
   try {
-    ModelRunner(job, ops).run();
+    return ModelRunner(job, ops).run();
   } catch (const OutOfMemory& purpose) {
     fail("{}: out of memory for {}; a smaller --input or --input-shape needs less", job.model,
          purpose.what());

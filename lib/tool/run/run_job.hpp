@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ceras/op.hpp"
+#include "codegen/vectors.hpp"
 #include "data/preprocessing.hpp"
 #include "tool/input_shapes.hpp"
 
@@ -23,11 +24,16 @@ struct RunJob {
   bool profile = false;
   std::string target;
   std::string dump;
+  std::string vectors;
+  vectors::FileOptions vectorFiles;
+  /// A folder of a simulator's results.
+  std::string simulated;
   std::string report;
   bool quiet = false;
 };
 
-/// Throws Error for bad input or failed I/O.
-void runModelJob(const RunJob& job, const OpRegistry& ops);
+/// Returns how the simulator's results differ, if they do. Throws Error for bad input or failed
+/// I/O.
+std::string runModelJob(const RunJob& job, const OpRegistry& ops);
 
 }  // namespace ceras

@@ -12,9 +12,10 @@ constexpr const char* kRunFooter = R"(Examples:
   ceras-run model.json --input images=x.npy --output out.npz
   ceras-run model.json --input photos --mean 0.5 --std 0.25 --output scores.npy
   ceras-run model.json --threads 2 --repeat 50 --profile --target board.json
+  ceras-run quantized.json --input x.npy --vectors vectors
   ceras-run model.json --ops mine.json --device webgpu
 
-Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage, 3 --test-op failed.)";
+Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage, 3 --test-op or --compare failed.)";
 
 void checkRunJob(const RunJob& job) {
   constexpr int kMostRepeats = 1'000'000;
@@ -26,6 +27,18 @@ void checkRunJob(const RunJob& job) {
     fail<UsageError>("--device takes cpu or webgpu, not '{}'{}", job.device,
                      suggestion(job.device, {"cpu", "webgpu"}));
   checkThreads(job.threads.value_or(1));
+  const std::vector<std::string>& formats = vectors::extraFormats();
+  for (const std::string& format : job.vectorFiles.formats) {
+    if (format != "hex" && std::count(formats.begin(), formats.end(), format) == 0)
+      fail<UsageError>("--vector-formats takes {}, not '{}'", join(formats, ", "), format);
+  }
+  constexpr int kWidestWord = 4096;
+  if (job.vectorFiles.valuesPerWord < 1 || job.vectorFiles.valuesPerWord > kWidestWord)
+    fail<UsageError>("--values-per-word takes a number from 1 to {}", kWidestWord);
+  for (const std::string& other : {job.simulated, job.dump}) {
+    if (!job.vectors.empty() && sameFile(job.vectors, other))
+      fail<UsageError>("'{}' is named for two different folders", other);
+  }
   if (job.repeat < 1 || job.repeat > kMostRepeats)
     fail<UsageError>("--repeat takes a number from 1 to {}", withCommas(kMostRepeats));
 }
@@ -52,6 +65,19 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   flags.addFile("--target", job.target, "Profile, and show what this circuit leaves on the CPU");
   flags.addValue("--dump", job.dump, "DIR", "Write every layer's output as .npy");
   flags.addFile("--report", job.report, "Write all figures as JSON");
+  flags.option_defaults()->group("Testing a circuit");
+  flags.addValue("--vectors", job.vectors, "DIR",
+                 "Write every integer of the first inference, for $readmemh");
+  flags
+      .add_option("--vector-formats", job.vectorFiles.formats, "Also as any of coe, mif, c and npy")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs("--vectors");
+  flags.addValue("--values-per-word", job.vectorFiles.valuesPerWord, "N",
+                 "The first is in the lowest bits");
+  flags.addValue("--compare", job.simulated, "DIR",
+                 "Find the first difference in a simulator's .hex files");
   flags.option_defaults()->group("Writing an operator");
   std::string newOperator;
   std::string tested;
@@ -75,8 +101,10 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   checkRunJob(job);
   job.profile = job.profile || !job.target.empty();
   for (const std::string& shape : shapes) job.inputShapes.push_back(parseInputShape(shape));
-  runModelJob(job, registry.ops);
-  return kDone;
+  const std::string difference = runModelJob(job, registry.ops);
+  if (difference.empty()) return kDone;
+  say("ceras-run: " + printable(difference) + "\n");
+  return kCheckFailed;
 }
 
 }  // namespace

@@ -1,0 +1,190 @@
+#include "codegen/vectors.hpp"
+
+#include "eval/evaluator.hpp"
+#include "ops/common.hpp"
+#include "ops/conv.hpp"
+#include "ops/integer.hpp"
+#include "runtime/runner.hpp"
+
+namespace ceras::vectors {
+namespace {
+
+Tensors computed(const Model& model, const Values& values, const Tensors& inputs) {
+  return Runner(partOf(model, values), inputs, 1).run(inputs, 0);
+}
+
+/// By the name of the layer. The outputs come from a run without them, as in any other.
+std::map<std::string, Tensor> accumulatorsOf(Model model, const Tensors& inputs) {
+  ops::exposeAccumulators(model.graph);
+  Values values;
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (ops::hasAccumulator(node)) values.push_back(node.output(1));
+  }
+  std::map<std::string, Tensor> byLayer;
+  for (const Tensor& sums : computed(model, values, inputs))
+    byLayer.emplace(values[byLayer.size()]->producer()->name(), sums);
+  return byLayer;
+}
+
+class Recorder {
+ public:
+  Recorder(Inference& inference, const Model& model, const Tensors& inputs)
+      : inference_(inference),
+        grids_(ops::gridsOf(model.graph)),
+        accumulators_(accumulatorsOf(model.clone(), inputs)) {
+    std::set<const Value*> wanted;
+    for (const GraphNode& node : model.graph.nodes()) {
+      if (!isListed(node)) continue;
+      wanted.insert(node.outputs().begin(), node.outputs().end());
+      wanted.insert(node.inputs().begin(), node.inputs().end());
+    }
+    wanted.erase(nullptr);
+    const Values values(wanted.begin(), wanted.end());
+    for (const Tensor& x : computed(model, values, inputs))
+      tensors_.emplace(values[tensors_.size()], x);
+  }
+
+  bool isListed(const GraphNode& node) const {
+    return !node.outputs().empty() && grids_.contains(node.output()) && !node.is("Quantize");
+  }
+
+  Inference::Layer record(const GraphNode& node) {
+    layer_ = {&node};
+    for (const Value* x : node.inputs()) layer_.operands.push_back(x ? tensors_.at(x) : Tensor());
+    const bool moves = !ops::isIntegerLayer(node);
+    const int64_t rank = layer_.operands[0].rank();
+    const bool slides = node.is("IntMean") || (!moves && node.attrs().has("kernel_shape"));
+    planar_ = slides && rank == 3;
+    std::vector<std::string> inputs;
+    const size_t count = moves ? ops::movedOperands(node) : node.attrs().ints("input_bits").size();
+    for (const Value* x : node.inputs().first(std::min(count, node.inputs().size()))) {
+      const size_t index = addValue(
+          x, moves ? grids_.at(node.output()) : ops::Grid::ofInput(node.attrs(), inputs.size()));
+      inputs.push_back(keyOf(index));
+    }
+    layer_.entry.addText("name", node.name())
+        .addText("type",
+                 moves ? node.type() : node.type().substr(3) + (slides && rank == 5 ? "3D" : ""))
+        .add("inputs", jsonList(inputs));
+    if (node.attrs().has("kernel_shape")) addWindow(node);
+    if (!moves) addArithmetic(node);
+    std::vector<std::string> outputs;
+    for (const Value* y : node.outputs().first(moves ? node.outputs().size() : 1))
+      outputs.push_back(keyOf(layer_.results.emplace_back(addValue(y, grids_.at(y)))));
+    layer_.entry.add("output", outputs[0]);
+    if (outputs.size() > 1) layer_.entry.add("outputs", jsonList(outputs));
+    return std::move(layer_);
+  }
+
+ private:
+  size_t add(std::string name, const Tensor& values, int64_t bits, JsonObject facts = {}) {
+    const std::string stem = fmt::format("{:03}_{}", inference_.vectors.size(), wordOf(name));
+    name = printable(name);
+    while (!names_.insert(name).second) name += "'";
+    inference_.vectors.push_back({name, stem, values.as(DType::Int64), bits, std::move(facts)});
+    return inference_.vectors.size() - 1;
+  }
+
+  size_t addValue(const Value* value, const ops::Grid& grid) {
+    if (!indices_.contains(value)) {
+      indices_[value] = add(value->name(), tensors_.at(value), grid.bits,
+                            JsonObject()
+                                .add("scale", jsonNumber(grid.scale))
+                                .add("zero_point", std::to_string(grid.zero)));
+    }
+    return indices_[value];
+  }
+
+  /// A layer over one axis is listed as one over an image of one row, which has the same files.
+  std::string keyOf(size_t index) {
+    Vector row = inference_.vectors[index];
+    Ints shape = row.values.shape();
+    if (!planar_ || shape.size() != 3) return jsonText(row.name);
+    shape.insert(shape.begin() + 2, 1);
+    row.values = row.values.reshaped(shape);
+    row.name += " as a row";
+    if (names_.insert(row.name).second) inference_.vectors.push_back(row);
+    return jsonText(row.name);
+  }
+
+  void addWindow(const GraphNode& node) {
+    const Tensor& x = layer_.operands[0];
+    const Ints& y = tensors_.at(node.output()).shape();
+    const Attrs& attrs = node.attrs();
+    const kernels::Axes axes =
+        attrs.has("group")
+            ? ops::convAxes({attrs, {{true, x.type()}, {true, layer_.operands[1].type()}}}, y,
+                            node.is("IntConvTranspose"))
+            : ops::Window::read(attrs, attrs.ints("kernel_shape"), x.type()).axes(x.shape(), y);
+    const auto list = [&](auto... fields) {
+      Ints numbers;
+      for (const auto field : {fields...}) {
+        for (const kernels::Axis& axis : std::span(axes).last(planar_ ? 2 : x.rank() - 2))
+          numbers.push_back(axis.*field);
+      }
+      return listText(numbers);
+    };
+    using kernels::Axis;
+    layer_.entry.add("kernel_shape", list(&Axis::kernel))
+        .add("strides", list(&Axis::stride))
+        .add("pads", list(&Axis::padBegin, &Axis::padEnd))
+        .add("dilations", list(&Axis::dilation));
+    for (const char* key : {"group", "count_include_pad"}) {
+      if (attrs.has(key)) layer_.entry.add(key, std::to_string(attrs.integer(key)));
+    }
+  }
+
+  void addArithmetic(const GraphNode& node) {
+    const Attrs& attrs = node.attrs();
+    JsonObject& entry = layer_.entry;
+    const auto addOperand = [&](const char* key, size_t index, const char* bits) {
+      entry.add(key,
+                keyOf(add(node.name() + "." + key, layer_.operands[index], attrs.integer(bits))));
+    };
+    if (node.is("IntTable")) {
+      addOperand("table", 1, "bits");
+      entry.add("lowest", std::to_string(ops::Grid::ofInput(attrs, 0).lowest()));
+      return;
+    }
+    if (ops::hasAccumulator(node)) {
+      addOperand("weight", 1, "weight_bits");
+      addOperand("bias", 2, "accumulator_bits");
+      layer_.results.push_back(add(node.name() + ".accumulator", accumulators_.at(node.name()),
+                                   attrs.integer("accumulator_bits")));
+      entry.add("accumulator", keyOf(layer_.results.back()));
+    }
+    const plan::Builder::Scaling scaling = ops::scalingOf(callOf(node));
+    entry.add("input_zero_points", listText(attrs.ints("input_zero_points")))
+        .add("multipliers", listText(scaling.multipliers))
+        .add("shifts", listText(scaling.shifts))
+        .addText("rounding", attrs.text("rounding"));
+    for (const char* key : {"zero_point", "min", "max"})
+      entry.add(key, std::to_string(attrs.integer(key)));
+  }
+
+  Inference& inference_;
+  std::map<const Value*, ops::Grid> grids_;
+  std::map<std::string, Tensor> accumulators_;
+  Bindings tensors_;
+  std::map<const Value*, size_t> indices_;
+  std::set<std::string> names_;
+  Inference::Layer layer_;
+  bool planar_ = false;
+};
+
+}  // namespace
+
+Inference::Inference(const Model& model, const Tensors& inputs,
+                     const std::unordered_map<std::string, Assignment>& assignments) {
+  if (!ops::hasIntegerLayers(model.graph))
+    fail("it has no integer layers; ceras-opt --quantize writes them to a .json file");
+  Recorder recorder(*this, model, inputs);
+  for (const GraphNode& node : model.graph.nodes()) {
+    if (!recorder.isListed(node)) continue;
+    layers.push_back(recorder.record(node));
+    if (const auto found = assignments.find(node.name()); found != assignments.end())
+      layers.back().entry.addText("unit", found->second.unit);
+  }
+}
+
+}  // namespace ceras::vectors

@@ -1,0 +1,351 @@
+#include "formats/onnx/quantized.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "eval/evaluator.hpp"
+#include "ops/common.hpp"
+#include "ops/graph_builder.hpp"
+#include "ops/integer.hpp"
+#include "ops/raise_opset.hpp"
+#include "rewrite/commit.hpp"
+
+namespace ceras::onnx {
+namespace {
+
+using ops::Activation;
+using ops::Grid;
+
+Tensor realOf(double value) { return Tensor::scalar(DType::Float32, value); }
+
+class Speller {
+ public:
+  Speller(Model& model, bool qonnx)
+      : model_(model), graph_(model.graph), qonnx_(qonnx), grids_(ops::gridsOf(model.graph)) {
+    // ONNX Runtime's kernels want uint8, and tools for circuits want no zero point.
+    isUnsigned_ = std::any_of(grids_.begin(), grids_.end(),
+                              [](auto& entry) { return entry.second.zero != 0; });
+  }
+
+  void run() {
+    for (GraphNode& node : graph_.nodes()) {
+      node_ = &node;
+      withContext([&] { return node.describe() + " cannot be written as ONNX"; },
+                  [&] { spell(node); });
+    }
+    removeDeadCode(model_);
+    makeNamesUnique(graph_);
+  }
+
+ private:
+  GraphValue* add(std::string_view type, std::string_view suffix, Values operands,
+                  Attrs attrs = {}) {
+    return GraphBuilder(model_, graph_, node_)
+        .add(type, node_->name() + std::string(suffix), std::move(operands), std::move(attrs));
+  }
+  const Value* constant(Tensor tensor, std::string_view suffix) {
+    return graph_.addWeight(node_->name() + std::string(suffix), std::move(tensor));
+  }
+
+  void spell(GraphNode& node) {
+    if (node.is("Dequantize")) {
+      const DType dtype = node.output()->type().dtype;
+      const Value* y = operand(0);
+      if (dtype != DType::Float32) y = add("Cast", "", {y}, {{"to", static_cast<int64_t>(dtype)}});
+      if (node.output()->isGraphOutput() && y->isGraphOutput()) y = add("Identity", "", {y});
+      if (node.output()->isGraphOutput()) graph_.edit(*y).rename(node.output()->name());
+      return graph_.replaceUses(node.output(), y);
+    }
+    if (ops::isIntegerLayer(node))
+      return finish(0, rounded(floatLayer(node), Grid::of(node.attrs()), node.attrs()));
+    if (node.outputs().empty() || !grids_.contains(node.output())) return;
+    const Grid grid = grids_.at(node.output());
+    Values operands(node.inputs().begin(), node.inputs().end());
+    for (size_t i = 0; i < ops::movedOperands(node); ++i)
+      operands[i] = realOperand(operands[i], grid);
+    if (node.is("Pad") && node.attrs().text("mode") == "constant") {
+      const Tensor filler = node.input(2) ? constantOf(node.input(2)) : realOf(0);
+      operands.resize(std::max<size_t>(operands.size(), 3));
+      operands[2] = constant(grid.realsOf(filler), ".value");
+    }
+    GraphNode& twin = graph_.addCopyOf(node, &node);
+    Graph::connect(twin, operands);
+    inferNode(graph_, twin);
+    for (size_t i = 0; i < node.outputs().size(); ++i) {
+      twin.result(i)->rename(node.output(i)->name() + ".float");
+      finish(i, qonnx_ ? twin.result(i) : rounded(twin.result(i), grid, {}));
+    }
+  }
+
+  /// Layers that want the integers themselves get them back.
+  void finish(size_t index, GraphValue* real) {
+    const Value* old = node_->output(index);
+    reals_[old] = real;
+    const Grid grid = grids_.at(old);
+    for (const Use& use : std::vector(old->uses())) {
+      if (use.node && use.node->op() && use.node->op()->has(OpDef::ShapeOnly))
+        Graph::setOperand(graph_.edit(*use.node), 0, real);
+    }
+    const auto takesReals = [&](const Use& use) {
+      return use.node &&
+             (ops::isIntegerLayer(*use.node) || use.index < ops::movedOperands(*use.node));
+    };
+    if (std::all_of(old->uses().begin(), old->uses().end(), takesReals))
+      return real->rename(old->name());
+    GraphValue* integers = add("QuantizeLinear", ".integers", withGrid(real, grid, false));
+    integers->rename(old->name());
+    graph_.replaceUses(old, integers);
+    reals_[integers] = real;
+  }
+
+  Values withGrid(const Value* x, const Grid& grid, bool isUnsigned) {
+    const bool wide = grid.dtype() == DType::Int16;
+    const DType dtype = !isUnsigned ? grid.dtype() : wide ? DType::UInt16 : DType::UInt8;
+    const int64_t offset = isUnsigned ? 1 << (bitsOf(dtype) - 1) : 0;
+    return {
+        x, constant(realOf(grid.scale), ".scale"),
+        constant(Tensor::scalar(dtype, static_cast<double>(grid.zero + offset)), ".zero_point")};
+  }
+
+  const Value* realOperand(const Value* x, const Grid& grid) {
+    if (reals_.contains(x)) return reals_.at(x);
+    if (isComputable(x))
+      return rounded(constant(grid.realsOf(constantOf(x)), ".constant"), grid, {});
+    return add("DequantizeLinear", ".input", withGrid(x, grid, false));
+  }
+  const Value* operand(size_t index) {
+    return realOperand(node_->input(index), Grid::ofInput(node_->attrs(), index));
+  }
+
+  const Value* quant(const Value* x, const Tensor& scale, int64_t zero, int64_t bits, Attrs attrs) {
+    attrs.set("narrow", int64_t{0});
+    return add(
+        "Quant", ".quant",
+        {x, constant(scale, ".scale"), constant(realOf(static_cast<double>(zero)), ".zero_point"),
+         constant(realOf(static_cast<double>(bits)), ".bits")},
+        std::move(attrs));
+  }
+
+  /// `layer` has the bounds and the rounding, if there are any.
+  GraphValue* rounded(const Value* y, const Grid& grid, const Attrs& layer) {
+    const int64_t min = layer.has("min") ? layer.integer("min") : grid.lowest();
+    const int64_t max = layer.has("max") ? layer.integer("max") : grid.highest();
+    const Grid held = qonnx_ ? grid : Grid{.bits = bitsOf(grid.dtype())};
+    const bool floors = layer.has("rounding") && layer.text("rounding") == "floor";
+    if (floors && !qonnx_ && !layer.has("accumulator_bits")) {
+      // Just under half a step, so that a whole number stays what it is.
+      y = add("Sub", ".floor", {y, constant(realOf(0.499 * grid.scale), ".half")});
+    }
+    if (max < held.highest() || (min > held.lowest() && min != grid.zero)) {
+      y = add("Clip", ".clip", {y},
+              {{"min", static_cast<float>(grid.realOf(min))},
+               {"max", static_cast<float>(grid.realOf(max))}});
+    } else if (min == grid.zero && (min > held.lowest() || (qonnx_ && layer.has("function")))) {
+      y = add("Relu", ".relu", {y});
+    }
+    if (!qonnx_) {
+      Values operands = withGrid(y, grid, isUnsigned_);
+      operands[0] = add("QuantizeLinear", ".quantize", operands);
+      return add("DequantizeLinear", ".dequantize", operands);
+    }
+    const bool isSigned = grid.zero != grid.lowest();
+    return &graph_.edit(
+        *quant(y, realOf(grid.scale), isSigned ? grid.zero : 0, grid.bits,
+               {{"signed", int64_t{isSigned}}, {"rounding_mode", floors ? "FLOOR" : "ROUND"}}));
+  }
+
+  const Value* floatLayer(const GraphNode& node) {
+    if (node.is("Quantize")) {
+      const Value* x = node.input(0);
+      return x->type().dtype == DType::Float32 ? x
+                                               : add("Cast", ".float", {x}, {{"to", int64_t{1}}});
+    }
+    if (node.is("IntTable")) return table(node);
+    const plan::Builder::Scaling scaling = ops::scalingOf(callOf(node));
+    if (ops::hasAccumulator(node)) return product(node, scaling);
+    // What the layer multiplies by, over what the scales ask for.
+    const auto gain = [&](size_t term, double step) {
+      return std::ldexp(static_cast<double>(scaling.multipliers.at(term)),
+                        -static_cast<int>(scaling.shifts[0])) *
+             node.attrs().real("scale") / step;
+    };
+    const auto times = [&](const Value* x, double factor) {
+      return std::abs(factor - 1) < 1e-3
+                 ? x
+                 : add("Mul", ".gain", {x, constant(realOf(factor), ".factor")});
+    };
+    const std::vector<float>& steps = node.attrs().reals("input_scales");
+    if (node.is("IntAdd")) {
+      const double second = gain(1, steps[1]);
+      // The error of a small term's multiplier counts by that term's share.
+      const bool negligible = std::abs(std::abs(second) - 1) * steps[1] < 1e-3 * steps[0];
+      const bool alike = std::abs(gain(0, steps[0]) - 1) * steps[0] < 1e-3 * steps[1];
+      return add(second < 0 ? "Sub" : "Add", "",
+                 {times(operand(0), alike ? 1 : gain(0, steps[0])),
+                  times(operand(1), negligible ? 1 : std::abs(second))});
+    }
+    if (node.is("IntMul"))
+      return times(add("Mul", "", {operand(0), operand(1)}), gain(0, double{steps[0]} * steps[1]));
+    if (node.is("IntRescale")) return times(operand(0), gain(0, steps[0]));
+    const Shape shape = node.input(0)->type().shape.value_or(Shape(3));
+    const Dim count = node.is("IntMean") ? ops::dimProduct(std::span(shape).subspan(2))
+                                         : ceras::product(node.attrs().ints("kernel_shape"));
+    if (!count.known()) fail("the size of its image is not known");
+    const char* type = node.is("IntMean") ? "GlobalAveragePool" : "AveragePool";
+    return times(
+        add(type, "", {operand(0)}, attrsAs(type)),
+        gain(scaling.multipliers.size() - 1, steps[0] / static_cast<double>(count.value())));
+  }
+
+  /// Those of the layer's attributes that the standard operator has too.
+  Attrs attrsAs(std::string_view type) const {
+    Attrs attrs;
+    for (const Attribute& attribute : node_->attrs()) {
+      if (findAttribute(*model_.ops->find(type, model_.opset()), attribute.name))
+        attrs.set(attribute);
+    }
+    return attrs;
+  }
+
+  const Value* table(const GraphNode& node) {
+    const Grid in = Grid::ofInput(node.attrs(), 0);
+    const Grid out = Grid::of(node.attrs());
+    const Tensor entries = constantOf(node.input(1));
+    if (!entries) fail("its table is not a constant");
+    const Value* x = operand(0);
+    if (const auto function = ops::functionOf(node.attrs())) {
+      const OpDef* op = model_.ops->find(ops::infoOf(*function).op, model_.opset());
+      const Value* y = op ? add(op->name, "", {x}, ops::attrsOf(*function)) : nullptr;
+      const Tensor points =
+          in.realsOf(Tensor::ofInts(ops::offsets(entries.size(), 1, in.lowest())));
+      const Ints want = entries.values<int64_t>();
+      const Ints got =
+          y ? out.integersOf(evaluate({&y, 1}, {{x, points}}).results[0]).values<int64_t>()
+            : Ints();
+      // The name is only a label: the table may have been edited, or clamped.
+      if (std::equal(got.begin(), got.end(), want.begin(), want.end(),
+                     [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; }))
+        return y;
+    }
+    const Value* steps = add("Div", ".steps", {x, constant(realOf(in.scale), ".scale")});
+    const Value* index =
+        add("Add", ".offset",
+            {steps, constant(realOf(static_cast<double>(in.zero - in.lowest()) + 0.5), ".first")});
+    return add("Gather", "",
+               {constant(out.realsOf(entries), ".table"),
+                add("Cast", ".index", {index}, {{"to", int64_t{7}}})});
+  }
+
+  /// Integers with a scale for each entry of `axis`, or with one for all.
+  const Value* stored(const Tensor& integers, const std::vector<float>& scales, int64_t axis,
+                      int64_t bits, std::string_view name) {
+    Ints along(qonnx_ && scales.size() > 1 ? integers.rank() : 0, 1);
+    if (!along.empty()) along[axis] = std::ssize(scales);
+    const Tensor scale =
+        Tensor::of(qonnx_ || scales.size() == 1 ? along : Ints{std::ssize(scales)}, scales);
+    const std::string suffix(name);
+    if (!qonnx_) {
+      const Tensor zeros = ops::broadcastTo(Tensor::scalar(integers.dtype(), 0), scale.shape());
+      return add("DequantizeLinear", suffix + ".float",
+                 {constant(integers, name), constant(scale, suffix + "_scale"),
+                  constant(zeros, suffix + "_zero_point")},
+                 {{"axis", axis}});
+    }
+    std::vector<float> reals = ops::broadcastTo(scale, integers.shape()).values<float>();
+    const std::vector<float> steps = integers.values<float>();
+    for (size_t i = 0; i < reals.size(); ++i) reals[i] *= steps[i];
+    return quant(constant(Tensor::of(integers.shape(), reals), name), scale, 0, bits,
+                 {{"signed", int64_t{1}}, {"rounding_mode", "ROUND"}});
+  }
+
+  const Value* product(const GraphNode& node, const plan::Builder::Scaling& scaling) {
+    const Attrs& attrs = node.attrs();
+    const double in = Grid::ofInput(attrs, 0).scale;
+    const double out = attrs.real("scale");
+    const bool floors = attrs.text("rounding") == "floor" && !qonnx_;
+    std::vector<float> scales;
+    std::vector<float> biasScales;
+    std::vector<double> bias;
+    for (size_t c = 0; c < scaling.bias.size(); ++c) {
+      const double ratio =
+          std::ldexp(static_cast<double>(scaling.multipliers[c % scaling.multipliers.size()]),
+                     -static_cast<int>(scaling.shifts[c % scaling.shifts.size()]));
+      bias.push_back(static_cast<double>(scaling.bias[c]) -
+                     (floors && ratio != 0 ? std::trunc(0.5 / ratio) : 0));
+      if (c >= std::max(scaling.multipliers.size(), scaling.shifts.size())) continue;
+      scales.push_back(static_cast<float>(ratio * out / in));
+      biasScales.push_back(scales.back() * static_cast<float>(in));
+    }
+    const int64_t outputs = std::ssize(bias);
+    const Value* b = nullptr;
+    if (std::all_of(bias.begin(), bias.end(), [](double v) { return std::abs(v) < 0x1p31; })) {
+      b = stored(Tensor::of({outputs}, bias).as(DType::Int32), biasScales, 0, 32, ".bias");
+    } else {
+      for (int64_t c = 0; c < outputs; ++c) bias[c] *= biasScales[c % biasScales.size()];
+      b = constant(Tensor::of({outputs}, bias).as(DType::Float32), ".bias");
+    }
+    const Tensor weight = constantOf(node.input(1));
+    const int64_t bits = attrs.integer("weight_bits");
+    const Value* x = operand(0);
+    if (node.is("IntConv"))
+      return add("Conv", "", {x, stored(weight, scales, 0, bits, ".weight"), b}, attrsAs("Conv"));
+    if (node.is("IntDense") && x->type().rank() == 2)
+      return add("Gemm", "", {x, stored(weight, scales, 0, bits, ".weight"), b},
+                 {{"transB", int64_t{1}}});
+    if (node.is("IntDense"))
+      return add("Add", ".biased",
+                 {add("MatMul", "",
+                      {x, stored(ops::transposed(weight, {1, 0}), scales, 1, bits, ".weight")}),
+                  b});
+    return add("ConvTranspose", "", {x, transposedWeight(weight, scales, bits), b},
+               attrsAs("ConvTranspose"));
+  }
+
+  /// With groups, no one axis of the weight runs along the outputs.
+  const Value* transposedWeight(const Tensor& weight, const std::vector<float>& scales,
+                                int64_t bits) {
+    const int64_t groups = node_->attrs().integer("group");
+    if (groups == 1 || scales.size() == 1) return stored(weight, scales, 1, bits, ".weight");
+    const Tensor rows = ops::weightByOutput(callOf(*node_), true);
+    const Value* w = stored(rows.reshaped({std::ssize(scales), rows.size() / std::ssize(scales)}),
+                            scales, 0, bits, ".weight");
+    w = add("Reshape", ".grouped", {w, constant(Tensor::ofInts(rows.shape()), ".groups")});
+    w = add("Transpose", ".swapped", {w}, {{"perm", Ints{0, 2, 1, 3}}});
+    return add("Reshape", ".shaped", {w, constant(Tensor::ofInts(weight.shape()), ".shape")});
+  }
+
+  Model& model_;
+  Graph& graph_;
+  bool qonnx_;
+  bool isUnsigned_;
+  std::map<const Value*, Grid> grids_;
+  std::map<const Value*, const Value*> reals_;
+  GraphNode* node_ = nullptr;
+};
+
+/// Scales by channel need opset 13, and 16 bits need 21.
+int64_t opsetFor(const Graph& graph, bool qonnx) {
+  int64_t opset = qonnx ? 11 : 13;
+  for (const GraphNode& node : graph.nodes()) {
+    const auto isWide = [](const Value* value) {
+      return value && value->type().dtype == DType::Int16;
+    };
+    if (!qonnx && ops::isIntegerLayer(node) &&
+        (isWide(node.output()) || std::any_of(node.inputs().begin(), node.inputs().end(), isWide)))
+      opset = 21;
+  }
+  return opset;
+}
+
+}  // namespace
+
+Model withStandardQuantization(const Model& model, bool qonnx) {
+  Model copy = model.clone();
+  raiseOpset(copy, opsetFor(copy.graph, qonnx));
+  Speller(copy, qonnx).run();
+  if (ops::hasIntegerLayers(copy.graph))
+    fail("integer layers in a subgraph cannot be written as ONNX");
+  return copy;
+}
+
+}  // namespace ceras::onnx

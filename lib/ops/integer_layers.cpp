@@ -1,0 +1,315 @@
+// The integer layers. With x an input less its zero point, and out() as in kernels/rounding.hpp:
+//
+//   IntConv, IntConvTranspose, IntDense   out((bias + sum(x * weight)) * multiplier)
+//   IntAdd                                out(x0 * multiplier0 + x1 * multiplier1)
+//   IntMul                                out(x0 * x1 * multiplier)
+//   IntMean, IntAveragePool               out(sum(x) * multiplier)
+//   IntRescale                            out(x * multiplier)
+//   IntTable                              table[q - lowest]
+#include <algorithm>
+#include <utility>
+
+#include "ops/common.hpp"
+#include "ops/conv.hpp"
+#include "ops/integer.hpp"
+
+namespace ceras::ops {
+namespace {
+
+using kernels::Binary;
+using Scaling = plan::Builder::Scaling;
+using Specs = std::vector<AttrSpec>;
+
+enum Part : unsigned { Reads = 1, Gives = 2, Rounds = 4, Lists = 8 };
+
+Specs attributes(unsigned parts, Specs specs = {}) {
+  const auto add = [&](Part part, const Specs& more) {
+    if ((parts & part) != 0) specs.insert(specs.end(), more.begin(), more.end());
+  };
+  add(Reads, {requiredAttr("input_scales", std::vector<float>()),
+              requiredAttr("input_zero_points", Ints()), requiredAttr("input_bits", Ints())});
+  add(Gives, {requiredAttr("scale", float{}), requiredAttr("zero_point", int64_t{}),
+              requiredAttr("bits", int64_t{}), optionalAttr("function", std::string()),
+              optionalAttr("parameters", std::vector<float>())});
+  add(Rounds, {requiredAttr("rounding", std::string()), requiredAttr("min", int64_t{}),
+               requiredAttr("max", int64_t{})});
+  add(Lists, {requiredAttr("multipliers", Ints()), requiredAttr("shifts", Ints())});
+  return specs;
+}
+
+void expectIntegers(const OpCall& call, size_t inputs) {
+  for (size_t i = 0; i < inputs; ++i) {
+    const DType dtype = Grid::ofInput(call.attrs, i).dtype();
+    if (contradicts({dtype}, {call.type(i).dtype}))
+      fail("input {} must be {}, but is {}", i + 1, nameOf(dtype), call.type(i).str());
+  }
+}
+
+/// The type of a result of this shape, for a layer that lists its multipliers.
+Types listedResult(const OpCall& call, std::optional<Shape> shape, size_t multipliers = 1) {
+  expectIntegers(call, call.operands.size());
+  const Scaling scaling = scalingOf(call);
+  if (scaling.multipliers.size() != multipliers || scaling.shifts.size() != 1)
+    fail("it must have {} and one shift", counted(multipliers, "multiplier"));
+  return {{Grid::of(call.attrs).dtype(), std::move(shape)}};
+}
+
+int64_t zeroOf(const Site& site) { return Grid::ofInput(site.call.attrs, 0).zero; }
+
+enum class Product { Conv, ConvTranspose, Dense };
+
+Types inferProduct(const OpCall& call, Product kind) {
+  expectIntegers(call, 1);
+  if (call.type(1).dtype != DType::Int8 && call.type(1).dtype != DType::Int16)
+    fail("the weight must be int8 or int16, but is {}", call.type(1).str());
+  std::optional<Shape> shape = call.type(0).shape;
+  Dim outputs = call.type(1).dim(0);
+  if (kind == Product::Dense) {
+    expectRank(call, 1, 2, "the weight");
+    if (call.type(0).rank() == 0) fail("the input is a scalar");
+    if (shape) unify(std::exchange(shape->back(), outputs), call.type(1).dim(1), "the inner sizes");
+  } else {
+    const TensorType y = inferConv(call, kind == Product::ConvTranspose)[0];
+    shape = y.shape;
+    outputs = y.dim(1);
+  }
+  for (const size_t i : {2, 3, 4}) {
+    expectRank(call, i, 1, "each of the bias, the multipliers and the shifts");
+    if (!isInteger(call.type(i).dtype)) fail("input {} must hold integers", i + 1);
+    if (i == 2 || !call.type(i).dim(0).is(1))
+      unify(outputs, call.type(i).dim(0), fmt::format("the outputs and input {}", i + 1));
+  }
+  if (call.value(1) && call.value(2) && call.value(3) && call.value(4)) {
+    const Ints bits = worstCaseBits(weightByOutput(call, kind == Product::ConvTranspose),
+                                    scalingOf(call).bias, Grid::ofInput(call.attrs, 0));
+    const int64_t needed = *std::max_element(bits.begin(), bits.end());
+    if (needed > call.attrs.integer("accumulator_bits"))
+      fail("its accumulator can need {} bits, and 'accumulator_bits' is {}", needed,
+           call.attrs.integer("accumulator_bits"));
+  }
+  return {{Grid::of(call.attrs).dtype(), shape}, {DType::Int64, shape}};
+}
+
+Arrays lowerProduct(const Site& site, Product kind) {
+  plan::Builder& build = site.build;
+  const Scaling scaling = scalingOf(site.call);
+  const bool transposed = kind == Product::ConvTranspose;
+  const int64_t outputs = std::ssize(scaling.bias);
+  const Array x =
+      build.centred(site.operand(0), zeroOf(site), weightByOutput(site.call, transposed), outputs);
+  const Array weight = site.operand(1, x.dtype());
+  Array sums;
+  if (kind == Product::Dense) {
+    sums = build.matmul(x.rank() == 1 ? build.reshape(x, {1, x.size()}) : x,
+                        weight.transposed({1, 0}));
+    sums = build.reshape(sums, site.shape());
+  } else {
+    const plan::Builder::Filter filter{.weight = weight,
+                                       .groups = site.call.attrs.integer("group"),
+                                       .axes = convAxes(site.call, site.shape(), transposed),
+                                       .exact = true};
+    sums = transposed ? build.convTranspose(x, filter) : build.conv(x, filter);
+  }
+  const int64_t axis = kind == Product::Dense ? sums.rank() - 1 : 1;
+  Arrays results{build.rescale(sums, axis, scaling)};
+  if (site.results.size() == 1) return results;
+  Ints along(sums.rank(), 1);
+  along[axis] = outputs;
+  results.push_back(build.binary(Binary::Add, build.cast(sums, DType::Int64),
+                                 Array::of(Tensor::of(along, scaling.bias))));
+  return results;
+}
+
+OpDef defineProduct(std::string name, Product kind, OpDef op) {
+  std::erase_if(op.attrs, [](const AttrSpec& spec) { return spec.since == kCerasOnly; });
+  op.attrs.push_back(requiredAttr("weight_bits", int64_t{}));
+  op.attrs.push_back(requiredAttr("accumulator_bits", int64_t{}));
+  op.name = std::move(name);
+  op.operands = {operand("x"), operand("weight"), operand("bias"), operand("multipliers"),
+                 operand("shifts")};
+  op.attrs = attributes(Reads | Gives | Rounds, op.attrs);
+  op.maxOutputs = 2;
+  op.infer = [=](const OpCall& call) { return inferProduct(call, kind); };
+  op.run = Lowered{[=](const Site& site) { return lowerProduct(site, kind); }};
+  return op;
+}
+
+OpDef defineCombination(std::string name, kernels::Combine::Operation operation) {
+  return {.name = std::move(name),
+          .operands = {operand("a"), operand("b")},
+          .attrs = attributes(Reads | Gives | Rounds | Lists),
+          .infer =
+              [=](const OpCall& call) {
+                const auto& [a, b] = std::tie(call.type(0).shape, call.type(1).shape);
+                return listedResult(call, a && b ? std::optional(broadcast(*a, *b)) : std::nullopt,
+                                    operation == kernels::Combine::Add ? 2 : 1);
+              },
+          .run = Lowered{[=](const Site& site) {
+            return site.finish(site.build.combine(operation, site.operand(0), site.operand(1),
+                                                  site.call.attrs.ints("input_zero_points"),
+                                                  scalingOf(site.call)));
+          }}};
+}
+
+Tensor ones(const Ints& shape) { return broadcastTo(Tensor::scalar(DType::Int8, 1), shape); }
+
+Types inferMean(const OpCall& call) {
+  std::optional<Shape> shape = call.type(0).shape;
+  if (shape && shape->size() < 3) fail("the input must be an image, but is {}", call.type(0).str());
+  if (shape) std::fill(shape->begin() + 2, shape->end(), 1);
+  return listedResult(call, shape);
+}
+
+Arrays lowerMean(const Site& site) {
+  const Array& q = site.operands[0];
+  const Array x = site.build.centred(q, zeroOf(site), ones({productOf(q.shape, 2, q.rank())}), 1);
+  const Array sums = site.build.reduce(kernels::Reduce::Sum, x, offsets(x.rank() - 2, 1, 2));
+  return site.finish(site.build.rescale(sums, 0, scalingOf(site.call)));
+}
+
+Types inferAverage(const OpCall& call) {
+  const TensorType& x = call.type(0);
+  const Ints& kernel = call.attrs.ints("kernel_shape");
+  Shape shape = slidShape(call.attrs, kernel, x, x.dim(1));
+  return listedResult(call, std::move(shape),
+                      call.attrs.ints("multipliers").size() == 1 ? 1 : product(kernel));
+}
+
+/// The taps that each window of an average divides by, in row-major order.
+Ints tapsCounted(const kernels::Axes& axes, bool withPadding) {
+  Ints counts{1};
+  for (const kernels::Axis& axis : axes) {
+    const int64_t first = withPadding ? -axis.padBegin : 0;
+    const int64_t last = axis.in + (withPadding ? axis.padEnd : 0);
+    Ints finer;
+    for (const int64_t outer : counts) {
+      for (int64_t at = 0; at < axis.out; ++at) {
+        const Ints taps = offsets(axis.kernel, axis.dilation, at * axis.stride - axis.padBegin);
+        finer.push_back(outer * std::count_if(taps.begin(), taps.end(), [&](int64_t tap) {
+                          return tap >= first && tap < last;
+                        }));
+      }
+    }
+    counts = std::move(finer);
+  }
+  return counts;
+}
+
+Arrays lowerAverage(const Site& site) {
+  plan::Builder& build = site.build;
+  const Attrs& attrs = site.call.attrs;
+  const Array& q = site.operands[0];
+  Ints shape = attrs.ints("kernel_shape");
+  const kernels::Axes axes =
+      Window::read(attrs, shape, site.call.type(0)).axes(q.shape, site.shape());
+  const Array x = build.centred(q, zeroOf(site), ones(shape), 1);
+  shape.insert(shape.begin(), {q.shape[1], 1});
+  const Array sums = build.conv(x, {.weight = build.cast(Array::of(ones(shape)), x.dtype()),
+                                    .groups = q.shape[1],
+                                    .axes = axes,
+                                    .exact = true});
+  Scaling scaling = scalingOf(site.call);
+  if (scaling.multipliers.size() == 1) return site.finish(build.rescale(sums, 0, scaling));
+  Ints byPosition = tapsCounted(axes, attrs.integer("count_include_pad") != 0);
+  for (int64_t& entry : byPosition) entry = scaling.multipliers[std::max<int64_t>(entry, 1) - 1];
+  scaling.multipliers = byPosition;
+  return site.finish(build.rescale(
+      build.reshape(sums, {q.shape[0], q.shape[1], std::ssize(byPosition)}), 2, scaling));
+}
+
+Arrays lowerRescale(const Site& site) {
+  Scaling scaling = scalingOf(site.call);
+  scaling.bias = {-zeroOf(site)};
+  return site.finish(site.build.rescale(site.operand(0), 0, scaling));
+}
+
+Types inferTable(const OpCall& call) {
+  expectIntegers(call, 1);
+  const DType dtype = Grid::of(call.attrs).dtype();
+  const TensorType table = TensorType::of(dtype, {-2 * Grid::ofInput(call.attrs, 0).lowest()});
+  if (contradicts(table, call.type(1)))
+    fail("the table must be {}, but is {}", table.str(), call.type(1).str());
+  return {{dtype, call.type(0).shape}};
+}
+
+Arrays lowerQuantize(const Site& site) {
+  plan::Builder& build = site.build;
+  const Grid grid = Grid::of(site.call.attrs);
+  const auto number = [](auto value) {
+    return Array::scalar(DType::Float32, static_cast<double>(value));
+  };
+  Array y = build.binary(Binary::Div, site.operand(0, DType::Float32), number(grid.scale));
+  y = build.binary(Binary::Add, build.unary(kernels::Unary::Round, y), number(grid.zero));
+  return site.finish(
+      build.activate(y, {Activation::Clip, static_cast<float>(site.call.attrs.integer("min")),
+                         static_cast<float>(site.call.attrs.integer("max"))}));
+}
+
+Arrays lowerDequantize(const Site& site) {
+  const Grid grid = Grid::ofInput(site.call.attrs, 0);
+  const Array x = site.build.binary(Binary::Sub, site.operand(0, DType::Float32),
+                                    Array::scalar(DType::Float32, static_cast<double>(grid.zero)));
+  return site.finish(site.build.binary(Binary::Mul, x, Array::scalar(DType::Float32, grid.scale)));
+}
+
+}  // namespace
+
+void addIntegerLayers(OpRegistry& registry) {
+  const auto add = [&](OpDef op) {
+    op.domain = kIntegerDomain;
+    op.traits = OpDef::Pinned;
+    for (AttrSpec& spec : op.attrs) spec.since = 0;
+    registry.add(std::move(op));
+  };
+  const auto standard = [&](std::string_view name) { return *registry.find(name, kLastOpset); };
+  constexpr unsigned kAll = Reads | Gives | Rounds | Lists;
+  add(defineProduct("IntConv", Product::Conv, standard("Conv")));
+  add(defineProduct("IntConvTranspose", Product::ConvTranspose, standard("ConvTranspose")));
+  add(defineProduct("IntDense", Product::Dense,
+                    {.macsPerElement = [](const OpCall& call, const Types&) {
+                      return static_cast<double>(call.type(1).dim(1).value());
+                    }}));
+  add(defineCombination("IntAdd", kernels::Combine::Add));
+  add(defineCombination("IntMul", kernels::Combine::Mul));
+  add({.name = "IntMean",
+       .operands = {operand("x")},
+       .attrs = attributes(kAll),
+       .infer = inferMean,
+       .run = Lowered{lowerMean}});
+  OpDef average = standard("AveragePool");
+  average.name = "IntAveragePool";
+  average.attrs = attributes(kAll, average.attrs);
+  average.infer = inferAverage;
+  average.run = Lowered{lowerAverage};
+  add(average);
+  add({.name = "IntRescale",
+       .operands = {operand("x")},
+       .attrs = attributes(kAll),
+       .infer = [](const OpCall& call) { return listedResult(call, call.type(0).shape); },
+       .run = Lowered{lowerRescale}});
+  add({.name = "IntTable",
+       .operands = {operand("x"), operand("table")},
+       .attrs = attributes(Reads | Gives),
+       .infer = inferTable,
+       .run = Lowered{[](const Site& site) {
+         return site.finish(site.build.lookup(site.operand(0), site.operand(1),
+                                              Grid::ofInput(site.call.attrs, 0).lowest()));
+       }}});
+  add({.name = "Quantize",
+       .operands = {operand("x")},
+       .attrs = attributes(Gives, {requiredAttr("min", int64_t{}), requiredAttr("max", int64_t{})}),
+       .infer = [](const OpCall& call) -> Types {
+         return {{Grid::of(call.attrs).dtype(), call.type(0).shape}};
+       },
+       .run = Lowered{lowerQuantize}});
+  add({.name = "Dequantize",
+       .operands = {operand("x")},
+       .attrs = attributes(Reads, {textAttr("to", "float32")}),
+       .infer = [](const OpCall& call) -> Types {
+         expectIntegers(call, 1);
+         return {{parseDType(call.attrs.text("to")), call.type(0).shape}};
+       },
+       .run = Lowered{lowerDequantize}});
+}
+
+}  // namespace ceras::ops

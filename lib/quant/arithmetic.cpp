@@ -1,0 +1,153 @@
+#include "quant/arithmetic.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/rounding.hpp"
+#include "support/files.hpp"
+#include "support/json_keys.hpp"
+
+namespace ceras::quant {
+namespace {
+
+const std::vector<std::string>& presetNames() {
+  static const std::vector<std::string> names{"int8", "int8-shift", "w4a8", "int16"};
+  return names;
+}
+
+std::optional<Arithmetic> preset(const std::string& name) {
+  if (std::count(presetNames().begin(), presetNames().end(), name) == 0) return std::nullopt;
+  Arithmetic arithmetic{name};
+  if (name == "w4a8") arithmetic.weightBits = {4};
+  if (name == "int8-shift" || name == "int16") {
+    arithmetic.scalesByChannel = arithmetic.zeroPoints = false;
+    arithmetic.shiftsOnly = true;
+  }
+  if (name == "int16") {
+    arithmetic.weightBits = {arithmetic.activationBits = arithmetic.tableBits = 16};
+    arithmetic.accumulatorBits = 48;
+  }
+  return arithmetic;
+}
+
+int64_t numberWithin(const Json& json, int64_t least, int64_t most) {
+  if (json.integer() < least || json.integer() > most)
+    fail("it is {}, and must be from {} to {}", json.integer(), least, most);
+  return json.integer();
+}
+
+size_t choiceOf(const Json& json, const std::vector<std::string>& names) {
+  const auto found = std::find(names.begin(), names.end(), json.text());
+  if (found == names.end())
+    fail("it is '{}', and not one of {}{}", json.text(), join(names, ", "),
+         suggestion(json.text(), names));
+  return found - names.begin();
+}
+
+}  // namespace
+
+double Multiplier::real() const {
+  return std::ldexp(static_cast<double>(value), -static_cast<int>(shift));
+}
+
+Arithmetic Arithmetic::read(const Json& json) {
+  if (json.isString()) return *preset(presetNames()[choiceOf(json, presetNames())]);
+  checkFileKeys(json, {"weight_bits", "activation_bits", "accumulator_bits", "weight_scales",
+                       "zero_points", "rescale", "multiplier_bits", "rounding", "table_bits"});
+  Arithmetic own{"custom"};
+  ifPresent(json, "weight_bits", [&](const Json& widths) {
+    std::set<int64_t> sorted;
+    for (const Json& width : widths.isArray() ? widths.array() : Json::Array{widths})
+      sorted.insert(numberWithin(width, 2, 16));
+    if (sorted.empty()) fail("an empty list allows nothing");
+    own.weightBits.assign(sorted.begin(), sorted.end());
+  });
+  const auto number = [&](std::string_view key, int64_t least, int64_t most, int64_t& field) {
+    ifPresent(json, key, [&](const Json& value) { field = numberWithin(value, least, most); });
+  };
+  number("activation_bits", 4, 16, own.activationBits);
+  number("accumulator_bits", 6, 64, own.accumulatorBits);
+  number("multiplier_bits", 2, 31, own.multiplierBits);
+  number("table_bits", 4, 16, own.tableBits = own.activationBits);
+  ifPresent(json, "weight_scales", [&](const Json& v) {
+    own.scalesByChannel = choiceOf(v, {"tensor", "channel"}) == 1;
+  });
+  ifPresent(json, "zero_points",
+            [&](const Json& v) { own.zeroPoints = numberWithin(v, 0, 1) == 1; });
+  ifPresent(json, "rescale", [&](const Json& v) {
+    own.shiftsOnly = choiceOf(v, {"multiplier", "shift"}) == 1;
+  });
+  ifPresent(json, "rounding", [&](const Json& v) {
+    own.rounding = static_cast<kernels::Rounding>(choiceOf(v, ops::roundingNames()));
+  });
+  if (const int64_t product = own.weightBits[0] + own.activationBits;
+      own.accumulatorBits < product) {
+    fail("'accumulator_bits' is {}, and one product of a weight and an activation takes {}",
+         own.accumulatorBits, product);
+  }
+  return own;
+}
+
+Arithmetic Arithmetic::load(const std::string& nameOrPath) {
+  if (const auto known = preset(nameOrPath)) return *known;
+  if (!fileExists(nameOrPath)) {
+    fail("the arithmetic '{}' is neither a file nor one of {}{}", nameOrPath,
+         join(presetNames(), ", "), suggestion(nameOrPath, presetNames()));
+  }
+  const auto file = InputFile::open(nameOrPath);
+  return withContext([&] { return nameOrPath; }, [&] { return read(Json::parse(file->text())); });
+}
+
+std::string Arithmetic::json() const {
+  return JsonObject()
+      .add("weight_bits",
+           weightBits.size() == 1 ? std::to_string(weightBits[0]) : listText(weightBits))
+      .add("activation_bits", std::to_string(activationBits))
+      .add("accumulator_bits", std::to_string(accumulatorBits))
+      .addText("weight_scales", scalesByChannel ? "channel" : "tensor")
+      .add("zero_points", zeroPoints ? "true" : "false")
+      .addText("rescale", shiftsOnly ? "shift" : "multiplier")
+      .add("multiplier_bits", std::to_string(multiplierBits))
+      .addText("rounding", ops::roundingNames()[static_cast<size_t>(rounding)])
+      .add("table_bits", std::to_string(tableBits))
+      .str();
+}
+
+Grid Arithmetic::gridFor(double low, double high, int64_t bits) const {
+  Grid grid{.bits = bits};
+  const auto lowest = static_cast<double>(grid.lowest());
+  const auto highest = static_cast<double>(grid.highest());
+  low = std::min(low, 0.0);
+  high = low == 0 && high <= 0 ? 1 : std::max(high, 0.0);
+  double scale =
+      zeroPoints ? (high - low) / (highest - lowest) : std::max(low / lowest, high / highest);
+  scale = std::clamp(scale, 0x1p-100, 0x1p100);
+  grid.scale =
+      static_cast<float>(hasPowersOfTwo() ? std::exp2(std::ceil(std::log2(scale))) : scale);
+  // What a power of two adds to the range goes to both ends, by their sizes.
+  if (zeroPoints) grid.zero = std::llround(lowest - low / (high - low) * (highest - lowest));
+  return grid;
+}
+
+std::vector<Multiplier> Arithmetic::multipliersFor(const std::vector<double>& ratios) const {
+  double largest = 0x1p-200;
+  for (const double ratio : ratios) largest = std::max(largest, std::abs(ratio));
+  const double most = std::exp2(multiplierBits - 1) - 1;
+  auto shift = std::clamp<int64_t>(multiplierBits - 2 - std::ilogb(largest), kernels::kLeastShift,
+                                   kernels::kMostShift);
+  const auto at = [&](double ratio) {
+    return std::round(std::ldexp(ratio, static_cast<int>(shift)));
+  };
+  const auto isEven = [&](double ratio) { return std::fmod(at(ratio), 2) == 0; };
+  if (at(largest) > most && shift > kernels::kLeastShift) --shift;
+  while (shiftsOnly && shift > kernels::kLeastShift && at(largest) > 1 &&
+         std::all_of(ratios.begin(), ratios.end(), isEven))
+    --shift;
+  std::vector<Multiplier> multipliers;
+  multipliers.reserve(ratios.size());
+  for (const double ratio : ratios)
+    multipliers.push_back({static_cast<int64_t>(std::clamp(at(ratio), -most, most)), shift});
+  return multipliers;
+}
+
+}  // namespace ceras::quant

@@ -1,0 +1,38 @@
+// How the numbers of a tensor are spread, and the grid that loses least on them.
+#pragma once
+
+#include "quant/arithmetic.hpp"
+#include "quant/curves.hpp"
+
+namespace ceras::quant {
+
+/// Its bins are 1/128 of their distance from 0 wide, so it needs no range beforehand.
+class Histogram {
+ public:
+  /// What add() takes: an even choice of the numbers of `x`, and their extremes. `batch` varies it.
+  static Tensor digest(const Tensor& x, size_t batch);
+
+  void add(const Tensor& digested);
+  void add(const Histogram& other);
+  /// Of all that were finite, and 0.
+  double low() const { return low_; }
+  double high() const { return high_; }
+
+  struct Wishes {
+    int64_t bits;
+    /// The error counts after this function, if there is one.
+    const Curve* curve = nullptr;
+    /// The largest number is the answer, so it must not be clipped.
+    bool keepsTop = false;
+    /// The numbers may lie on a grid already, as pixels do, and have no outliers.
+    bool bounded = false;
+  };
+  Grid bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) const;
+
+ private:
+  std::vector<float> counts_;
+  float low_ = 0;
+  float high_ = 0;
+};
+
+}  // namespace ceras::quant

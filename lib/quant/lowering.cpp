@@ -1,0 +1,294 @@
+#include "quant/lowering.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "eval/evaluator.hpp"
+#include "ops/common.hpp"
+#include "ops/graph_builder.hpp"
+#include "ops/window.hpp"
+#include "rewrite/lineage.hpp"
+
+namespace ceras::quant {
+namespace {
+
+/// The part of `range` that a site's Relu or Clip leaves.
+Range clamped(Range range, const std::optional<ops::Activation>& clamp) {
+  if (!clamp) return range;
+  const bool clips = clamp->kind == ops::Activation::Clip;
+  const auto within = [&](double real) {
+    return std::clamp(range.grid.integerOf(real), range.min, range.max);
+  };
+  const int64_t max = clips ? within(clamp->beta) : range.max;
+  return {range.grid, std::min(within(clips ? clamp->alpha : 0), max), max};
+}
+
+void storeBounds(const Range& range, Attrs& attrs) {
+  range.grid.store(attrs);
+  attrs.set("min", range.min);
+  attrs.set("max", range.max);
+}
+
+class Lowering {
+ public:
+  Lowering(Model& model, const Survey& survey, const Ranges& ranges, const Arithmetic& arithmetic,
+           const std::string& pass)
+      : model_(model),
+        graph_(model.graph),
+        survey_(survey),
+        ranges_(ranges),
+        arithmetic_(arithmetic),
+        pass_(pass) {}
+
+  std::vector<OpenLayer> run() {
+    for (const Site& site : survey_.sites) {
+      site_ = &site;
+      const Values results =
+          withContext([&] { return site.first().describe(); }, [&] { return lower(site); });
+      for (size_t i = 0; i < results.size(); ++i) offer(site.outputs[i], results[i]);
+    }
+    for (const auto& [old, real] : exits_) handOver(*old, *real);
+    removeDeadCode(model_);
+    makeNamesUnique(graph_);
+    return std::move(open_);
+  }
+
+ private:
+  GraphBuilder builder() const { return {model_, graph_, &graph_.edit(site_->first())}; }
+
+  /// A layer that stands for the site, and whose result means what `meant` does.
+  GraphValue* add(std::string_view type, const std::string& name, Values operands, Attrs attrs,
+                  const Value* meant) {
+    GraphValue* y = builder().add(type, name, std::move(operands), std::move(attrs));
+    credit(graph_.edit(*y->producer()));
+    y->counterpart = {Lineage::counterpartOf(meant)};
+    return y;
+  }
+
+  void credit(GraphNode& node) const {
+    for (const GraphNode* layer : site_->layers) {
+      node.origins.insert(layer->origins.begin(), layer->origins.end());
+      if (layer->origins.empty()) node.origins.insert(layer->name());
+    }
+    node.rewrittenBy = pass_;
+  }
+
+  Attrs attrsFor(const std::vector<Grid>& inputs, const Range& output, Attrs attrs = {}) const {
+    Grid::storeInputs(inputs, attrs);
+    storeBounds(output, attrs);
+    attrs.set("rounding", ops::roundingNames()[static_cast<size_t>(arithmetic_.rounding)]);
+    return attrs;
+  }
+
+  void setMultipliers(Attrs& attrs, std::vector<double> realSteps) const {
+    for (double& step : realSteps) step /= attrs.real("scale");
+    Ints values;
+    for (const Multiplier& multiplier : arithmetic_.multipliersFor(realSteps)) {
+      values.push_back(multiplier.value);
+      attrs.set("shifts", Ints{multiplier.shift});
+    }
+    attrs.set("multipliers", values);
+  }
+
+  /// The float value `x` as integers in `range`.
+  const Value* operandIn(const Value* x, const Range& range) {
+    auto& known = versions_[x];
+    for (const auto& [own, value] : known) {
+      if (own == range) return value;
+    }
+    const Value* result = nullptr;
+    if (isComputable(x)) {
+      result = builder().constant(range.grid.integersOf(constantOf(x)), x->name());
+    } else if (lowered_.contains(x)) {
+      Attrs attrs = attrsFor({known[0].first.grid}, range);
+      setMultipliers(attrs, {known[0].first.grid.scale});
+      result = add("IntRescale", x->name() + ".rescaled", {known[0].second}, attrs, x);
+    } else {
+      Attrs attrs;
+      storeBounds(range, attrs);
+      const Value* source = x->producer() && isEntry(x) ? x->producer()->input(0) : x;
+      result = add("Quantize", x->name() + ".quantized", {source}, attrs, x);
+    }
+    return known.emplace_back(range, result).second;
+  }
+
+  const Value* operand(const Value* x) { return operandIn(x, ranges_.at(x)); }
+  const Grid& gridOf(const Value* x) const { return ranges_.at(x).grid; }
+
+  Values lower(const Site& site) {
+    const Range& range = ranges_.at(site.outputs[0]);
+    if (site.kind == Site::Alias) return {operandIn(site.inputs[0], range)};
+    if (site.kind == Site::Move) return lowerMove(site);
+    if (site.kind == Site::Table) return {lowerTable(site)};
+    if (site.kind == Site::Product) return {lowerProduct(site)};
+    std::vector<Range> inputs;
+    for (const Value* x : site.inputs) inputs.push_back(ranges_.at(x));
+    if (site.kind == Site::Add) alignTerms(inputs);
+    Values operands;
+    std::vector<Grid> grids;
+    for (const Range& input : inputs) {
+      operands.push_back(operandIn(site.inputs[operands.size()], input));
+      grids.push_back(input.grid);
+    }
+    Attrs attrs = attrsFor(grids, clamped(range, site.function),
+                           site.kind == Site::Average ? site.first().attrs() : Attrs());
+    setMultipliers(attrs, stepsOf(site, grids));
+    if (site.function) ops::setFunction(attrs, *site.function);
+    constexpr std::array kTypes{"", "IntAdd", "IntMul", "IntMean", "IntAveragePool", "IntRescale"};
+    return {add(kTypes.at(site.kind), site.first().name(), operands, attrs, site.outputs[0])};
+  }
+
+  /// A term that is too fine for the smallest multiplier is made coarser first.
+  void alignTerms(std::vector<Range>& terms) const {
+    const float finest = std::ldexp(std::max(terms[0].grid.scale, terms[1].grid.scale),
+                                    2 - static_cast<int>(arithmetic_.multiplierBits));
+    for (Range& term : terms) {
+      if (term.grid.scale < finest) term = Range::all({finest, term.grid.zero, term.grid.bits});
+    }
+  }
+
+  /// What one unit of each term is worth.
+  static std::vector<double> stepsOf(const Site& site, const std::vector<Grid>& in) {
+    const GraphNode& node = site.first();
+    const double step = in[0].scale;
+    if (site.kind == Site::Add) return {step, node.is("Sub") ? -in[1].scale : in[1].scale};
+    if (site.kind == Site::Mul) return {step * in[1].scale};
+    if (site.kind == Site::Clamp) return {step};
+    const Shape shape = node.input(0)->type().shape.value_or(Shape());
+    if (site.kind == Site::Mean)
+      return {step / static_cast<double>(ops::dimProduct(std::span(shape).subspan(2)).value())};
+    const int64_t taps = product(node.attrs().ints("kernel_shape"));
+    const auto window = ops::Window::of(node);
+    const bool even =
+        node.attrs().integer("ceil_mode") == 0 &&
+        (node.attrs().integer("count_include_pad") != 0 || (window && !window->padded()));
+    std::vector<double> steps;
+    for (int64_t count = even ? taps : 1; count <= taps; ++count)
+      steps.push_back(step / static_cast<double>(count));
+    return steps;
+  }
+
+  Values lowerMove(const Site& site) {
+    const GraphNode& old = site.first();
+    const Range& range = ranges_.at(site.outputs[0]);
+    Values operands(old.inputs().begin(), old.inputs().end());
+    for (size_t i = 0; i < site.inputs.size(); ++i) operands[i] = operandIn(operands[i], range);
+    if (old.is("Pad") && old.attrs().text("mode") == "constant") {
+      const Tensor filler =
+          old.input(2) ? constantOf(old.input(2)) : Tensor::scalar(DType::Float32, 0);
+      operands.resize(std::max<size_t>(operands.size(), 3));
+      operands[2] = builder().constant(range.grid.integersOf(filler), old.name() + ".value");
+    }
+    GraphNode& node = graph_.addCopyOf(old, &graph_.edit(old));
+    Graph::connect(node, operands);
+    inferNode(graph_, node);
+    credit(node);
+    for (size_t i = 0; i < site.outputs.size(); ++i)
+      node.result(i)->counterpart = old.result(i)->counterpart;
+    return {node.outputs().begin(), node.outputs().end()};
+  }
+
+  const Value* lowerTable(const Site& site) {
+    const Range& out = ranges_.at(site.outputs[0]);
+    Range in = ranges_.at(site.inputs[0]);
+    if (in.grid.bits > arithmetic_.tableBits && in.grid.bits <= arithmetic_.activationBits) {
+      const int64_t dropped = in.grid.bits - arithmetic_.tableBits;
+      in = Range::all({std::ldexp(in.grid.scale, static_cast<int>(dropped)),
+                       in.grid.zero >> dropped, arithmetic_.tableBits});
+    }
+    std::vector<float> points;
+    for (int64_t q = in.grid.lowest(); q <= in.grid.highest(); ++q)
+      points.push_back(static_cast<float>(in.grid.realOf(q)));
+    Ints entries;
+    for (const float y : survey_.curves.at(site.outputs[0]).at(points, true))
+      entries.push_back(std::clamp(out.grid.integerOf(y), out.min, out.max));
+    Attrs attrs;
+    Grid::storeInputs({in.grid}, attrs);
+    out.grid.store(attrs);
+    const auto last = std::find_if(site.layers.rbegin(), site.layers.rend(),
+                                   [](const Node* layer) { return !layer->is("Identity"); });
+    if (site.function) {
+      ops::setFunction(attrs, *site.function);
+    } else if (site.layers.size() == 1) {
+      attrs.set("function", (*last)->type());
+    }
+    const std::string& name = (*last)->name();
+    const Value* x = operandIn(site.inputs[0], in);
+    return add(
+        "IntTable", name,
+        {x, builder().constant(Tensor::ofInts(entries).as(out.grid.dtype()), name + ".table")},
+        attrs, site.outputs[0]);
+  }
+
+  const Value* lowerProduct(const Site& site) {
+    const GraphNode& old = site.first();
+    OpenLayer open{nullptr, Filters::withBias(site.layers), Lineage::counterpartOf(site.linear),
+                   gridOf(site.inputs[0]), clamped(ranges_.at(site.outputs[0]), site.function)};
+    const bool dense = open.filters.kind == Filters::Dense;
+    Attrs attrs = attrsFor({open.input}, open.output, dense ? Attrs() : old.attrs());
+    attrs.set("weight_bits", arithmetic_.weightBits.back());
+    attrs.set("accumulator_bits", arithmetic_.accumulatorBits);
+    if (site.function) ops::setFunction(attrs, *site.function);
+    const auto zeros = [&](const Ints& shape, const std::string& name) {
+      return builder().constant(ops::broadcastTo(Tensor::scalar(DType::Int8, 0), shape), name);
+    };
+    const Value* y =
+        add(dense ? "IntDense" : "Int" + old.type(), old.name(),
+            {operand(site.inputs[0]), zeros(open.filters.shape, old.name() + ".weight"),
+             zeros({open.filters.outputs}, old.name() + ".bias"),
+             zeros({1}, old.name() + ".multipliers"), zeros({1}, old.name() + ".shifts")},
+            attrs, site.outputs[0]);
+    open.layer = &GraphNode::of(*y->producer());
+    open_.push_back(std::move(open));
+    return y;
+  }
+
+  /// Makes the integers of a site's result known, and their floats in case anything needs them.
+  void offer(const Value* old, const Value* integers) {
+    const Range& range = ranges_.at(site_->outputs[0]);
+    versions_[old] = {{range, integers}};
+    lowered_.insert(old);
+    if (site_->kind != Site::Alias)
+      graph_.edit(*integers).rename(old->name() + (old->isGraphOutput() ? ".quantized" : ""));
+    Attrs attrs;
+    Grid::storeInputs({range.grid}, attrs);
+    if (old->type().dtype != DType::Float32) attrs.set("to", nameOf(old->type().dtype));
+    exits_.emplace_back(old, add("Dequantize", old->name() + ".float", {integers}, attrs, old));
+  }
+
+  void handOver(const Value& old, GraphValue& real) {
+    for (const Use& use : std::vector(old.uses())) {
+      if (use.node && use.node->op() && use.node->op()->has(OpDef::ShapeOnly))
+        Graph::setOperand(graph_.edit(*use.node), 0, real.producer()->input(0));
+    }
+    if (old.isGraphOutput()) real.rename(old.name());
+    graph_.replaceUses(&old, &real);
+  }
+
+  Model& model_;
+  Graph& graph_;
+  const Survey& survey_;
+  const Ranges& ranges_;
+  const Arithmetic& arithmetic_;
+  const std::string& pass_;
+  const Site* site_ = nullptr;
+  /// For each float value, the integers that stand for it. Those that a site gives come first.
+  std::map<const Value*, std::vector<std::pair<Range, const Value*>>> versions_;
+  std::set<const Value*> lowered_;
+  std::vector<std::pair<const Value*, GraphValue*>> exits_;
+  std::vector<OpenLayer> open_;
+};
+
+}  // namespace
+
+std::vector<OpenLayer> lowerToIntegers(Model& model, const Survey& survey, const Ranges& ranges,
+                                       const Arithmetic& arithmetic, const std::string& pass) {
+  return Lowering(model, survey, ranges, arithmetic, pass).run();
+}
+
+void fillIn(Graph& graph, const OpenLayer& open, const Tensors& operands, int64_t bits) {
+  graph.edit(*open.layer).mutableAttrs().set("weight_bits", bits);
+  replaceOperands(graph, *open.layer, operands);
+}
+
+}  // namespace ceras::quant

@@ -1,0 +1,31 @@
+// Turns a layer's weights into integers.
+#pragma once
+
+#include "quant/arithmetic.hpp"
+#include "quant/least_squares.hpp"
+
+namespace ceras::quant {
+
+struct RoundingTask {
+  const Arithmetic& arithmetic;
+  Grid input;
+  Range output;
+  int64_t bits;
+  /// If not empty, the scale of each output's weights, which are multiples of it already.
+  std::vector<double> scales;
+};
+
+struct IntegerWeights {
+  /// The weight, the bias, the multipliers and the shifts.
+  Tensors operands;
+  /// The expected squared error, summed over the outputs.
+  double noise = 0;
+  /// The accumulator is too narrow for the finest scale.
+  bool constrained = false;
+};
+
+/// Rounds one column at a time, and passes each error on to the later columns and the bias. Throws
+/// Error if no weight fits the accumulator.
+IntegerWeights roundWeights(const Fit& fit, const RoundingTask& task, int threads);
+
+}  // namespace ceras::quant

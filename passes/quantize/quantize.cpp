@@ -1,0 +1,258 @@
+// Takes a float model to the integers of a circuit:
+//
+//   1. What can be folded is, and what earlier approximations lost is recovered.
+//   2. The channels of each tensor are equalized, and each tensor gets the range that loses least.
+//   3. Each layer in turn is refitted to the integers that it gets, and its weights are rounded.
+//
+// A model that is quantized already keeps its scales, and skips all that needs data.
+#include <algorithm>
+#include <numeric>
+
+#include "passes.hpp"
+#include "quant/equalize.hpp"
+#include "quant/lowering.hpp"
+#include "quant/ranges.hpp"
+#include "quant/refit.hpp"
+#include "quant/stated.hpp"
+#include "quant/widths.hpp"
+#include "quantize/prepare.hpp"
+#include "support/text.hpp"
+#include "verify/accuracy.hpp"
+
+namespace ceras::passes {
+namespace {
+
+constexpr const char* kQuantize = "quantize";
+
+void expectEachPatternToMatch(const Graph& graph, const std::vector<std::string>& patterns) {
+  std::vector<std::string> names;
+  for (const GraphNode& node : graph.nodes()) names.push_back(node.name());
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const GraphNode& node) { return quant::isNamedBy(node, pattern); };
+    if (std::none_of(graph.nodes().begin(), graph.nodes().end(), matches))
+      fail("--keep-float '{}' names no layer{}", pattern, suggestion(pattern, names));
+  }
+}
+
+class Quantizer {
+ public:
+  explicit Quantizer(PassContext& context)
+      : context_(context),
+        model_(context.model),
+        log_(context.log),
+        arithmetic_(*context.arithmetic) {}
+
+  void run() {
+    if (ops::hasIntegerLayers(model_.graph)) fail("the model has integer layers already");
+    expectEachPatternToMatch(model_.graph, context_.options.keepFloat);
+    const bool quantized = quant::isQuantized(model_.graph);
+    if (!quantized && !context_.calibration)
+      fail("a float model needs --calibration PATH, such as a folder of a hundred images");
+    quantized ? takeScales() : prepare();
+    if (context_.calibration)
+      calibration_.emplace(*context_.calibration, model_.graph, context_.workers());
+    const quant::Calibration* data = calibration_ ? &*calibration_ : nullptr;
+
+    context_.observer->beforeEdit(model_, Effect::Approximation);
+    quant::Survey survey = quant::survey(
+        model_, {context_.options.keepFloat, quantized ? &stated_ : nullptr, data != nullptr});
+    expectWeights(survey);
+    if (!quantized)
+      quant::equalizeChannels(model_, *context_.lineage, survey, arithmetic_, *data, kQuantize);
+    const quant::Ranges ranges =
+        quant::chooseRanges(model_, survey, arithmetic_, stated_.ranges, data);
+    layers_ = quant::lowerToIntegers(model_, survey, ranges, arithmetic_, kQuantize);
+    constrained_.resize(layers_.size());
+    quantized ? keepWeights() : chooseWidths();
+    recordOf(log_.records, kQuantize).rewrites += survey.sites.size();
+    report(std::move(survey.floats));
+  }
+
+ private:
+  void prepare() {
+    prepareForIntegers(context_, true);
+    const bool recovered =
+        std::any_of(log_.records.begin(), log_.records.end(),
+                    [](const PassRecord& pass) { return pass.name == recover().name; });
+    if (log_.approximated && !recovered) recover().wholeModel(context_);
+  }
+
+  void takeScales() {
+    if (arithmetic_.name.empty()) arithmetic_.rounding = kernels::Rounding::HalfEven;
+    // Sums in another order can tip a rounding, so this is no exact rewrite.
+    context_.observer->beforeEdit(model_, Effect::Approximation);
+    stated_ = quant::takeWeights(model_);
+    prepareForIntegers(context_, false);
+    context_.observer->beforeEdit(model_, Effect::Approximation);
+    quant::takeActivations(model_, arithmetic_, stated_);
+    log_.notes.emplace_back("--quantize: the model is quantized already, and keeps its scales");
+  }
+
+  static void expectWeights(const quant::Survey& survey) {
+    const auto hasWeights = [](const quant::Site& site) {
+      return site.kind == quant::Site::Product;
+    };
+    if (std::any_of(survey.sites.begin(), survey.sites.end(), hasWeights)) return;
+    const auto layer =
+        std::find_if(survey.floats.begin(), survey.floats.end(), [](const auto& one) {
+          return one.type.starts_with("Conv") || one.type == "Dense" || one.type == "Gemm" ||
+                 one.type == "MatMul";
+        });
+    if (layer == survey.floats.end()) fail("the model has no Conv or Dense");
+    fail("no Conv or Dense can become integers; for '{}', {}", layer->name, layer->reason);
+  }
+
+  quant::IntegerWeights round(size_t index, const quant::Fit& fit,
+                              const quant::RoundingTask& task) const {
+    return withContext([&] { return layers_[index].layer->describe(); },
+                       [&] { return quant::roundWeights(fit, task, context_.options.threads); });
+  }
+
+  quant::RoundingTask taskFor(size_t index, int64_t bits) const {
+    return {arithmetic_, layers_[index].input, layers_[index].output, bits};
+  }
+
+  void store(size_t index, const quant::IntegerWeights& weights, int64_t bits) {
+    quant::fillIn(model_.graph, layers_[index], weights.operands, bits);
+    constrained_[index] = weights.constrained;
+  }
+
+  void keepWeights() {
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const GraphNode& layer = *layers_[i].layer;
+      quant::RoundingTask task = taskFor(i, arithmetic_.weightBits.back());
+      withContext(
+          [&] { return layer.describe(); },
+          [&] { quant::keepScales(layers_[i].filters, stated_.integers.at(layer.name()), task); });
+      store(i, round(i, {layers_[i].filters}, task), task.bits);
+    }
+  }
+
+  /// `also` sees each layer's refit.
+  void learnWeights(const Ints& widths,
+                    const std::function<void(size_t, const quant::Fit&)>& also = nullptr) {
+    std::vector<quant::Lesson> lessons;
+    lessons.reserve(layers_.size());
+    for (const quant::OpenLayer& open : layers_) {
+      lessons.push_back({open.layer, open.target, [&] { return open.filters; }, open.input.scale,
+                         static_cast<double>(open.input.zero)});
+    }
+    quant::teach(model_, context_.lineage->reference(), lessons, *calibration_, "rounding weights",
+                 [&](size_t i, const quant::Fit& fit) {
+                   store(i, round(i, fit, taskFor(i, widths[i])), widths[i]);
+                   if (also) also(i, fit);
+                 });
+  }
+
+  bool keepsAccuracy() const {
+    const auto drop =
+        measureAccuracy(*context_.source, model_, *context_.samples, context_.workers()).drop();
+    return drop && *drop <= *context_.options.maxDrop;
+  }
+
+  /// Sorts all ways to narrow a layer by the noise that they add for each bit that they save, and
+  /// finds by bisection how many of them the accuracy allows.
+  void chooseWidths() {
+    const Ints& choices = arithmetic_.weightBits;
+    const Ints widest(layers_.size(), choices.back());
+    if (choices.size() == 1 || !context_.options.maxDrop) {
+      if (choices.size() > 1)
+        log_.warnings.emplace_back(
+            "without --max-drop, every layer takes the widest of 'weight_bits'");
+      return learnWeights(widest);
+    }
+    std::vector<std::tuple<double, size_t, int64_t>>
+        steps;  // The cost, the layer and its new width.
+    learnWeights(widest, [&](size_t i, const quant::Fit& fit) {
+      const double worth =
+          std::max(fit.signal, 1e-30) * static_cast<double>(fit.filters.rows.size());
+      for (size_t k = 0; k + 1 < choices.size(); ++k) {
+        const auto saved = static_cast<double>(choices[k + 1] - choices[k]);
+        steps.emplace_back(round(i, fit, taskFor(i, choices[k])).noise / worth / saved, i,
+                           choices[k]);
+      }
+    });
+    std::sort(steps.begin(), steps.end());
+    size_t good = 0;
+    size_t bad = keepsAccuracy() ? steps.size() + 1 : 1;
+    Graph best = model_.graph.clone();
+    std::vector<bool> constrained = constrained_;
+    for (size_t count = steps.size(); good + 1 < bad; count = std::midpoint(good, bad)) {
+      Ints widths = widest;
+      for (const auto& [cost, i, bits] : std::span(steps).first(count))
+        widths[i] = std::min(widths[i], bits);
+      learnWeights(widths);
+      (keepsAccuracy() ? good : bad) = count;
+      if (good == count)
+        std::tie(best, constrained) = std::pair(model_.graph.clone(), constrained_);
+    }
+    layers_.clear();
+    model_.graph = std::move(best);
+    constrained_ = std::move(constrained);
+    log_.notes.emplace_back(
+        "--quantize: the widths were chosen on the samples, so confirm the accuracy on others");
+  }
+
+  void report(std::vector<quant::FloatLayer> floats) {
+    auto result = std::make_shared<quant::Quantization>(
+        quant::describeIntegers(model_, calibration_ ? &*calibration_ : nullptr));
+    result->arithmetic = arithmetic_;
+    result->floats = std::move(floats);
+    std::vector<std::string> narrowed;
+    size_t next = 0;
+    for (quant::Quantization::Layer& layer : result->layers) {
+      layer.constrained = layer.weightBits > 0 && constrained_[next++];
+      if (layer.constrained) narrowed.push_back(layer.name);
+    }
+    if (!narrowed.empty()) {
+      log_.warnings.push_back(
+          fmt::format("the weights of {} were constrained, so that no sum can pass the {} bits of "
+                      "'accumulator_bits'; the first is '{}'",
+                      counted(narrowed.size(), "layer"), arithmetic_.accumulatorBits, narrowed[0]));
+    }
+    const auto wide =
+        std::find_if(result->layers.begin(), result->layers.end(), [&](const auto& layer) {
+          return layer.grid.bits > std::max(arithmetic_.activationBits, arithmetic_.tableBits);
+        });
+    if (wide != result->layers.end() && !calibration_) {
+      log_.warnings.push_back(fmt::format(
+          "some results, first that of '{}', have {} bits; where the model gives no scale, "
+          "--calibration PATH narrows them",
+          wide->name, wide->grid.bits));
+    }
+    if (calibration_ && calibration_->indices(true).empty()) {
+      log_.warnings.push_back(
+          fmt::format("{} are too few for good ranges and weights; give a hundred or more",
+                      counted(context_.calibration->samples(), "calibration sample")));
+    } else if (calibration_) {
+      log_.notes.push_back(fmt::format(
+          "--quantize: {}; on those the outputs have {:.1f} dB", calibration_->describe(),
+          decibels(heldOutNoise(*context_.source, model_, *calibration_))));
+    }
+    log_.quantization = std::move(result);
+  }
+
+  PassContext& context_;
+  Model& model_;
+  PassLog& log_;
+  quant::Arithmetic arithmetic_;
+  quant::Stated stated_;
+  std::optional<quant::Calibration> calibration_;
+  std::vector<quant::OpenLayer> layers_;
+  std::vector<bool> constrained_;
+};
+
+}  // namespace
+
+Pass quantize() {
+  return {
+      .name = kQuantize,
+      .summary = "Turn the model into the integers of --arithmetic, learning from --calibration",
+      .wholeModel =
+          [](PassContext& context) {
+            withContext([] { return "--quantize"; }, [&] { Quantizer(context).run(); });
+          },
+      .learns = true};
+}
+
+}  // namespace ceras::passes
