@@ -15,10 +15,12 @@ namespace {
 Noise noiseOf(const Tensor& got, const Tensor& want) {
   if (got.shape() != want.shape()) return {0, INFINITY};
   if (!isNumeric(got.dtype())) return {0, got == want ? 0 : INFINITY};
-  const std::vector<double> a = got.values<double>();
-  const std::vector<double> b = want.values<double>();
+  const Tensor wideGot = got.as(DType::Float64);
+  const Tensor wideWant = want.as(DType::Float64);
+  const auto* a = wideGot.data<double>();
+  const auto* b = wideWant.data<double>();
   Noise noise;
-  for (size_t i = 0; i < a.size(); ++i) {
+  for (int64_t i = 0; i < got.size(); ++i) {
     if (std::isfinite(a[i]) && std::isfinite(b[i])) {
       noise += {b[i] * b[i], (a[i] - b[i]) * (a[i] - b[i])};
     } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
@@ -43,6 +45,15 @@ Ints answersIn(const Tensor& scores, int64_t classes) {
   for (auto row = all.begin(); row != all.end(); row += classes)
     answers.push_back(std::max_element(row, row + classes) - row);
   return answers;
+}
+
+/// A grid leaves out what its readers do not mind. If they do, the error shows there.
+Tensor withinReach(const Tensor& x, const ops::Grid& grid) {
+  std::vector<float> numbers = x.values<float>();
+  const auto low = static_cast<float>(grid.realOf(grid.lowest()));
+  const auto high = static_cast<float>(grid.realOf(grid.highest()));
+  for (float& number : numbers) number = std::clamp(number, low, high);
+  return Tensor::of(x.shape(), numbers);
 }
 
 struct BatchResult {
@@ -148,10 +159,13 @@ std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& l
       [&](size_t i, int thread) {
         const Tensors inputs = samples.batch(i * samples.batches() / count);
         Tensors got = ours.run(inputs, thread);
+        Tensors want = theirs.run(inputs, thread);
         for (size_t k = 0; k < got.size(); ++k) {
-          if (grids.contains(values[k])) got[k] = grids.at(values[k]).realsOf(got[k]);
+          if (!grids.contains(values[k])) continue;
+          got[k] = grids.at(values[k]).realsOf(got[k]);
+          want[k] = withinReach(want[k], grids.at(values[k]));
         }
-        return noisesOf(got, theirs.run(inputs, thread));
+        return noisesOf(got, want);
       },
       [&](size_t, const std::vector<Noise>& batch) {
         for (size_t i = 0; i < batch.size(); ++i) noises[values[i]] += batch[i];

@@ -41,7 +41,9 @@ def test_bad_usage(arguments, cause):
 def test_every_listed_pass_has_a_flag_an_example_and_a_section():
     flags = [line.split()[0] for line in opt("--list-passes").splitlines()]
     examples = [f"--{p.stem}" for p in ROOT.glob("examples/passes/*.json")]
-    assert sorted(flags) == sorted([*examples, "--recover"])  # It learns from examples/digits.
+    assert sorted(flags) == sorted(
+        [*examples, "--quantize", "--recover"]
+    )  # They learn from examples/digits.
     for flag in flags:
         assert flag in opt("--help")
         assert f"## `{flag}`" in (ROOT / "docs/passes.md").read_text()

@@ -1,0 +1,209 @@
+"""Hand-written integer layers, on ties and at the extremes, against unbounded integers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from integers import ROUNDINGS, check_vectors, divide
+from judge import load_json, opt, run, run_on, seeds
+
+EVERY_INT16 = np.arange(-(2**15), 2**15).astype(np.int16)
+
+
+def dtype_of(bits):
+    return "int8" if bits <= 8 else "int16"
+
+
+def model(kind, shape, tensors=(), inputs=("x",), input_bits=16, bits=16, **attrs):
+    """One layer. `tensors` are its stored operands."""
+    tensors = dict(tensors)
+    attrs = {
+        "input_scales": [1] * len(inputs),
+        "input_zero_points": [0] * len(inputs),
+        "input_bits": [input_bits] * len(inputs),
+        "scale": 1,
+        "zero_point": 0,
+        "bits": bits,
+        "min": -(2 ** (bits - 1)),
+        "max": 2 ** (bits - 1) - 1,
+        "rounding": "half_up",
+    } | attrs
+    document = {
+        "format": "ceras",
+        "version": 2,
+        "inputs": [
+            {"name": n, "dtype": dtype_of(input_bits), "shape": list(shape)} for n in inputs
+        ],
+        "outputs": ["y"],
+        "layers": [{"name": "y", "type": kind, "inputs": [*inputs, *tensors], "attrs": attrs}],
+        "tensors": {k: {"dtype": v.dtype.name, "data": v.tolist()} for k, v in tensors.items()},
+    }
+    Path("m.json").write_text(json.dumps(document))
+    return "m.json"
+
+
+def product(kind, shape, weight, bias, multipliers, shifts, **attrs):
+    tensors = {"w": weight, "b": np.int64(bias), "m": np.int32(multipliers), "s": np.int8(shifts)}
+    attrs = {"weight_bits": 8 * weight.itemsize, "accumulator_bits": 64} | attrs
+    return model(kind, shape, tensors, **attrs)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_ties(rounding):
+    want = {
+        "half_up": [-2, -1, 0, 1, 2, 3],
+        "half_even": [-2, -2, 0, 0, 2, 2],
+        "half_away": [-3, -2, -1, 1, 2, 3],
+        "floor": [-3, -2, -1, 0, 1, 2],
+    }
+    halve = model("IntRescale", [6], multipliers=[1], shifts=[1], rounding=rounding)
+    assert run_on(halve, {"x": np.int16([-5, -3, -1, 1, 3, 5])})["y"].tolist() == want[rounding]
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize(
+    ("multiplier", "shift"),
+    [(1, 0), (3, -2), (1, -31), (-3, 2), (2**31 - 1, 31), (2**30, 46), (5, 62)],
+)
+def test_rescale_of_every_number(rounding, multiplier, shift):
+    attrs = {"multipliers": [multiplier], "shifts": [shift], "rounding": rounding}
+    layer = model("IntRescale", [2**16], input_zero_points=[-7], zero_point=9, min=-30000, **attrs)
+    want = divide((EVERY_INT16.astype(object) + 7) * multiplier, shift, rounding) + 9
+    np.testing.assert_array_equal(run_on(layer, {"x": EVERY_INT16})["y"], want.clip(-30000, 32767))
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_products_beyond_64_bits(rounding):
+    """Each bias puts the middle input on a tie."""
+    cases = [
+        (k * 2**p + 2 ** (p - 1), 2**30, p + 30) for p in (24, 31, 32) for k in (-300, -1, 0, 5)
+    ]
+    cases += [(k * 2**45, 1, 46) for k in (-7, -5, 5, 7)] + [(k * 2**31, 1, 32) for k in (-3, 3)]
+    cases += [
+        (b, m, s) for b in (2**62, -(2**62), 2**40 + 1) for m, s in [(2**31 - 1, 62), (-3, 0)]
+    ]
+    bias, multipliers, shifts = zip(*cases)
+    weight = np.ones((len(cases), 1), np.int16)
+    layer = product("IntDense", [5, 1], weight, bias, multipliers, shifts, rounding=rounding)
+    assert check_vectors(layer, np.int16([[-32768], [-1], [0], [1], [32767]])) == {"Dense": 1}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize(
+    ("kind", "multipliers", "shift"),
+    [
+        ("Add", [1, 2], 2),
+        ("Add", [20417, -31002], 15),
+        ("Add", [2**31 - 1, 2**31 - 1], 32),
+        ("Add", [1, 1], -1),
+        ("Mul", [1], 3),
+        ("Mul", [2**31 - 1], 48),
+        ("Mul", [16385], 22),
+    ],
+)
+def test_pairs(rounding, bits, kind, multipliers, shift):
+    low = -(2 ** (bits - 1))
+    values = np.unique([*range(-20, 20), *range(low, low + 9), *range(-low - 9, -low)])
+    a, b = (grid.astype(dtype_of(bits)) for grid in np.meshgrid(values, values))
+    zeros = [low, 3]
+    attrs = {"multipliers": multipliers, "shifts": [shift], "input_zero_points": zeros}
+    layer = model(f"Int{kind}", a.shape, (), "ab", bits, bits, rounding=rounding, **attrs)
+    x, y = a.astype(object) - zeros[0], b.astype(object) - zeros[1]
+    exact = x * y * multipliers[0] if kind == "Mul" else x * multipliers[0] + y * multipliers[1]
+    want = divide(exact, shift, rounding).clip(low, -low - 1)
+    np.testing.assert_array_equal(run_on(layer, {"a": a, "b": b})["y"], want)
+
+
+def random_conv(seed):
+    """Returns the model and an input. Every third has only the extremes of its types."""
+    rng = np.random.default_rng(seed)
+    bits, weight_bits, out_bits = rng.choice(
+        [(8, 8, 8)] * 6 + [(16, 16, 16), (8, 16, 8), (16, 8, 8), (8, 8, 16)]
+    )
+
+    def numbers(shape, width):
+        low = -(2 ** (int(width) - 1))
+        values = (
+            rng.choice([low, -low - 1], shape) if seed % 3 == 0 else rng.integers(low, -low, shape)
+        )
+        return values.astype(dtype_of(width))
+
+    groups, inputs, outputs = [
+        (1, rng.integers(1, 5), rng.integers(1, 70)),
+        (1, rng.integers(1, 200), rng.integers(1, 140)),
+        (rng.integers(2, 100), 1, rng.choice([1, 1, 1, 2])),
+        (rng.integers(2, 5), rng.integers(2, 20), rng.integers(1, 20)),
+    ][seed % 4]
+    kernel = rng.choice([(1, 1), (3, 3), (3, 3), (5, 5), (2, 3), (7, 1)])
+    shape = [
+        int(n)
+        for n in (rng.integers(1, 3), groups * inputs, *(2 * kernel + rng.integers(0, 12, 2)))
+    ]
+    weight = numbers((groups * outputs, inputs, *kernel), weight_bits)
+    count, typical = (
+        len(weight) if seed % 5 else 1,
+        bits + weight_bits + np.log2(weight[0].size) / 2,
+    )
+    size = int(rng.choice([1, 15, 15, 30]))
+    layer = product(
+        "IntConv",
+        shape,
+        weight,
+        rng.integers(-(2 ** int(typical - 3)), 2 ** int(typical - 3), len(weight)),
+        rng.integers(2 ** (size - 1), 2**size, count),
+        rng.integers(-3, 2, count) + int(typical - out_bits + size - 2),
+        input_bits=int(bits),
+        bits=int(out_bits),
+        group=int(groups),
+        strides=rng.choice([[1, 1], [1, 1], [2, 2], [1, 3]]).tolist(),
+        dilations=rng.choice([[1, 1], [1, 1], [1, 1], [2, 1], [1, 2]]).tolist(),
+        pads=rng.integers(0, [*kernel, *kernel]).tolist(),
+        input_zero_points=[int(numbers(1, bits)[0])],
+        zero_point=int(rng.integers(-50, 50)),
+        min=int(rng.choice([-128, -60])),
+        rounding=ROUNDINGS[rng.integers(4)],
+    )
+    return layer, numbers(shape, bits)
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_random_convolutions(seed):
+    layer, x = random_conv(seed)
+    assert check_vectors(layer, x) == {"Conv": 1}
+    np.testing.assert_array_equal(*(run_on(layer, {"x": x}, "--threads", n)["y"] for n in (1, 3)))
+
+
+def test_it_stays_one_line_with_integer_weights():
+    layer, _ = random_conv(1)
+    opt(layer, "-O", "-o", "out.json", "--verify")
+    document = load_json("out.json")
+    assert (document["version"], document["tensors"]["w"]["dtype"][:3]) == (2, "int")
+    assert (
+        sum(
+            "IntConv" in line and "zero_point" in line
+            for line in Path("out.json").read_text().splitlines()
+        )
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("attrs", "message"),
+    [
+        ({"accumulator_bits": 16}, "its accumulator can need 17 bits"),
+        ({"rounding": "nearest"}, "'rounding' is 'nearest'"),
+        ({"zero_point": 200}, "'zero_point' has 200"),
+        ({"min": 5, "max": 4}, "'max' has 4"),
+        ({"scale": 0}, "'scale' must be positive"),
+        ({"shifts": [63]}, "'shifts' has 63"),
+        ({"multipliers": [1, 2, 3]}, "the outputs and input 4"),
+        ({"input_zero_points": []}, "an entry for each input"),
+    ],
+)
+def test_refusals(attrs, message):
+    attrs = {"multipliers": [1], "shifts": [8], "bits": 8, "input_bits": 8} | attrs
+    layer = product("IntDense", [1, 3], np.full((2, 3), 127, np.int8), [0, 0], **attrs)
+    assert message in run(layer, code=1)

@@ -1,0 +1,249 @@
+"""QDQ, QOperator and QONNX, in both directions, judged by ONNX Runtime and the qonnx package."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import pytest
+from onnx import helper
+from onnxruntime import quantization
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.core.onnx_exec import execute_onnx
+from qonnx.transformation.infer_shapes import InferShapes
+
+from integer_networks import (
+    NETWORKS,
+    arithmetic_flags,
+    build,
+    excitation,
+    images,
+    pools,
+    pyramid,
+    quality,
+    quantize,
+    reported,
+    residual,
+    result_of,
+)
+from integers import check_vectors, read
+from judge import layers_of, load_json, op_counts, opt, session, snr_db
+from net import Net
+from networks import save
+
+QONNX = "qonnx.custom_op.general"
+X = images(16, seed=1)
+
+
+def in_runtime(path, x=X):
+    return session(path).run(None, {"x": x})[0]
+
+
+def in_qonnx(path, x=X):
+    model = ModelWrapper(path).transform(InferShapes())
+    return np.concatenate(
+        [execute_onnx(model, {"x": one[None]})[model.graph.output[0].name] for one in x]
+    )
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize(
+    "arithmetic",
+    [
+        "int8",
+        "int8-shift",
+        "int16",
+        {"rounding": "floor", "activation_bits": 6},
+        {"multiplier_bits": 3},
+    ],
+    ids=str,
+)
+def test_qdq_output(network, arithmetic):
+    build(network)
+    quantize(arithmetic=arithmetic)
+    assert "only Ceras JSON" in opt("out.json", "-o", "out.onnx", "--verify")
+    onnx.checker.check_model("out.onnx", full_check=True)
+    assert {node.domain for node in onnx.load("out.onnx").graph.node} == {""}
+    assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > quality() - 3
+
+
+@pytest.mark.parametrize("network", [residual, excitation])
+def test_runtime_uses_its_integer_kernels(network):
+    build(network)
+    quantize(output="out.onnx")
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = "fused.onnx"
+    ort.InferenceSession("out.onnx", options)
+    counts = op_counts("fused.onnx")
+    assert counts["QLinearConv"] == NETWORKS[network]["Conv"]
+    assert not {"Conv", "Gemm", "Add", "GlobalAveragePool"} & set(counts)
+
+
+def test_old_opset_is_raised():
+    n = Net("old", opset=9)
+    y = n.op(
+        "Upsample",
+        n.op("Clip", n.conv(n.input("n", 3, 8, 8), (4, 3, 3, 3)), min=0.0, max=6.0),
+        n.const([1, 1, 2, 2]),
+    )
+    y = n.op("Pad", y, pads=[0, 0, 1, 1, 0, 0, 0, 0], value=1.0)
+    save(n, n.op("Softmax", n.op("Flatten", n.conv(y, (2, 4, 1, 1), strides=[4, 4]))))
+    quantize("--verify", output="out.onnx")
+    onnx.checker.check_model("out.onnx", full_check=True)
+    assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > 25
+    n = Net("spanning", opset=9)
+    save(n, n.op("Softmax", n.conv(n.input("n", 3, 8, 8), (4, 3, 3, 3))))
+    assert "needs opset 13" in quantize(output="out.onnx", code=1)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("arithmetic", ["w4a8", "int8-shift"])
+def test_qonnx_output(network, arithmetic):
+    build(network, 1)
+    quantize(arithmetic=arithmetic)
+    opt("out.json", "--qonnx", "-o", "out.onnx", "--verify")
+    assert "QuantizeLinear" not in op_counts("out.onnx")
+    want = np.concatenate([in_runtime("in.onnx", one[None]) for one in X[:4]])
+    assert (
+        snr_db(in_qonnx("out.onnx", X[:4]), want) > snr_db(result_of("out.json", X[:4]), want) - 3
+    )
+
+
+def test_qonnx_needs_integers_and_onnx():
+    build(residual)
+    assert "add --quantize" in opt("in.onnx", "--qonnx", "-o", "out.onnx", code=1)
+    assert "ends in .onnx" in quantize("--qonnx", code=2)
+
+
+def quantized_by_runtime(network, form, **options):
+    class Reader(quantization.CalibrationDataReader):
+        feeds = iter([{"x": images(64)}])
+
+        def get_next(self):
+            return next(self.feeds, None)
+
+    opt("-O", build(network), "-o", "float.onnx")
+    quantization.quantize_static(
+        "float.onnx", "in.onnx", Reader(), quantization.QuantFormat[form], **options
+    )
+
+
+UNSIGNED = {"activation_type": quantization.QuantType.QUInt8}
+
+
+@pytest.mark.parametrize("network", [residual, excitation, pyramid, pools])
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("QDQ", {}),
+        ("QDQ", {"per_channel": True}),
+        ("QDQ", {"weight_type": quantization.QuantType.QInt4, **UNSIGNED}),
+        ("QOperator", UNSIGNED),
+        ("QOperator", {"per_channel": True, **UNSIGNED}),
+        ("QOperator", {"weight_type": quantization.QuantType.QUInt8, **UNSIGNED}),
+    ],
+)
+def test_runtimes_own_models_run_and_keep_their_scales(network, form, options):
+    quantized_by_runtime(network, form, **options)
+    want = in_runtime("in.onnx")
+    assert snr_db(result_of("in.onnx", X), want) > 45
+    opt("--quantize", "in.onnx", "-o", "out.json", "--report", "report.json", "--verify")
+    assert check_vectors("out.json", X[:1])["Conv"] == NETWORKS[network]["Conv"]
+    assert snr_db(result_of("out.json", X), want) > 40
+    stored = [onnx.numpy_helper.to_array(t) for t in onnx.load("in.onnx").graph.initializer]
+    scales = {float(t.ravel()[0]) for t in stored if t.size == 1}
+    assert {
+        float(np.float32(layer["scale"])) for layer in reported("layers") if layer["bits"] == 8
+    } <= scales
+
+
+def test_dynamic_quantization_runs():
+    def mixed(n, x):
+        return n.op("MatMul", n.op("Relu", n.conv(x, (4, 3, 3, 3))), n.random(8, 5))
+
+    quantization.quantize_dynamic(
+        build(mixed, 1), "dynamic.onnx", weight_type=quantization.QuantType.QUInt8
+    )
+    assert {"ConvInteger", "MatMulInteger"} <= set(op_counts("dynamic.onnx"))
+    assert snr_db(result_of("dynamic.onnx", X[:1]), in_runtime("dynamic.onnx", X[:1])) > 60
+    assert "quantize the float model" in opt("--quantize", "dynamic.onnx", code=1)
+
+
+def quant(n, x, scale, bits, signed=1, kind="Quant", zero=0, **attrs):
+    attrs = {"narrow": 0, "rounding_mode": "ROUND"} | attrs
+    return n.op(
+        kind, x, n.const(scale), n.const(zero), n.const(bits), domain=QONNX, signed=signed, **attrs
+    )
+
+
+def save_qonnx(n, y, shape):
+    n.graph.output.append(helper.make_tensor_value_info(y, onnx.TensorProto.FLOAT, shape))
+    opsets = [helper.make_opsetid("", 13), helper.make_opsetid(QONNX, 2)]
+    onnx.save(helper.make_model(n.graph, opset_imports=opsets, ir_version=8), "in.onnx")
+
+
+ROUNDERS = [
+    *(
+        lambda n, x, mode=mode: quant(n, x, 0.25, 4, zero=1, narrow=1, rounding_mode=mode)
+        for mode in ["ROUND", "FLOOR", "CEIL", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
+    ),
+    lambda n, x: quant(n, x, [[[0.5]], [[0.25]], [[1]]], 3, signed=0, kind="IntQuant"),
+    lambda n, x: quant(n, x, 0.5, 1),
+    lambda n, x: n.op("BipolarQuant", x, n.const(0.5), domain=QONNX),
+    lambda n, x: n.op(
+        "Trunc", x, *map(n.const, [0.125, 0, 8, 0.5, 3]), domain=QONNX, rounding_mode="FLOOR"
+    ),
+]
+
+
+@pytest.mark.parametrize("rounder", ROUNDERS)
+def test_qonnx_operators(rounder):
+    n = Net("rounder")
+    save_qonnx(n, rounder(n, n.input(1, 3, 8, 8)), [1, 3, 8, 8])
+    x = np.round(X[:1] * 8) / 8
+    np.testing.assert_array_equal(result_of("in.onnx", x), in_qonnx("in.onnx", x))
+
+
+def as_from_brevitas():
+    """Returns the first layer's integers."""
+    n = Net("brevitas")
+    integers, scales = n.rng.randint(-7, 8, (6, 3, 3, 3)), n.rng.uniform(0.02, 0.05, (6, 1, 1, 1))
+    weight = quant(n, n.const(integers * scales), scales, 4, narrow=1)
+    y = n.conv(quant(n, n.input(1, 3, 8, 8), 0.04, 8), (6, 3, 3, 3), weight)
+    y = quant(n, n.op("Relu", n.bn(y, 6)), 0.3, 4, signed=0)
+    y = n.op("Flatten", n.op("MaxPool", y, kernel_shape=[4, 4], strides=[4, 4]))
+    y = n.op("MatMul", y, n.op("Transpose", quant(n, n.random(5, 24), 0.1, 3)))
+    save_qonnx(n, y, [1, 5])
+    return integers
+
+
+def test_trained_with_quantizers_reaches_the_circuit():
+    integers = as_from_brevitas()
+    assert "keeps its scales" in opt("--quantize", "in.onnx", "-o", "out.json")
+    assert layers_of("out.json") == [
+        "Dequantize",
+        "Flatten",
+        "IntConv",
+        "IntDense",
+        "MaxPool",
+        "Quantize",
+    ]
+    check_vectors("out.json", X[:1])
+    manifest = load_json("vectors/manifest.json")
+    weight = manifest["tensors"][manifest["layers"][0]["weight"]]
+    assert weight["bits"] == 4
+    np.testing.assert_array_equal(abs(read("vectors", weight)), abs(integers))
+    assert snr_db(result_of("out.json", X), in_qonnx("in.onnx")) > 40
+
+
+@pytest.mark.parametrize(
+    ("arithmetic", "key"),
+    [
+        ("int8-shift", "'rescale'"),
+        ({"activation_bits": 6}, "'activation_bits'"),
+        ({"weight_bits": 3}, "'weight_bits'"),
+        ({"weight_scales": "tensor"}, "'weight_scales'"),
+    ],
+)
+def test_scales_that_the_circuit_cannot_keep(arithmetic, key):
+    as_from_brevitas()
+    assert key in opt("--quantize", *arithmetic_flags(arithmetic), "in.onnx", code=1)
