@@ -11,7 +11,8 @@ ceras_layer(kernels)
 set_target_properties(ceras_kernels PROPERTIES CXX_STANDARD 17)
 target_compile_options(ceras_kernels PRIVATE ${CERAS_HOT_OPTIONS})
 target_link_libraries(ceras_kernels PUBLIC Threads::Threads)
-set_source_files_properties(kernels/floats.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(kernels/floats.cpp kernels/integer_targets.cpp
+  PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 ceras_layer(ir USES support kernels)
 ceras_layer(plan USES ir)

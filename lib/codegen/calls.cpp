@@ -177,6 +177,34 @@ struct CallSpeller {
             {field(w.from), field(w.to), field("count", w.count), field("lowest", w.lowest),
              field("entries", w.entries)}};
   }
+  KernelCall operator()(const IntegerConv& w) const {
+    return {"IntegerConv",
+            "integers.cpp",
+            {choice("IntegerConv", w.method), field(w.type), field("batch", w.batch),
+             field("groups", w.groups), field("inputs", w.inputs), field("outputs", w.outputs),
+             field(w.axes), field("zero", w.zero), field(w.ending),
+             flag("fitsFloats", w.fitsFloats), flag("fitsLongs", w.fitsLongs)}};
+  }
+  KernelCall operator()(const Peak& w) const {
+    return {"Peak",
+            "integers.cpp",
+            {field(w.type), field("batch", w.batch), field("channels", w.channels), field(w.axes)}};
+  }
+  KernelCall operator()(const Total& w) const {
+    return {"Total",
+            "integers.cpp",
+            {field(w.type), field("outer", w.outer), field("length", w.length),
+             field("inner", w.inner)}};
+  }
+  KernelCall operator()(const Quantize& w) const {
+    return {
+        "Quantize", "integers.cpp", {field("count", w.count), floatOf(w.scale), field(w.ending)}};
+  }
+  KernelCall operator()(const Dequantize& w) const {
+    return {"Dequantize",
+            "integers.cpp",
+            {field(w.type), field("count", w.count), floatOf(w.scale), field("zero", w.zero)}};
+  }
   template <class Other>
   KernelCall operator()(const Other& /*work*/) const {
     fail<Unsupported>(

@@ -104,7 +104,9 @@ class LayerPrinter {
       arguments.push_back(addressOf(step.outputs[0]));
       text += wrapped(fmt::format("  static constexpr {} {}{{", call.kernel, work), call.fields,
                       "};\n");
-      text += wrapped(fmt::format("  {}(", lowered(call.kernel)), arguments, ");\n");
+      text += wrapped(
+          fmt::format("  {}(", lowered(call.kernel.substr(0, 1)).append(call.kernel.substr(1))),
+          arguments, ");\n");
     }
     return text;
   }

@@ -230,6 +230,8 @@ class ProjectWriter {
     needed.insert({"context.cpp", "convert.cpp"});
     const bool vectorized = needed.contains("layers.cpp");
     if (vectorized) needed.insert("floats.cpp");
+    const bool integers = needed.contains("integers.cpp");
+    if (integers) needed.insert("integer_targets.cpp");
     if (vectorized && code.usesFloat64) needed.insert("doubles.cpp");
     std::string text =
         "// The kernels that the model needs. For AVX-512, build with -march=native.\n"
@@ -238,8 +240,9 @@ class ProjectWriter {
     for (const std::string& name : needed) text += fmt::format("#include \"kernels/{}\"\n", name);
     add("kernels.cpp", text);
     for (const auto& [name, source] : kernelFiles()) {
-      const bool isVectorized = name.starts_with("simd") || name.starts_with("vectorized");
-      if (name.ends_with(".hpp") ? vectorized || !isVectorized : needed.contains(std::string(name)))
+      const bool unused =
+          (name.starts_with("simd") && !vectorized) || (name.starts_with("integer") && !integers);
+      if (name.ends_with(".hpp") ? !unused : needed.contains(std::string(name)))
         add(fmt::format("kernels/{}", name), source);
     }
   }

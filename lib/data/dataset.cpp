@@ -95,10 +95,10 @@ class Dataset::Loader {
     const auto read = [=](int64_t first, int64_t count) {
       Tensor all = Tensor::allocate(layout.dtype, {count * product(layout.shape())});
       for (int64_t i = 0; i < count; ++i) {
-        const std::string path = pathIn(*folder, first + i);
-        const auto file = InputFile::open(path);
-        const Tensor x = withContext(
-            [&] { return path; }, [&] { return steps.apply(decodeImage(file->text()), layout); });
+        const auto file = InputFile::open(pathIn(*folder, first + i));
+        const Tensor x =
+            withContext([&] { return pathIn(*folder, first + i); },
+                        [&] { return steps.apply(decodeImage(file->text()), layout); });
         std::copy(x.bytes().begin(), x.bytes().end(),
                   all.mutableData<std::byte>() + i * x.bytes().size());
       }

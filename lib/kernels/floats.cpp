@@ -1,5 +1,6 @@
 // The vectorized kernels on float32. On x86-64 there is a copy for each vector width that the
 // compiler's flags do not already settle. -DCERAS_LANES=4, 8 or 16 asks for one of that width.
+#include "targets.hpp"
 #include "vectorized.hpp"
 
 #if !defined(CERAS_LANES) && defined(__AVX512F__)
@@ -11,18 +12,6 @@
 #if defined(__x86_64__)
 #define CERAS_DISPATCH
 #endif
-#endif
-
-// These put the functions between them under a target's instruction set.
-#define CERAS_PRAGMA(text) _Pragma(#text)
-#if defined(__clang__)
-#define CERAS_BEGIN_TARGET(features) \
-  CERAS_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
-#define CERAS_END_TARGET CERAS_PRAGMA(clang attribute pop)
-#else
-#define CERAS_BEGIN_TARGET(features) \
-  CERAS_PRAGMA(GCC push_options) CERAS_PRAGMA(GCC target(features))
-#define CERAS_END_TARGET CERAS_PRAGMA(GCC pop_options)
 #endif
 
 namespace ceras::kernels {
@@ -65,11 +54,10 @@ CERAS_END_TARGET
 
 const Vectorized<float>& vectorized(float /*type*/) {
 #if defined(CERAS_DISPATCH) && !defined(CERAS_WITHOUT_AVX512)
-  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-    return avx512::kKernels;
+  if (cpuLevel() >= Level::Avx512) return avx512::kKernels;
 #endif
 #if defined(CERAS_DISPATCH)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return avx2::kKernels;
+  if (cpuLevel() >= Level::Avx2) return avx2::kKernels;
 #endif
   return as_compiled::kKernels;
 }

@@ -1,4 +1,5 @@
-// The element-wise parts of integer layers.
+// Integer layers: shares the work out, and calls the vectorized code where that serves.
+#include "integer_layout.hpp"
 #include "loops.hpp"
 #include "rounding.hpp"
 
@@ -39,7 +40,104 @@ void combineRow(const Combine work, const T* a, const T* b, Y* y, int64_t length
   }
 }
 
+int64_t bytesOf(Type type) { return type == Type::Int8 ? 1 : 2; }
+
+bool fitsVectors(const Combine& work) {
+  const int inner = work.loops.count - 1;
+  const bool fits = work.operation == Combine::Add || work.type == Type::Int8 ||
+                    std::abs(work.multipliers[0]) < 1 << 29;
+  return fits && work.shift >= 0 && (work.a[inner] | work.b[inner]) >> 1 == 0;
+}
+
+void combineOnVectors(Context& context, const Combine& work, const char* a, const char* b,
+                      char* y) {
+  const int inner = work.loops.count - 1;
+  const int outer = std::max(inner - 1, 0);
+  const int64_t length = inner > 0 ? work.loops.sizes[inner] : 1;
+  const int64_t size = bytesOf(work.type);
+  forEachRow<2>(context, {outer + 1, work.loops.sizes}, {&work.a, &work.b}, divideUp(length, 2),
+                [&](int64_t done, const std::array<int64_t, 2>& at, int64_t count) {
+                  integerKernels().combine(work, {a + at[0] * size,
+                                                  b + at[1] * size,
+                                                  y + done * length * bytesOf(work.ending.type),
+                                                  inner > 0 ? count : 1,
+                                                  inner > 0 ? length : count,
+                                                  {work.a[outer], work.b[outer]},
+                                                  {work.a[inner], work.b[inner]}});
+                });
+}
+
 }  // namespace
+
+size_t scratchBytes(const IntegerConv& work) {
+  return IntegerScratch(work, IntegerLayout(work)).bytes;
+}
+
+void integerConv(Context& context, const IntegerConv& work, const void* x, const void* packed,
+                 const void* channels, const void* table, void* y) {
+  // Threads split whichever is larger, the lines or the weights, and all read the other.
+  const IntegerLayout layout(work);
+  const int64_t lines = work.batch * work.axes[1].out;
+  const int64_t pixels = lines * work.axes[2].out;
+  const int64_t blocks = divideUp(layout.outputs, kWidestTile);
+  const int64_t parts = divideUp(context.threads(), layout.groups);
+  const bool depthwise = work.method == IntegerConv::Depthwise;
+  const int64_t across = !depthwise && layout.outputs > pixels && blocks >= parts ? parts : 1;
+  const int64_t down = parts / across;
+  const int64_t grain = blocks % across == 0 ? kWidestTile : kPanel;
+  const int64_t grains = divideUp(layout.outputs, grain);
+  const int64_t cost =
+      pixels * layout.paddedOutputs / kPanel * (depthwise ? 10 : layout.quads + 4) / parts;
+  context.share(layout.groups * parts, cost, [&](int64_t first, int64_t last, std::byte* scratch) {
+    for (int64_t task = first; task < last; ++task) {
+      const int64_t i = task % parts / across;
+      const int64_t j = task % across;
+      const ConvPart range{task / parts, lines * i / down, lines * (i + 1) / down,
+                           grains * j / across * grain,
+                           std::min(layout.outputs, grains * (j + 1) / across * grain)};
+      integerKernels().conv({work, layout, range, x, packed, channels,
+                             static_cast<const int8_t*>(table), y, scratch});
+    }
+  });
+}
+
+void peak(Context& context, const Peak& work, const void* x, void* y) {
+  const int64_t cost =
+      work.axes[2].out * divideUp(work.channels, 32) * (volume(work.axes, &Axis::kernel) + 8);
+  context.share(work.batch * work.axes[1].out, cost, [&](int64_t first, int64_t last, std::byte*) {
+    for (int64_t line = first; line < last; ++line) integerKernels().peak(work, line, x, y);
+  });
+}
+
+void total(Context& context, const Total& work, const void* x, void* y) {
+  const int64_t blocks = divideUp(work.inner, kPanel);
+  context.share(work.outer * blocks, work.length, [&](int64_t at, int64_t last, std::byte*) {
+    for (; at < last; at += blocks - at % blocks) {
+      const int64_t first = at % blocks * kPanel;
+      integerKernels().total(
+          work, std::min(work.inner - first, (last - at) * kPanel),
+          static_cast<const char*>(x) +
+              (at / blocks * work.length * work.inner + first) * bytesOf(work.type),
+          static_cast<int32_t*>(y) + at / blocks * work.inner + first);
+    }
+  });
+}
+
+void quantize(Context& context, const Quantize& work, const void* x, void* y) {
+  context.share(work.count, 1, [&](int64_t first, int64_t last, std::byte*) {
+    integerKernels().quantize({last - first, work.scale, work.ending},
+                              static_cast<const float*>(x) + first,
+                              static_cast<char*>(y) + first * bytesOf(work.ending.type));
+  });
+}
+
+void dequantize(Context& context, const Dequantize& work, const void* x, void* y) {
+  context.share(work.count, 1, [&](int64_t first, int64_t last, std::byte*) {
+    integerKernels().dequantize({work.type, last - first, work.scale, work.zero},
+                                static_cast<const char*>(x) + first * bytesOf(work.type),
+                                static_cast<float*>(y) + first);
+  });
+}
 
 void rescale(Context& context, const Rescale& work, const void* x, const void* bias,
              const void* multipliers, const void* shifts, void* y) {
@@ -54,11 +152,13 @@ void rescale(Context& context, const Rescale& work, const void* x, const void* b
       });
     });
   };
-  work.type == Type::Int8 || work.type == Type::Int16 ? withInteger(work.type, run)
-                                                      : withFloat(work.type, run);
+  work.type == Type::Int32 ? run(int32_t{}) : withFloat(work.type, run);
 }
 
 void combine(Context& context, const Combine& work, const void* a, const void* b, void* y) {
+  if (fitsVectors(work))
+    return combineOnVectors(context, work, static_cast<const char*>(a), static_cast<const char*>(b),
+                            static_cast<char*>(y));
   withInteger(work.type, [&](auto from) {
     withInteger(work.ending.type, [&](auto to) {
       using T = decltype(from);
@@ -73,6 +173,13 @@ void combine(Context& context, const Combine& work, const void* a, const void* b
 }
 
 void lookup(Context& context, const Lookup& work, const void* x, const void* table, void* y) {
+  if (work.from == Type::Int8 && work.to == Type::Int8 && work.entries == 256) {
+    return context.share(divideUp(work.count, 64), 8, [&](int64_t first, int64_t last, std::byte*) {
+      integerKernels().lookup(
+          static_cast<const int8_t*>(table), static_cast<const int8_t*>(x) + 64 * first,
+          static_cast<int8_t*>(y) + 64 * first, std::min(64 * last, work.count) - 64 * first);
+    });
+  }
   withInteger(work.from, [&](auto from) {
     withInteger(work.to, [&](auto to) {
       using T = decltype(from);

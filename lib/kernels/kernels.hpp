@@ -332,7 +332,7 @@ struct Ending {
 };
 
 /// y[rows, channels] ends (x + bias[channel]) * multipliers[channel] with shifts[channel]. `x`
-/// holds whole numbers, as int8, int16 or floats. The bias is int64, and the other two are int32.
+/// holds whole numbers, as int32 or floats. The bias is int64, and the other two are int32.
 struct Rescale {
   Type type;
   int64_t rows;
@@ -357,6 +357,71 @@ struct Combine {
   Ending ending;
 };
 void combine(Context& context, const Combine& work, const void* a, const void* b, void* y);
+
+/// A convolution over one or two axes, from integers to integers. With x less its zero, it ends
+/// (bias + sum(x * weight)) * multiplier, and then looks the result up if there is a table.
+/// integer_layout.hpp describes `packed` and `channels`.
+struct IntegerConv {
+  enum Method {
+    /// int8 factors, and sums that fit 32 bits.
+    Bytes,
+    /// The same with one input and one output in each group.
+    Depthwise,
+    /// int8 or int16 inputs, int16 weights, and sums that fit 53 bits.
+    Wide,
+  };
+  Method method;
+  Type type;
+  int64_t batch;
+  int64_t groups;
+  int64_t inputs;
+  int64_t outputs;
+  Axes axes;
+  int64_t zero;
+  Ending ending;
+  /// Whether float32 holds each multiplier, and each sum that does not end at a bound.
+  bool fitsFloats;
+  /// Whether each sum times its multiplier is below 2^61.
+  bool fitsLongs;
+};
+void integerConv(Context& context, const IntegerConv& work, const void* x, const void* packed,
+                 const void* channels, const void* table, void* y);
+size_t scratchBytes(const IntegerConv& work);
+
+/// The largest of each window over one or two axes, for int8 or int16.
+struct Peak {
+  Type type;
+  int64_t batch;
+  int64_t channels;
+  Axes axes;
+};
+void peak(Context& context, const Peak& work, const void* x, void* y);
+
+/// Sums x[outer, length, inner], which is int8 or int16, to the int32 y[outer, inner].
+struct Total {
+  Type type;
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+void total(Context& context, const Total& work, const void* x, void* y);
+
+/// Ends the float32 x / scale, where ties go to the even number and NaN to the minimum.
+struct Quantize {
+  int64_t count;
+  float scale;
+  Ending ending;
+};
+void quantize(Context& context, const Quantize& work, const void* x, void* y);
+
+/// y = (x - zero) * scale in float32.
+struct Dequantize {
+  Type type;
+  int64_t count;
+  float scale;
+  int64_t zero;
+};
+void dequantize(Context& context, const Dequantize& work, const void* x, void* y);
 
 /// y = table[x - lowest], where an index beyond the table takes the nearest entry.
 struct Lookup {

@@ -114,6 +114,20 @@ std::map<const Value*, Grid> gridsOf(const Graph& graph) {
   return grids;
 }
 
+kernels::Ending endingOf(const Attrs& attrs) {
+  const Grid grid = Grid::of(attrs);
+  const std::string rounding = attrs.has("rounding") ? attrs.text("rounding") : "half_even";
+  const auto mode = std::find(roundingNames().begin(), roundingNames().end(), rounding);
+  if (mode == roundingNames().end())
+    fail("'rounding' is '{}', and not one of {}", rounding, join(roundingNames(), ", "));
+  expectWithin("min", attrs.integer("min"), grid.lowest(), grid.highest());
+  expectWithin("max", attrs.integer("max"), attrs.integer("min"), grid.highest());
+  return {plan::kernelType(grid.dtype()),
+          static_cast<kernels::Rounding>(mode - roundingNames().begin()),
+          static_cast<int32_t>(grid.zero), static_cast<int32_t>(attrs.integer("min")),
+          static_cast<int32_t>(attrs.integer("max"))};
+}
+
 plan::Builder::Scaling scalingOf(const OpCall& call) {
   const Attrs& attrs = call.attrs;
   const bool stored = attrs.has("accumulator_bits");
@@ -123,21 +137,8 @@ plan::Builder::Scaling scalingOf(const OpCall& call) {
     if (list.empty()) fail("'{}' is empty", name);
     return list;
   };
-  const Grid grid = Grid::of(attrs);
-  const std::string& rounding = attrs.text("rounding");
-  const auto mode = std::find(roundingNames().begin(), roundingNames().end(), rounding);
-  if (mode == roundingNames().end())
-    fail("'rounding' is '{}', and not one of {}", rounding, join(roundingNames(), ", "));
-  expectWithin("min", attrs.integer("min"), grid.lowest(), grid.highest());
-  expectWithin("max", attrs.integer("max"), attrs.integer("min"), grid.highest());
-  plan::Builder::Scaling scaling{
-      stored ? listAt(2, "bias") : Ints{0},
-      listAt(3, "multipliers"),
-      listAt(4, "shifts"),
-      {plan::kernelType(grid.dtype()),
-       static_cast<kernels::Rounding>(mode - roundingNames().begin()),
-       static_cast<int32_t>(grid.zero), static_cast<int32_t>(attrs.integer("min")),
-       static_cast<int32_t>(attrs.integer("max"))}};
+  plan::Builder::Scaling scaling{stored ? listAt(2, "bias") : Ints{0}, listAt(3, "multipliers"),
+                                 listAt(4, "shifts"), endingOf(attrs)};
   constexpr int64_t kLargestBias = int64_t{1} << 62U;
   for (const int64_t bias : scaling.bias) expectWithin("bias", bias, -kLargestBias, kLargestBias);
   for (const int64_t multiplier : scaling.multipliers)

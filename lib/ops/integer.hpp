@@ -51,8 +51,8 @@ size_t movedOperands(const Node& node);
 /// That of every value that holds an integer layer's results.
 std::map<const Value*, Grid> gridsOf(const Graph& graph);
 
-/// The bias, multipliers, shifts and ending of a layer that has them. Throws Error if they are not
-/// valid.
+/// These two throw Error for what is not valid. A layer that names no rounding has half_even.
+kernels::Ending endingOf(const Attrs& attrs);
 plan::Builder::Scaling scalingOf(const OpCall& call);
 /// The weight of a layer with an accumulator, with the weights of each output together.
 Tensor weightByOutput(const OpCall& call, bool transposed);

@@ -90,9 +90,31 @@ Types inferProduct(const OpCall& call, Product kind) {
   return {{Grid::of(call.attrs).dtype(), shape}, {DType::Int64, shape}};
 }
 
+/// Nothing if the integer kernels do not serve it.
+Array onIntegerKernels(const Site& site, Product kind, const Scaling& scaling) {
+  plan::Builder& build = site.build;
+  const Array& x = site.operands[0];
+  const Array& weight = site.operands[1];
+  if (!build.hasIntegerKernels() || kind == Product::ConvTranspose || site.results.size() > 1 ||
+      x.size() == 0)
+    return {};
+  if (kind == Product::Conv) {
+    return build.integerConv(
+        x, zeroOf(site),
+        {weight, {}, site.call.attrs.integer("group"), convAxes(site.call, site.shape(), false)},
+        scaling);
+  }
+  const int64_t rows = x.size() / x.shape.back();
+  const Array y = build.integerConv(
+      build.reshape(x, {1, rows, x.shape.back()}).transposed({0, 2, 1}), zeroOf(site),
+      {.weight = weight, .axes = {{{}, {}, {rows, rows}}}}, scaling);
+  return y ? y.transposed({0, 2, 1}) : y;
+}
+
 Arrays lowerProduct(const Site& site, Product kind) {
   plan::Builder& build = site.build;
   const Scaling scaling = scalingOf(site.call);
+  if (const Array y = onIntegerKernels(site, kind, scaling)) return site.finish(y);
   const bool transposed = kind == Product::ConvTranspose;
   const int64_t outputs = std::ssize(scaling.bias);
   const Array x =
@@ -162,9 +184,14 @@ Types inferMean(const OpCall& call) {
 
 Arrays lowerMean(const Site& site) {
   const Array& q = site.operands[0];
-  const Array x = site.build.centred(q, zeroOf(site), ones({productOf(q.shape, 2, q.rank())}), 1);
-  const Array sums = site.build.reduce(kernels::Reduce::Sum, x, offsets(x.rank() - 2, 1, 2));
-  return site.finish(site.build.rescale(sums, 0, scalingOf(site.call)));
+  const int64_t count = productOf(q.shape, 2, q.rank());
+  Scaling scaling = scalingOf(site.call);
+  scaling.bias = {-zeroOf(site) * count};
+  const Array sums = count >> (32 - bitsOf(q.dtype())) == 0
+                         ? site.build.total(q)
+                         : site.build.reduce(kernels::Reduce::Sum, site.operand(0, DType::Float64),
+                                             offsets(q.rank() - 2, 1, 2));
+  return site.finish(site.build.rescale(sums, 0, scaling));
 }
 
 Types inferAverage(const OpCall& call) {
@@ -202,13 +229,17 @@ Arrays lowerAverage(const Site& site) {
   Ints shape = attrs.ints("kernel_shape");
   const kernels::Axes axes =
       Window::read(attrs, shape, site.call.type(0)).axes(q.shape, site.shape());
-  const Array x = build.centred(q, zeroOf(site), ones(shape), 1);
+  const Tensor window = ones(shape);
   shape.insert(shape.begin(), {q.shape[1], 1});
-  const Array sums = build.conv(x, {.weight = build.cast(Array::of(ones(shape)), x.dtype()),
-                                    .groups = q.shape[1],
-                                    .axes = axes,
-                                    .exact = true});
+  plan::Builder::Filter filter{Array::of(ones(shape)), {}, q.shape[1], axes, {}, true};
   Scaling scaling = scalingOf(site.call);
+  if (const Array y = scaling.multipliers.size() == 1
+                          ? build.integerConv(q, zeroOf(site), filter, scaling)
+                          : Array())
+    return site.finish(y);
+  const Array x = build.centred(q, zeroOf(site), window, 1);
+  filter.weight = build.cast(filter.weight, x.dtype());
+  const Array sums = build.conv(x, filter);
   if (scaling.multipliers.size() == 1) return site.finish(build.rescale(sums, 0, scaling));
   Ints byPosition = tapsCounted(axes, attrs.integer("count_include_pad") != 0);
   for (int64_t& entry : byPosition) entry = scaling.multipliers[std::max<int64_t>(entry, 1) - 1];
@@ -219,8 +250,9 @@ Arrays lowerAverage(const Site& site) {
 
 Arrays lowerRescale(const Site& site) {
   Scaling scaling = scalingOf(site.call);
-  scaling.bias = {-zeroOf(site)};
-  return site.finish(site.build.rescale(site.operand(0), 0, scaling));
+  scaling.multipliers.push_back(0);
+  const Array& x = site.operands[0];
+  return site.finish(site.build.combine(kernels::Combine::Add, x, x, {zeroOf(site), 0}, scaling));
 }
 
 Types inferTable(const OpCall& call) {
@@ -233,23 +265,13 @@ Types inferTable(const OpCall& call) {
 }
 
 Arrays lowerQuantize(const Site& site) {
-  plan::Builder& build = site.build;
-  const Grid grid = Grid::of(site.call.attrs);
-  const auto number = [](auto value) {
-    return Array::scalar(DType::Float32, static_cast<double>(value));
-  };
-  Array y = build.binary(Binary::Div, site.operand(0, DType::Float32), number(grid.scale));
-  y = build.binary(Binary::Add, build.unary(kernels::Unary::Round, y), number(grid.zero));
-  return site.finish(
-      build.activate(y, {Activation::Clip, static_cast<float>(site.call.attrs.integer("min")),
-                         static_cast<float>(site.call.attrs.integer("max"))}));
+  return site.finish(site.build.quantize(
+      site.operand(0, DType::Float32), Grid::of(site.call.attrs).scale, endingOf(site.call.attrs)));
 }
 
 Arrays lowerDequantize(const Site& site) {
   const Grid grid = Grid::ofInput(site.call.attrs, 0);
-  const Array x = site.build.binary(Binary::Sub, site.operand(0, DType::Float32),
-                                    Array::scalar(DType::Float32, static_cast<double>(grid.zero)));
-  return site.finish(site.build.binary(Binary::Mul, x, Array::scalar(DType::Float32, grid.scale)));
+  return site.finish(site.build.dequantize(site.operand(0), grid.scale, grid.zero));
 }
 
 }  // namespace

@@ -18,9 +18,14 @@ Arrays lowerPool(const Site& site) {
                                          ? Slide::Average
                                          : Slide::AverageWithPadding;
   const DType dtype = site.results[0].dtype;
-  const Array x = bitsOf(dtype) <= 16 && isInteger(dtype)
-                      ? site.operand(0, site.build.floatType(DType::Float32))
-                      : site.floats(0);
+  Array x = site.operand(0);
+  const bool asIntegers = site.build.hasIntegerKernels() && operation == Slide::Max &&
+                          x.rank() <= 4 && (dtype == DType::Int8 || dtype == DType::Int16);
+  if (!asIntegers) {
+    x = bitsOf(dtype) <= 16 && isInteger(dtype)
+            ? site.operand(0, site.build.floatType(DType::Float32))
+            : site.floats(0);
+  }
   const Window window = Window::read(attrs, attrs.ints("kernel_shape"), site.call.type(0));
   refuseToFoldIf(!window.padsKnown, site.call, "this padding");
   refuseToFoldIf(operation != Slide::Max && attrs.integer("ceil_mode") != 0, site.call,

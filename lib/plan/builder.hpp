@@ -18,6 +18,8 @@ struct BuildOptions {
   bool portable = false;
   /// Lets 3x3 convolutions with constant weights use Winograd's algorithm.
   bool winograd = false;
+  /// The plan is for the CPU, which has kernels for int8 and int16.
+  bool integers = false;
 };
 
 /// Unless a member says otherwise, its operands have one dtype, which kernels compute in: float32,
@@ -28,6 +30,7 @@ class Builder {
 
   std::vector<Step>& steps() { return steps_; }
 
+  bool hasIntegerKernels() const { return options_.integers; }
   /// The type to compute in for a floating-point `dtype`.
   DType floatType(DType dtype) const;
   /// The same for arithmetic that is exact or correctly rounded, which integers have too.
@@ -92,6 +95,7 @@ class Builder {
   Array conv(const Array& x, const Filter& filter);
   /// The axes are those of the convolution that it is the transpose of.
   Array convTranspose(const Array& x, const Filter& filter);
+  /// A maximum over one or two axes also takes int8 and int16.
   Array pool(kernels::Slide::Operation operation, const Array& x, const kernels::Axes& axes);
   /// activation(a[..., m, k] * b[..., k, n] + bias[n]), where the leading axes broadcast.
   Array matmul(const Array& a, const Array& b, const Array& bias = {},
@@ -109,7 +113,15 @@ class Builder {
   /// x - zero in floats that hold every partial sum of its products with `weight` exactly. Each
   /// sum takes the weights of one of the `rows`.
   Array centred(const Array& x, int64_t zero, const Tensor& weight, int64_t rows);
-  /// `x` may also be whole numbers in floats. Its channels are `axis`.
+  /// The whole layer on the integer kernels. Nothing if those do not serve it. The
+  /// evaluator never has them and sums in floats, so the two check each other.
+  Array integerConv(const Array& x, int64_t zero, const Filter& filter, const Scaling& scaling);
+  /// The sums of each channel's positions as int32, which must hold them.
+  Array total(const Array& x);
+  /// These two are between float32 and integers.
+  Array quantize(const Array& x, float scale, const kernels::Ending& ending);
+  Array dequantize(const Array& x, float scale, int64_t zero);
+  /// `x` is whole numbers in int32 or floats. Its channels are `axis`.
   Array rescale(const Array& x, int64_t axis, const Scaling& scaling);
   Array combine(kernels::Combine::Operation operation, const Array& a, const Array& b,
                 const Ints& zeros, const Scaling& scaling);

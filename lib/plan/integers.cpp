@@ -61,6 +61,23 @@ Array Builder::rescale(const Array& x, int64_t axis, const Scaling& scaling) {
              static_cast<DType>(scaling.ending.type), x.shape, order);
 }
 
+Array Builder::total(const Array& x) {
+  const Ints order = channelsLast(x.rank());
+  Ints shape(x.rank(), 1);
+  std::copy_n(x.shape.begin(), 2, shape.begin());
+  return add(
+      kernels::Total{kernelType(x.dtype()), shape[0], x.size() / shape[0] / shape[1], shape[1]},
+      {dense(x, order)}, DType::Int32, shape, order);
+}
+
+Array Builder::quantize(const Array& x, float scale, const kernels::Ending& ending) {
+  return map(kernels::Quantize{x.size(), scale, ending}, x, static_cast<DType>(ending.type));
+}
+
+Array Builder::dequantize(const Array& x, float scale, int64_t zero) {
+  return map(kernels::Dequantize{kernelType(x.dtype()), x.size(), scale, zero}, x, DType::Float32);
+}
+
 Array Builder::combine(kernels::Combine::Operation operation, const Array& a, const Array& b,
                        const Ints& zeros, const Scaling& scaling) {
   const DType dtype = a.dtype() == b.dtype() ? a.dtype() : DType::Int16;

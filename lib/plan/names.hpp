@@ -77,4 +77,9 @@ inline std::string_view nameOf(kernels::Combine::Operation value) {
   return value == kernels::Combine::Add ? "Add" : "Mul";
 }
 
+inline std::string_view nameOf(kernels::IntegerConv::Method value) {
+  constexpr std::array kNames{"Bytes", "Depthwise", "Wide"};
+  return kNames[value];
+}
+
 }  // namespace ceras::plan

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "ir/dtype.hpp"
 #include "support/text.hpp"
@@ -49,6 +51,15 @@ struct Executor {
     combine(context, work, at[0], at[1], at[2]);
   }
   void operator()(const kernels::Lookup& work) const { lookup(context, work, at[0], at[1], at[2]); }
+  void operator()(const kernels::IntegerConv& work) const {
+    integerConv(context, work, at[0], at[1], at[2], at[3], at[4]);
+  }
+  void operator()(const kernels::Peak& work) const { peak(context, work, at[0], at[1]); }
+  void operator()(const kernels::Total& work) const { total(context, work, at[0], at[1]); }
+  void operator()(const kernels::Quantize& work) const { quantize(context, work, at[0], at[1]); }
+  void operator()(const kernels::Dequantize& work) const {
+    dequantize(context, work, at[0], at[1]);
+  }
   void operator()(const Circuit& /*circuit*/) const {}
   void operator()(const ShaderCall& /*call*/) const { fail<Unsupported>("it runs only on WebGPU"); }
 
@@ -87,8 +98,43 @@ size_t Plan::scratchBytes() const {
   for (const Step& step : steps) {
     if (const auto* conv = std::get_if<kernels::Conv>(&step.work))
       bytes = std::max(bytes, kernels::scratchBytes(*conv));
+    if (const auto* conv = std::get_if<kernels::IntegerConv>(&step.work))
+      bytes = std::max(bytes, kernels::scratchBytes(*conv));
   }
   return bytes;
+}
+
+void fuseLookups(Plan& plan) {
+  std::unordered_map<const Buffer*, size_t> readers;
+  for (const Step& step : plan.steps) {
+    if (std::holds_alternative<Circuit>(step.work)) return;  // It counts the steps before it.
+    for (const Array& x : step.inputs) ++readers[x.buffer.get()];
+  }
+  std::vector<Step> steps;
+  std::vector<size_t> ends{0};
+  std::unordered_set<std::shared_ptr<Buffer>> gone;
+  for (Step& step : plan.steps) {
+    const auto* lookup = std::get_if<kernels::Lookup>(&step.work);
+    const auto x = lookup && lookup->entries == 256 && lookup->to == kernels::Type::Int8
+                       ? step.inputs[0].buffer
+                       : nullptr;
+    if (x && !steps.empty() && std::holds_alternative<kernels::IntegerConv>(steps.back().work) &&
+        steps.back().outputs[0].buffer == x && !steps.back().inputs[3] &&
+        x->kind == Buffer::Scratch && x->count == lookup->count && readers[x.get()] == 1) {
+      gone.insert(x);
+      steps.back().inputs[3] = step.inputs[1];
+      steps.back().outputs = step.outputs;
+    } else {
+      steps.push_back(std::move(step));
+    }
+    ends.push_back(steps.size());
+  }
+  plan.steps = std::move(steps);
+  for (Layer& layer : plan.layers) {
+    layer.end = ends[layer.end];
+    std::erase_if(layer.results,
+                  [&](const Port& result) { return gone.contains(result.array.buffer); });
+  }
 }
 
 void execute(kernels::Context& context, const Step& step, std::span<void* const> addresses) {

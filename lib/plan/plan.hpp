@@ -36,12 +36,12 @@ struct Circuit {
   size_t standIn = 0;
 };
 
-using Work =
-    std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
-                 kernels::Choose, kernels::Copy, kernels::Take, kernels::Locate, kernels::Scatter,
-                 kernels::Sort, kernels::Scan, kernels::Reduce, kernels::Pack, kernels::Conv,
-                 kernels::Slide, kernels::Overlap, kernels::Warp, kernels::Rescale,
-                 kernels::Combine, kernels::Lookup, Host, Circuit, ShaderCall>;
+using Work = std::variant<
+    kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary, kernels::Choose,
+    kernels::Copy, kernels::Take, kernels::Locate, kernels::Scatter, kernels::Sort, kernels::Scan,
+    kernels::Reduce, kernels::Pack, kernels::Conv, kernels::Slide, kernels::Overlap, kernels::Warp,
+    kernels::Rescale, kernels::Combine, kernels::IntegerConv, kernels::Peak, kernels::Total,
+    kernels::Quantize, kernels::Dequantize, kernels::Lookup, Host, Circuit, ShaderCall>;
 
 /// The arrays of a ShaderCall are row-major, and each is a whole buffer.
 /// A kernel gets the first element of each array, inputs before outputs.
@@ -86,6 +86,10 @@ struct Plan {
   /// What its kernels need of Context::reserve.
   size_t scratchBytes() const;
 };
+
+/// Has each IntegerConv do the Lookup after it, where nothing else reads its result. Its layer then
+/// has no result.
+void fuseLookups(Plan& plan);
 
 /// Runs a step on the CPU, given the address of each of its arrays. Throws Error for values that
 /// its kernel refuses.

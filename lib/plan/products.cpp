@@ -154,6 +154,10 @@ Array Builder::convTranspose(const Array& x, const Filter& filter) {
 Array Builder::pool(kernels::Slide::Operation operation, const Array& x,
                     const kernels::Axes& axes) {
   const Ints order = channelsLast(x.rank());
+  if (isInteger(x.dtype())) {
+    return add(kernels::Peak{kernelType(x.dtype()), x.shape[0], x.shape[1], axes},
+               {dense(x, order)}, x.dtype(), imageShape(x, x.shape[1], axes, &Axis::out), order);
+  }
   return add(kernels::Slide{kernelType(x.dtype()), operation, x.shape[0], x.shape[1], axes, {}},
              {dense(x, order), {}, {}}, x.dtype(), imageShape(x, x.shape[1], axes, &Axis::out),
              order);

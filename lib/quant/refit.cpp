@@ -74,7 +74,8 @@ void teach(const Model& model, const Model& reference, const std::vector<Lesson>
     constexpr double kMacsLikeAMove = 100;
     const auto [inputs, targets] = room->reach(lesson);
     const TensorType& weight = lesson.layer->input(1)->type();
-    const auto width = static_cast<double>(product(weight.dims()) / weight.dim(0).value());
+    const double width =
+        static_cast<double>(product(weight.dims())) / static_cast<double>(weight.dim(0).value());
     work.push_back(static_cast<double>(targets[0].size()) * (width + kMacsLikeAMove));
   }
   std::vector<Tensors> batches(

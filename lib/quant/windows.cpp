@@ -62,7 +62,8 @@ void Windows::select(int64_t first, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     // One from each even share, at a place that does not line up with the images' rows.
     const int64_t begin = (first + i) * total / size_;
-    const auto share = static_cast<double>((first + i + 1) * total / size_ - begin);
+    const int64_t end = (first + i + 1) * total / size_;
+    const auto share = static_cast<double>(end - begin);
     int64_t row = begin + static_cast<int64_t>(goldenSequence(first + i) * share);
     const auto batch = std::upper_bound(starts_.begin(), starts_.end(), row) - starts_.begin() - 1;
     row -= starts_[batch];

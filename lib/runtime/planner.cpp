@@ -89,6 +89,7 @@ class Planner {
     }
     for (const Value* output : graph.outputs()) addOutput(*output);
     plan_.steps = std::move(build_.steps());
+    if (!options_.keepsResults) plan::fuseLookups(plan_);
     return std::move(plan_);
   }
 

@@ -26,9 +26,11 @@ struct Assignment {
 };
 
 struct PlanOptions {
-  plan::BuildOptions build{.winograd = true};
+  plan::BuildOptions build{.winograd = true, .integers = true};
   /// Operators that have a shader use it.
   bool shaders = false;
+  /// Every layer keeps its result, although a table could be applied as that is computed.
+  bool keepsResults = false;
   /// By the name of the layer.
   std::unordered_map<std::string, Assignment> assignments;
 };

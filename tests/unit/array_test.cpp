@@ -46,7 +46,8 @@ struct Listed {
     for (const int64_t axis : permutation) target.push_back(shape[axis]);
     return {target, tabulate(target, [&](const Ints& index) {
               Ints source(index.size());
-              for (size_t i = 0; i < index.size(); ++i) source[permutation[i]] = index[i];
+              auto next = index.begin();
+              for (const int64_t axis : permutation) source[axis] = *next++;
               return at(source);
             })};
   }

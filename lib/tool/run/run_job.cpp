@@ -44,6 +44,7 @@ class ModelRunner {
   }
 
   std::string run() {
+    options_.keepsResults = !job_.dump.empty();
     Model model = load();
     // A time, a profile and a dump are of one inference, so that gets as much as the model takes.
     const bool watched =
