@@ -61,10 +61,10 @@ struct Product {
 };
 
 template <class D, int Rows, int Vectors, class Way>
-void multiplyTile(const Product<D>& product, int64_t firstRow) {
+__attribute__((flatten)) void multiplyTile(const Product<D>& product, int64_t firstRow) {
   constexpr int64_t kWidth = sizeof(typename D::Sum) / sizeof(typename D::Sum{}[0]);
-  std::array<std::array<typename D::Sum, Vectors>, Rows> sums;
-  std::array<const typename D::Staged*, Rows> rows;
+  typename D::Sum sums[Rows][Vectors];  // GCC keeps a std::array of these in memory.
+  const typename D::Staged* rows[Rows];
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
     rows[r] = product.rows[firstRow + r];
@@ -77,7 +77,7 @@ void multiplyTile(const Product<D>& product, int64_t firstRow) {
   const int64_t* const end = step + product.stepCount;
   const char* ahead = product.ahead + firstRow / D::kRows * product.stepCount * 32;
   do {
-    std::array<typename D::Column, Vectors> columns;
+    typename D::Column columns[Vectors];
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v)
       columns[v] = loadAs<typename D::Column>(weights + v * kWidth / kPanel * panelSize +
@@ -100,12 +100,18 @@ void multiplyTile(const Product<D>& product, int64_t firstRow) {
       for (int v = 0; v < Vectors; ++v) to[r * D::kVectors + v] = sums[r][v];
     }
   } else {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i)
+      sums[i / Vectors][i % Vectors] = Way::settled(sums[i / Vectors][i % Vectors]);
     const Way way(*product.ending);
     const auto [y, stride, width, ratios] =
         std::tuple(product.y, product.yStride, product.width, product.ratios);
 #pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r)
-      way.storeRow(sums[r], ratios, y + (firstRow + r) * stride, width);
+    for (int r = 0; r < Rows; ++r) {
+      way.template storeRow<Vectors>(sums[r][0], sums[r][1 % Vectors], sums[r][2 % Vectors],
+                                     sums[r][3 % Vectors], ratios, y + (firstRow + r) * stride,
+                                     width);
+    }
   }
 }
 
@@ -332,8 +338,9 @@ class LineSlider {
   template <int Pixels>
   __attribute__((always_inline)) void slide(const int8_t* x, int64_t step, const Finisher& finish,
                                             int64_t pixel, int64_t c) const {
-    std::array<Ints, Pixels> sums;
-    sums.fill(loadAs<Ints>(channelRow<int32_t>(part_, kBiasRow, c)));
+    Ints sums[Pixels];
+#pragma GCC unroll 4
+    for (Ints& sum : sums) sum = loadAs<Ints>(channelRow<int32_t>(part_, kBiasRow, c));
     for (int64_t tap = 0; tap < taps_; ++tap) {
 #pragma GCC unroll 4
       for (int p = 0; p < Pixels; ++p)

@@ -55,7 +55,7 @@ struct LongCombination {
 };
 
 template <class Operation, class T>
-void combineWith(const Combine& work, const CombinedRows rows) {
+__attribute__((flatten)) void combineWith(const Combine& work, const CombinedRows rows) {
   const Operation operation(work);
   const Type type = work.ending.type;
   for (int64_t row = 0; row < rows.rows; ++row) {

@@ -92,6 +92,13 @@ struct Shortcut {
         min(0x01010101U * static_cast<uint8_t>(ending.min)),
         max(0x01010101U * static_cast<uint8_t>(ending.max)) {}
 
+  /// A copy. Without one, GCC makes room for what follows a loop by spilling the sums inside it.
+  static Ints settled(Ints sum) {
+    Ints copy;
+    asm volatile("vmovdqa32 %1, %0" : "=v"(copy) : "v"(sum) : "memory");
+    return copy;
+  }
+
   __m512i rounded(Ints sum, Floats ratio) const {
     constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
     return _mm512_cvt_roundps_epi32(_mm512_fmadd_round_ps(__builtin_convertvector(sum, Floats),
@@ -113,18 +120,17 @@ struct Shortcut {
     _mm_mask_storeu_epi8(y, mask, _mm_min_epi8(bytes, _mm_set1_epi32(static_cast<int>(max))));
   }
 
-  template <size_t Vectors>
-  void storeRow(const std::array<Ints, Vectors>& sums, const int32_t* ratios, int8_t* y,
+  /// The first `Vectors` of the four count.
+  template <int Vectors>
+  void storeRow(Ints first, Ints second, Ints third, Ints fourth, const int32_t* ratios, int8_t* y,
                 int64_t width) const {
-    const __m512i a = rounded(sums[0], loadAs<Floats>(ratios));
+    const __m512i a = rounded(first, loadAs<Floats>(ratios));
     if constexpr (Vectors == 1) {
       store(a, y, firstOf(width));
     } else {
-      const __m512i b = rounded(sums[1], loadAs<Floats>(ratios + kLanes));
-      const __m512i c =
-          Vectors > 2 ? rounded(sums[2 % Vectors], loadAs<Floats>(ratios + 2 * kLanes)) : a;
-      const __m512i d =
-          Vectors > 3 ? rounded(sums[3 % Vectors], loadAs<Floats>(ratios + 3 * kLanes)) : b;
+      const __m512i b = rounded(second, loadAs<Floats>(ratios + kLanes));
+      const __m512i c = Vectors > 2 ? rounded(third, loadAs<Floats>(ratios + 2 * kLanes)) : a;
+      const __m512i d = Vectors > 3 ? rounded(fourth, loadAs<Floats>(ratios + 3 * kLanes)) : b;
       _mm512_mask_storeu_epi8(y, firstOf(width), bytesOf(a, b, c, d));
     }
   }
@@ -143,13 +149,16 @@ struct Shortcut {
     return bitsAs<Ints>(quads);
   }
 
-  template <int Side>
-  using Column = std::array<Ints, (Side + 3) / 4>;
+  /// The first four taps of a window's column, and the rest.
+  struct Column {
+    Ints upper;
+    Ints lower;
+  };
 
   template <int Side>
-  static Column<Side> columnAt(const void* x, int64_t step) {
+  static Column columnAt(const void* x, int64_t step) {
     if constexpr (Side <= 4) {
-      return {quadsOf<Side>(x, step)};
+      return {quadsOf<Side>(x, step), Ints{}};
     } else {
       return {quadsOf<4>(x, step), quadsOf<Side - 4>(static_cast<const char*>(x) + 4 * step, step)};
     }
@@ -158,7 +167,8 @@ struct Shortcut {
   /// A depthwise convolution of some staged lines. The taps of a window's column are one or two
   /// quads, which serve every window that they are in.
   template <int Side, int Stride>
-  static void slideLines(const IntegerPart& part, const uint8_t* staged, int64_t lines, int8_t* y) {
+  __attribute__((flatten)) static void slideLines(const IntegerPart& part, const uint8_t* staged,
+                                                  int64_t lines, int8_t* y) {
     const IntegerLayout& layout = part.layout;
     const Shortcut shortcut(part.work.ending);
     const int64_t channels = layout.channels;
@@ -171,7 +181,7 @@ struct Shortcut {
           plus(loadAs<Ints>(own), loadAs<Ints>(own + kWeightSumRow * padded) * -Dot::kOffset);
       const auto ratio = loadAs<Floats>(own + kRatioRow * padded);
       const uint64_t mask = firstOf(channels - c);
-      std::array<Column<Side>, Side> weights;
+      Column weights[Side];
 #pragma GCC unroll 8
       for (int i = 0; i < Side; ++i)
         weights[i] =
@@ -179,20 +189,24 @@ struct Shortcut {
       for (int64_t line = 0; line < lines; ++line) {
         const uint8_t* x = staged + line * layout.lineStep * layout.lineSize + c;
         int8_t* to = y + line * width * channels + c;
-        std::array<Column<Side>, Side> window{};
+        Column window[Side];
 #pragma GCC unroll 8
         for (int i = Stride; i < Side; ++i, x += channels) window[i] = columnAt<Side>(x, down);
         for (int64_t left = width; left > 0; --left, to += channels) {
-          std::array<Ints, 2> sums{start};
+          Ints upper = start;
+          Ints lower{};
 #pragma GCC unroll 8
           for (int i = 0; i < Side; ++i) {
-            window[i] = i + Stride < Side ? window[(i + Stride) % Side]
-                                          : columnAt<Side>(std::exchange(x, x + channels), down);
-#pragma GCC unroll 2
-            for (size_t k = 0; k < (Side + 3) / 4; ++k)
-              sums[k] = Dot::step(sums[k], window[i][k], weights[i][k]);
+            if (i + Stride < Side) {
+              window[i] = window[(i + Stride) % Side];
+            } else {
+              window[i] = columnAt<Side>(x, down);
+              x += channels;
+            }
+            upper = Dot::step(upper, window[i].upper, weights[i].upper);
+            if constexpr (Side > 4) lower = Dot::step(lower, window[i].lower, weights[i].lower);
           }
-          shortcut.store(shortcut.rounded(plus(sums[0], sums[1]), ratio), to, mask);
+          shortcut.store(shortcut.rounded(plus(upper, lower), ratio), to, mask);
         }
       }
     }

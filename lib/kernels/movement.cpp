@@ -1,4 +1,5 @@
 #include <cstring>
+#include <utility>
 
 #include "loops.hpp"
 
@@ -15,6 +16,80 @@ struct Plane {
     int64_t yStep;
   } rows, columns;
 };
+
+/// Sixteen bytes of elements of `Size` bytes.
+template <int64_t Size>
+struct Line {
+  using Element = std::conditional_t<Size == 1, uint8_t, uint32_t>;
+  typedef Element Vector __attribute__((vector_size(16)));  // NOLINT(modernize-use-using)
+  static constexpr int kCount = 16 / Size;
+
+  /// The elements of both in turn, from the one numbered `First` on.
+  template <int First, int... I>
+  static Vector zip(Vector a, Vector b, std::integer_sequence<int, I...> /*lanes*/) {
+#if defined(__clang__)
+    return __builtin_shufflevector(a, b, (First + I / 2 + I % 2 * kCount)...);
+#else
+    return __builtin_shuffle(a, b, Vector{(First + I / 2 + I % 2 * kCount)...});
+#endif
+  }
+
+  /// A square of kCount lines, by zipping its halves again and again.
+  static void transpose(const char* x, int64_t xStep, char* y, int64_t yStep) {
+    constexpr std::make_integer_sequence<int, kCount> kLanes;
+    Vector lines[kCount];
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) std::memcpy(&lines[i], x + i * xStep, 16);
+#pragma GCC unroll 4
+    for (int round = 0; round < (Size == 1 ? 4 : 2); ++round) {
+      Vector zipped[kCount];
+#pragma GCC unroll 8
+      for (int i = 0; i < kCount / 2; ++i) {
+        zipped[2 * i] = zip<0>(lines[i], lines[i + kCount / 2], kLanes);
+        zipped[2 * i + 1] = zip<kCount / 2>(lines[i], lines[i + kCount / 2], kLanes);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kCount; ++i) lines[i] = zipped[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) std::memcpy(y + i * yStep, &lines[i], 16);
+  }
+};
+
+/// In squares, of which the last may overlap others. Returns false unless that serves the plane.
+template <int64_t Size>
+bool transposePlane(const Plane& plane) {
+  constexpr int64_t kSide = Line<Size>::kCount;
+  constexpr int64_t kStrip = 64;
+  const Plane::Direction rows = plane.rows;
+  const Plane::Direction columns = plane.columns;
+  if (rows.xStep != Size || columns.yStep != Size || std::min(rows.count, columns.count) < kSide)
+    return false;
+  for (int64_t first = 0; first < columns.count; first += kStrip) {
+    for (int64_t i = 0; i < rows.count; i += kSide) {
+      const int64_t row = std::min(i, rows.count - kSide);
+      for (int64_t j = first; j < std::min(first + kStrip, columns.count); j += kSide) {
+        const int64_t column = std::min(j, columns.count - kSide);
+        Line<Size>::transpose(plane.x + row * Size + column * columns.xStep, columns.xStep,
+                              plane.y + row * rows.yStep + column * Size, rows.yStep);
+      }
+    }
+  }
+  return true;
+}
+
+/// Rows of 16 bytes or more, but too few for a call of memcpy to pay.
+void copyShortRows(const Plane& plane, int64_t bytes) {
+  const Plane::Direction rows = plane.rows;
+  const char* x = plane.x;
+  char* y = plane.y;
+  for (int64_t row = 0; row < rows.count; ++row, x += rows.xStep, y += rows.yStep) {
+    for (int64_t next = 0; next < bytes; next += 16) {
+      const int64_t at = std::min(next, bytes - 16);
+      std::memcpy(y + at, x + at, 16);
+    }
+  }
+}
 
 /// In strips, so that a transpose uses each cache line whole. A constant size makes plain moves.
 template <class Size>
@@ -38,7 +113,10 @@ void copyPlane(Plane plane, Size size) {
 
 template <class Visitor>
 void withSize(int64_t size, const Visitor& visit) {
+  if (size == 1) return visit(std::integral_constant<int64_t, 1>());
+  if (size == 2) return visit(std::integral_constant<int64_t, 2>());
   if (size == 4) return visit(std::integral_constant<int64_t, 4>());
+  if (size == 8) return visit(std::integral_constant<int64_t, 8>());
   visit(size);
 }
 
@@ -48,21 +126,26 @@ void copy(Context& context, const Copy& work, const void* x, void* y) {
   const int64_t size = work.elementSize;
   const int inner = work.loops.count - 1;
   const bool contiguous = work.from[inner] == 1 && work.to[inner] == 1;
-  // Unless rows are copied whole, the innermost loop is left to copyPlane.
-  const bool planes = !contiguous && inner > 0;
+  // Unless long rows are copied whole, the innermost loop is left to copyPlane.
+  const int64_t rowBytes = work.loops.sizes[inner] * size;
+  const bool planes = inner > 0 && (!contiguous || rowBytes <= 256);
   const Loops loops{work.loops.count - (planes ? 1 : 0), work.loops.sizes};
   const Plane::Direction columns{planes ? work.loops.sizes[inner] : 1, work.from[inner] * size,
                                  work.to[inner] * size};
   const int row = loops.count - 1;
-  forEachRow<2>(context, loops, {&work.from, &work.to}, columns.count,
-                [&](int64_t, const auto& at, int64_t count) {
-                  const Plane plane{static_cast<const char*>(x) + at[0] * size,
-                                    static_cast<char*>(y) + at[1] * size,
-                                    {count, work.from[row] * size, work.to[row] * size},
-                                    columns};
-                  if (contiguous) return void(std::memcpy(plane.y, plane.x, count * size));
-                  withSize(size, [&](auto bytes) { copyPlane(plane, bytes); });
-                });
+  forEachRow<2>(
+      context, loops, {&work.from, &work.to}, columns.count,
+      [&](int64_t, const auto& at, int64_t count) {
+        const Plane plane{static_cast<const char*>(x) + at[0] * size,
+                          static_cast<char*>(y) + at[1] * size,
+                          {count, work.from[row] * size, work.to[row] * size},
+                          columns};
+        if (contiguous && !planes) return void(std::memcpy(plane.y, plane.x, count * size));
+        if (contiguous && rowBytes >= 16) return copyShortRows(plane, rowBytes);
+        if ((size == 1 && transposePlane<1>(plane)) || (size == 4 && transposePlane<4>(plane)))
+          return;
+        withSize(size, [&](auto bytes) { copyPlane(plane, bytes); });
+      });
 }
 
 void choose(Context& context, const Choose& work, const void* condition, const void* a,

@@ -18,9 +18,15 @@ struct Patch {
   Bounds bounds;
 };
 
+template <int Width>
+struct Narrow {
+  // NOLINTNEXTLINE(modernize-use-using): GCC needs it so.
+  typedef Real Type __attribute__((vector_size(Width * sizeof(Real))));
+};
+
 template <Slide::Operation Operation, int Pixels, int Vectors, class V>
 inline void slideCell(const Patch& patch, int64_t channel) {
-  constexpr int kWidth = std::is_same_v<V, Real> ? 1 : kLanes;
+  constexpr int kWidth = sizeof(V) / sizeof(Real);
   constexpr Real kLeast = -std::numeric_limits<Real>::infinity();
   std::array<std::array<V, Vectors>, Pixels> sums;
 #pragma GCC unroll 4
@@ -65,15 +71,86 @@ inline void slideCell(const Patch& patch, int64_t channel) {
   }
 }
 
+/// The channels from `first` on, with the widest vectors that all of them fill. The last may
+/// overlap the one before.
+template <Slide::Operation Operation, int Pixels, int Width>
+inline void slideRest(const Patch& patch, int64_t first) {
+  if constexpr (Width == 1) {
+    for (int64_t channel = first; channel < patch.channels; ++channel)
+      slideCell<Operation, Pixels, 1, Real>(patch, channel);
+  } else {
+    if (patch.channels < Width) return slideRest<Operation, Pixels, Width / 2>(patch, first);
+    using V = typename Narrow<Width>::Type;
+    for (int64_t channel = first; channel < patch.channels; channel += Width)
+      slideCell<Operation, Pixels, 1, V>(patch, std::min(channel, patch.channels - Width));
+  }
+}
+
 template <Slide::Operation Operation, int Pixels>
 void slidePixels(const Patch& patch) {
   constexpr int kVectors = Pixels == 1 ? 4 : 2;
   int64_t channel = 0;
   for (; channel + kVectors * kLanes <= patch.channels; channel += kVectors * kLanes)
     slideCell<Operation, Pixels, kVectors, Vector>(patch, channel);
-  for (; channel < patch.channels && patch.channels >= kLanes; channel += kLanes)  // May overlap.
-    slideCell<Operation, Pixels, 1, Vector>(patch, std::min(channel, patch.channels - kLanes));
-  for (; channel < patch.channels; ++channel) slideCell<Operation, Pixels, 1, Real>(patch, channel);
+  slideRest<Operation, Pixels, kLanes>(patch, channel);
+}
+
+/// The windows that lie inside a line, for a depthwise 3x3 or 5x5 whose weights stay in registers.
+/// Each column of the input is read once, and added to every window that it is in.
+template <int Side, int Stride, int Width>
+void slideInside(const Patch& whole, int64_t pixels) {
+  if constexpr (Width > 2) {
+    if (whole.channels < Width) return slideInside<Side, Stride, Width / 2>(whole, pixels);
+  }
+  using V = typename Narrow<Width>::Type;
+  constexpr int kOpen = (Side - 1) / Stride;  // The windows that are begun and not finished.
+  const Patch patch = whole;
+  const V low = splat<V>(patch.bounds.low);
+  const V high = splat<V>(patch.bounds.high);
+  for (int64_t next = 0; next < patch.channels; next += Width) {
+    const int64_t channel = std::min(next, patch.channels - Width);
+    const V bias = patch.bias ? load<V>(patch.bias + channel) : V{};
+    V weights[Side][Side];
+#pragma GCC unroll 25
+    for (int tap = 0; tap < Side * Side; ++tap)
+      weights[tap / Side][tap % Side] = load<V>(patch.weight + tap * patch.channels + channel);
+    V sums[kOpen + 1] = {};
+    for (int64_t pixel = -kOpen; pixel < pixels; ++pixel) {
+      sums[kOpen] = bias;
+#pragma GCC unroll 2
+      for (int i = Side - Stride; i < Side; ++i) {
+        const Real* x =
+            patch.x + std::max<int64_t>(pixel * Stride + i, 0) * patch.channels + channel;
+#pragma GCC unroll 5
+        for (int row = 0; row < Side; ++row) {
+          const V in = load<V>(x + row * patch.xSteps[1]);
+#pragma GCC unroll 5
+          for (int k = 0; k <= i / Stride; ++k) sums[k] += in * weights[row][i - k * Stride];
+        }
+      }
+      if (pixel >= 0) store(patch.y + pixel * patch.channels + channel, clip(sums[0], low, high));
+#pragma GCC unroll 4
+      for (int k = 0; k < kOpen; ++k) sums[k] = sums[k + 1];
+    }
+  }
+}
+
+using InsideSlider = void (*)(const Patch&, int64_t);
+
+/// Null if there is none for these windows.
+inline InsideSlider insideSliderFor(const Slide& work) {
+  const Axis& w = work.axes[2];
+  if constexpr (std::is_same_v<Real, float>) {
+    if (work.operation != Slide::Depthwise || work.channels < 2 || work.axes[0].kernel != 1 ||
+        w.kernel != work.axes[1].kernel || w.dilation != 1 || w.stride > 2)
+      return nullptr;
+    if (w.kernel == 3) return w.stride == 1 ? slideInside<3, 1, kLanes> : slideInside<3, 2, kLanes>;
+    if constexpr (kRegisters > 16) {
+      if (w.kernel == 5)
+        return w.stride == 1 ? slideInside<5, 1, kLanes> : slideInside<5, 2, kLanes>;
+    }
+  }
+  return nullptr;
 }
 
 /// The taps that an average divides by.
@@ -109,6 +186,10 @@ void slideLine(const Slide& work, int64_t row, const Real* x, const Real* weight
               c,
               1,
               boundsOf(work.activation)};
+  constexpr int64_t kWorthItsWeights = 8;
+  const InsideSlider inside =
+      z.count() == 1 && r.count() == h.kernel ? insideSliderFor(work) : nullptr;
+  const int64_t lastInside = std::min((w.in + w.padBegin - w.kernel) / w.stride + 1, w.out);
   for (int64_t column = 0; column < w.out;) {
     const Reach s(w, column);
     patch.taps[2] = s.count();
@@ -119,6 +200,14 @@ void slideLine(const Slide& work, int64_t row, const Real* x, const Real* weight
     patch.y = y + column * c;
     if (Operation == Slide::Average)
       patch.divisor = static_cast<Real>(counted * countedTaps(work, 2, column));
+    if (inside && s.count() == w.kernel && lastInside - column >= kWorthItsWeights) {
+      // So much of a line stays in the cache while its channels take turns.
+      const int64_t pixels =
+          std::min(lastInside - column, std::max<int64_t>(1024 / c / w.stride, 32));
+      inside(patch, pixels);
+      column += pixels;
+      continue;
+    }
     const bool several = s.count() == w.kernel && column + kPixels <= w.out &&
                          Reach(w, column + kPixels - 1).count() == w.kernel;
     (several ? slidePixels<Operation, kPixels> : slidePixels<Operation, 1>)(patch);

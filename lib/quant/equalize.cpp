@@ -50,12 +50,16 @@ struct Link {
 
 class Balance {
  public:
-  Balance(const ChannelClasses& classes, bool scalesByChannel)
+  Balance(const ChannelClasses& classes, const Arithmetic& arithmetic)
       : factors(classes.size(), 1),
         most(classes.size(), kMost),
         classes_(classes),
-        byChannel_(scalesByChannel) {
+        byChannel_(arithmetic.scalesByChannel),
+        forReaders_(std::clamp(
+            0.5 + static_cast<double>(arithmetic.activationBits - arithmetic.weightBits[0]) / 16,
+            0.25, 0.75)) {
     for (size_t i = 0; i < classes.size(); ++i) free.push_back(!classes.isPinned(i));
+    dead = free;
   }
 
   void settle(const std::vector<Link>& links, const Values& values,
@@ -69,9 +73,10 @@ class Balance {
       for (const Link& link : links) noteWeights(link);
       for (size_t i = 0; i < factors.size(); ++i) {
         if (!free[i] || read_[i] == kNothing) continue;
+        const double step =
+            std::pow(read_[i], forReaders_) / std::pow(written_[i], 1 - forReaders_);
         // Half of the way, since its neighbours move too.
-        factors[i] =
-            std::clamp(factors[i] * std::pow(read_[i] / written_[i], 0.25), 1 / kMost, most[i]);
+        factors[i] = std::clamp(factors[i] * std::sqrt(step), 1 / kMost, most[i]);
       }
     }
   }
@@ -79,6 +84,8 @@ class Balance {
   Sizes factors;
   Sizes most;
   std::vector<bool> free;
+  /// Always 0, so that what reads it does not count.
+  std::vector<bool> dead;
 
  private:
   static constexpr double kMost = 64;
@@ -96,7 +103,8 @@ class Balance {
       return link.in[row / link.rowsOfAGroup * link.inputs + i];
     };
     const auto sizeOf = [&](int64_t row, int64_t i) {
-      return link.peaks[row * link.inputs + i] / (link.in.empty() ? 1 : factors[classOf(row, i)]);
+      const double peak = link.peaks[row * link.inputs + i];
+      return link.in.empty() ? peak : dead[classOf(row, i)] ? 0 : peak / factors[classOf(row, i)];
     };
     const auto gain = [&](int64_t row) { return link.out.empty() ? 1 : factors[link.out[row]]; };
     Sizes largest(rows);
@@ -116,6 +124,8 @@ class Balance {
 
   const ChannelClasses& classes_;
   bool byChannel_;
+  /// How much the weights count beside the activations: more, the narrower they are.
+  double forReaders_;
   /// For each class, the most that it fills of a scale.
   Sizes written_;
   Sizes read_;
@@ -140,7 +150,7 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
       clips.push_back(survey.curves.at(site.outputs[0]));
   }
   const ChannelClasses classes(seeds, clips);
-  Balance balance(classes, arithmetic.scalesByChannel);
+  Balance balance(classes, arithmetic);
   const auto isFree = [&](const Value* value) {
     const std::span<const size_t> own = classes.of(value);
     return std::any_of(own.begin(), own.end(), [&](size_t index) { return balance.free[index]; });
@@ -175,7 +185,9 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
       });
   for (size_t i = 0; i < writers.size(); ++i) {
     const std::span<const size_t> own = classes.of(values[i]);
-    for (size_t c = 0; c < own.size() && hasCeiling(*writers[i]); ++c) {
+    for (size_t c = 0; c < own.size(); ++c) {
+      if (peaks[i][c] > 0) balance.dead[own[c]] = false;
+      if (!hasCeiling(*writers[i])) continue;
       const double room = writers[i]->function->beta / peaks[i][c];
       balance.most[own[c]] = std::min(balance.most[own[c]], room);
       if (room <= 1) balance.free[own[c]] = false;

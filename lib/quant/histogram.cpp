@@ -97,7 +97,12 @@ void Histogram::add(const Tensor& digested) {
   counts_.resize(2 * kSide + 1);
   low_ = std::min(low_, numbers[1]);
   high_ = std::max(high_, numbers[2]);
-  for (const float number : numbers.subspan(3)) counts_[binOf(number)] += numbers[0];
+  double energy = 0;
+  for (const double number : numbers.subspan(3)) energy += number * number;
+  if (energy > 0) logEnergy_ += (std::log(energy) - logEnergy_) / ++batches_;
+  const auto weight =
+      static_cast<float>(numbers[0] * std::min(1.0, 2 * std::exp(logEnergy_) / energy));
+  for (const float number : numbers.subspan(3)) counts_[binOf(number)] += weight;
 }
 
 void Histogram::add(const Histogram& other) {

@@ -12,6 +12,8 @@ class Histogram {
   /// What add() takes: an even choice of the numbers of `x`, and their extremes. `batch` varies it.
   static Tensor digest(const Tensor& x, size_t batch);
 
+  /// A batch that is far louder than those before counts less, since every sample's answer matters
+  /// alike.
   void add(const Tensor& digested);
   void add(const Histogram& other);
   /// Of all that were finite, and 0.
@@ -33,6 +35,9 @@ class Histogram {
   std::vector<float> counts_;
   float low_ = 0;
   float high_ = 0;
+  /// The mean over the batches that were not all 0.
+  double logEnergy_ = 0;
+  double batches_ = 0;
 };
 
 }  // namespace ceras::quant

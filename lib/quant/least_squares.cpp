@@ -42,6 +42,7 @@ std::optional<Fit::Part> solve(Moments moments, double positions, double share, 
   for (int64_t j = 0; j < size; ++j) {
     part.columns[j] += moments.firstColumn;
     part.means[j] = means[order[j]];
+    if (moments.gram(order[j], order[j]) == 0) part.silent.push_back(part.columns[j]);
     for (int64_t i = j; i < size; ++i) {
       covariance(i, j) =
           moments.gram(std::max(order[i], order[j]), std::min(order[i], order[j])) / positions -

@@ -16,6 +16,8 @@ struct Fit {
     /// In that order: the inputs' means, and the lower Cholesky factor of their damped covariance.
     Eigen::VectorXd means;
     Eigen::MatrixXf factor;
+    /// The columns whose input was always 0.
+    Ints silent;
   };
 
   Filters filters;

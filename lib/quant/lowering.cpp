@@ -6,7 +6,6 @@
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "ops/graph_builder.hpp"
-#include "ops/window.hpp"
 #include "rewrite/lineage.hpp"
 
 namespace ceras::quant {
@@ -158,12 +157,8 @@ class Lowering {
     if (site.kind == Site::Mean)
       return {step / static_cast<double>(ops::dimProduct(std::span(shape).subspan(2)).value())};
     const int64_t taps = product(node.attrs().ints("kernel_shape"));
-    const auto window = ops::Window::of(node);
-    const bool even =
-        node.attrs().integer("ceil_mode") == 0 &&
-        (node.attrs().integer("count_include_pad") != 0 || (window && !window->padded()));
     std::vector<double> steps;
-    for (int64_t count = even ? taps : 1; count <= taps; ++count)
+    for (int64_t count = dividesEvenly(node) ? taps : 1; count <= taps; ++count)
       steps.push_back(step / static_cast<double>(count));
     return steps;
   }

@@ -1,6 +1,7 @@
 #include "quant/refit.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "quant/frontier.hpp"
@@ -60,6 +61,23 @@ class Classroom {
   size_t peak_ = 1;
 };
 
+/// The batches that are so much louder than most that they would decide a fit by themselves.
+std::vector<bool> outliersAmong(const Tensors& targets, int threads) {
+  constexpr double kLoud = 8;
+  std::vector<double> energies(targets.size());
+  parallelFor(targets.size(), threads, [&](size_t i, int) {
+    const Tensor y = targets[i].as(DType::Float32);
+    energies[i] = Eigen::Map<const Eigen::VectorXf>(y.data<float>(), y.size()).squaredNorm();
+    if (std::isnan(energies[i])) energies[i] = INFINITY;
+  });
+  std::vector<double> sorted = energies;
+  std::sort(sorted.begin(), sorted.end());
+  std::vector<bool> loud(energies.size());
+  for (size_t i = 0; i < loud.size(); ++i)
+    loud[i] = energies[i] > kLoud * sorted[sorted.size() * 3 / 4];
+  return loud;
+}
+
 }  // namespace
 
 void teach(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
@@ -90,7 +108,9 @@ void teach(const Model& model, const Model& reference, const std::vector<Lesson>
     const auto [inputs, targets] = room->reach(lesson);
     Examples fitted{.scale = lesson.scale, .zero = lesson.zero};
     Examples heldOut = fitted;
+    const std::vector<bool> outliers = outliersAmong(targets, threads);
     for (size_t i = 0; i < inputs.size(); ++i) {
+      if (outliers[i]) continue;
       Examples& examples = calibration.isHeldOut(i) ? heldOut : fitted;
       examples.inputs.push_back(inputs[i]);
       examples.targets.push_back(targets[i]);

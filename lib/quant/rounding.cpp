@@ -14,8 +14,9 @@ namespace {
 using Scales = std::vector<double>;
 using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// Up to this width, each scale is judged by rounding with it in earnest.
-constexpr int64_t kNarrow = 256;
+/// Up to this width for 4 bits, and half of it for 8, each scale is judged by rounding with it in
+/// earnest.
+constexpr int64_t kNarrow = 1200;
 constexpr int64_t kAtOnce = 64;
 
 struct Attempt {
@@ -31,7 +32,8 @@ class Rounder {
       : fit_(fit),
         task_(task),
         threads_(threads),
-        weights_(fit.filters.rows.data(), fit.filters.outputs, fit.filters.width()),
+        weights_(Eigen::Map<const Rows>(fit.filters.rows.data(), fit.filters.outputs,
+                                        fit.filters.width())),
         rowsOfAGroup_(fit.filters.outputs / fit.filters.groups),
         top_(std::exp2(static_cast<float>(task.bits - 1)) - 1),
         unit_(double{task.output.grid.scale} / task.input.scale),
@@ -41,6 +43,7 @@ class Rounder {
       for (int64_t j = 0; j < variances.size(); ++j)
         importance_(part.group, part.columns[j]) = variances[j];
     }
+    limitSilentWeights();
     for (int64_t row = 0; row < weights_.rows(); ++row) bias_.push_back(usefulBias(row));
   }
 
@@ -69,6 +72,21 @@ class Rounder {
  private:
   int64_t accumulatorBits() const { return task_.arithmetic.accumulatorBits; }
   bool byChannel() const { return task_.arithmetic.scalesByChannel; }
+
+  /// BatchNormalization gives a dead channel huge weights, which must not decide a scale.
+  void limitSilentWeights() {
+    Rows heard = weights_.cwiseAbs();
+    for (const Fit::Part& part : fit_.parts) {
+      for (const int64_t column : part.silent)
+        heard.col(column).segment(part.group * rowsOfAGroup_, rowsOfAGroup_).setZero();
+    }
+    Eigen::VectorXf limits = heard.rowwise().maxCoeff();
+    if (!byChannel()) limits.setConstant(limits.maxCoeff());
+    for (int64_t row = 0; row < weights_.rows(); ++row) {
+      if (limits[row] > 0)
+        weights_.row(row) = weights_.row(row).cwiseMin(limits[row]).cwiseMax(-limits[row]);
+    }
+  }
 
   /// One that saturates the result whatever the input need not be any larger.
   double usefulBias(int64_t row) const {
@@ -112,14 +130,18 @@ class Rounder {
 
   /// Clipping the largest weights a little makes all others finer.
   Scales bestScales() const {
+    constexpr int64_t kFew =
+        64;  // So few weights lie near some grid by luck, which is worth finding.
+    const double last = task_.bits <= 2 ? 0.15 : task_.bits <= 6 || !byChannel() ? 0.4 : 0.9;
     const bool coarse = task_.arithmetic.hasPowersOfTwo();
-    const int steps = coarse ? 4 : task_.bits > 6 && byChannel() ? 4 : 16;
-    const double step = coarse ? 0.5 : steps == 4 ? 0.97 : task_.bits > 2 ? 0.94 : 0.88;
+    const int steps = coarse ? 4 : weights_.cols() <= kFew ? 48 : last > 0.5 ? 4 : 12;
+    const double step = coarse ? 0.5 : std::pow(last, 1.0 / steps);
+    const double first = !coarse && weights_.cols() <= kFew && last < 0.5 ? 1.2 : 1;
     Scales best(weights_.rows());
     Eigen::VectorXd least = Eigen::VectorXd::Constant(weights_.rows(), INFINITY);
     for (int i = 0; i < steps; ++i) {
-      const Scales scales = scalesAt(std::pow(step, i));
-      Eigen::VectorXd errors = round(scales, weights_.cols() <= kNarrow).errors;
+      const Scales scales = scalesAt(first * std::pow(step, i));
+      Eigen::VectorXd errors = round(scales, weights_.cols() * task_.bits <= kNarrow * 4).errors;
       if (!byChannel()) errors.setConstant(errors.sum());
       for (int64_t row = 0; row < errors.size(); ++row) {
         if (i > 0 && !(errors[row] < least[row])) continue;
@@ -230,7 +252,7 @@ class Rounder {
   const Fit& fit_;
   const RoundingTask& task_;
   int threads_;
-  Eigen::Map<const Rows> weights_;
+  Rows weights_;
   int64_t rowsOfAGroup_;
   float top_;
   /// The scale of weights whose multiplier is 1.

@@ -8,6 +8,7 @@
 #include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/window.hpp"
 #include "quant/filters.hpp"
 #include "rewrite/activations.hpp"
 
@@ -106,6 +107,8 @@ class Surveyor {
       site.kind = node.is("Mul") ? Site::Mul : Site::Add;
       site.inputs.push_back(node.input(1));
     } else if (node.is("AveragePool")) {
+      if (options_.multiplierBits < 8 && !dividesEvenly(node))
+        return "its divisor varies, which needs 'multiplier_bits' of 8 or more";
       site.kind = Site::Average;
     } else if (node.is("GlobalAveragePool")) {
       const TensorType& x = node.input(0)->type();
@@ -276,6 +279,12 @@ bool isNamedBy(const GraphNode& layer, const std::string& pattern) {
   };
   return matches(layer.name()) || matches(shownName(layer)) ||
          std::any_of(layer.origins.begin(), layer.origins.end(), matches);
+}
+
+bool dividesEvenly(const Node& pool) {
+  const auto window = ops::Window::of(pool);
+  return pool.attrs().integer("ceil_mode") == 0 &&
+         (pool.attrs().integer("count_include_pad") != 0 || (window && !window->padded()));
 }
 
 bool isEntry(const Value* value) {

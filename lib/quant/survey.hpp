@@ -43,6 +43,7 @@ struct SurveyOptions {
   /// Null for a float model.
   const Stated* stated = nullptr;
   bool hasData = true;
+  int64_t multiplierBits = 16;
 };
 
 struct Survey {
@@ -57,6 +58,8 @@ Survey survey(const Model& model, const SurveyOptions& options);
 
 /// Whether the layer, or one that it stands for, has a name like `pattern`.
 bool isNamedBy(const GraphNode& layer, const std::string& pattern);
+/// Whether every window of an AveragePool divides by the same number.
+bool dividesEvenly(const Node& pool);
 /// Whether it is an input of the model, or integers that have been cast to floats.
 bool isEntry(const Value* value);
 

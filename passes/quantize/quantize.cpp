@@ -54,8 +54,9 @@ class Quantizer {
     const quant::Calibration* data = calibration_ ? &*calibration_ : nullptr;
 
     context_.observer->beforeEdit(model_, Effect::Approximation);
-    quant::Survey survey = quant::survey(
-        model_, {context_.options.keepFloat, quantized ? &stated_ : nullptr, data != nullptr});
+    quant::Survey survey =
+        quant::survey(model_, {context_.options.keepFloat, quantized ? &stated_ : nullptr,
+                               data != nullptr, arithmetic_.multiplierBits});
     expectWeights(survey);
     if (!quantized)
       quant::equalizeChannels(model_, *context_.lineage, survey, arithmetic_, *data, kQuantize);

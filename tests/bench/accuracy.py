@@ -1,4 +1,4 @@
-"""The accuracy of trained models after approximations, and its cost beside NNCF's quantizer.
+"""The accuracy of trained models after approximation or quantization, and what that costs.
 
 Usage: accuracy.py CERAS_OPT SETS
 SETS is the output of tests/trained/sets.py.
@@ -15,6 +15,7 @@ from measure import Cost, cost_of, print_table
 from score import predict, score
 
 RECOVERED = [["--hard-swish"], ["--rules", "swish-to-relu"]]
+PRESETS = ["int8", "int8-shift", "w4a8"]
 PEERS = {"ONNX Runtime, int8": "onnxruntime", "NNCF, int8": "nncf"}
 
 
@@ -52,6 +53,8 @@ class Trial:
         for flags in RECOVERED if b"Sigmoid" in optimized.read_bytes() else []:
             self.ours(f"`{' '.join(flags)}`", flags)
             self.ours(f"`{' '.join(flags)} --recover`", [*flags, "--recover"], learns=True)
+        for preset in PRESETS:
+            self.ours(f"`{preset}`", ["--quantize", "--arithmetic", preset], learns=True)
         for name in PEERS:
             self.peer(name, optimized)
         return self

@@ -14,9 +14,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnxruntime as ort
 import openvino
 
+import quantize_peer
 from measure import cost_of, print_table
 
 sys.path.append(str(Path(__file__).parents[1] / "zoo"))
@@ -111,6 +113,35 @@ class Bench:
             header = ["model", "ours, ms", "ONNX Runtime", "OpenVINO", "over the faster"]
             print_table(f"Threads: {threads}", [*header, "over ONNX Runtime on the source"], rows)
 
+    def quantized(self, model: Path) -> tuple[Path, Path, Path]:
+        """Ours, ONNX Runtime's and NNCF's, each by its own tool from the result of -O."""
+        source, data = self.scratch / model.name, self.scratch / "calibration.npy"
+        output_of(self.opt, "-O", *fixed_shape(model), model, "-o", source)
+        session = compare.open_session(source)
+        feeds = [compare.random_feed(session, seed) for seed in range(4)]
+        np.save(data, np.concatenate([x for feed in feeds for x in feed.values()]))
+        ours = self.optimized(source, "-O", "--quantize", "--calibration", data, tag="-int8")
+        runtime, nncf = (self.scratch / f"{model.stem}-{p}.onnx" for p in ("runtime", "nncf"))
+        quantize_peer.quantize("onnxruntime-fast", source, data, runtime)
+        quantize_peer.quantize("nncf", source, data, nncf)
+        return ours, runtime, nncf
+
+    def integers(self) -> None:
+        files = {model.stem: self.quantized(model) for model in self.models}
+        for threads in (1, 2):
+            rows, ratios = [], []
+            for name, (ours, runtime, nncf) in files.items():
+                times = self.in_turns(
+                    partial(self.our_ms, ours, threads),
+                    partial(runtime_ms, runtime, threads),
+                    openvino_timer(nncf, threads),
+                )
+                ratios.append(times[0] / min(times[1:]))
+                rows.append([name, *(f"{ms:.2f}" for ms in times), f"{ratios[-1]:.2f}"])
+            rows.append(["geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
+            header = ["model", "ours, ms", "ONNX Runtime", "OpenVINO", "over the faster"]
+            print_table(f"int8, threads: {threads}", header, rows)
+
     def memory(self) -> None:
         rows = []
         for model in self.models:
@@ -157,7 +188,7 @@ class Bench:
 
 
 def main() -> None:
-    tables = ["speed", "memory", "passes", "emitted"]
+    tables = ["speed", "integers", "memory", "passes", "emitted"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("zoo", type=Path)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from integer_networks import NETWORKS, build, excitation, images, pyramid, quantize, residual
 from integers import ROUNDINGS, check_vectors, divide
 from judge import load_json, opt, run, run_on, seeds
 
@@ -169,8 +170,21 @@ def random_conv(seed):
     return layer, numbers(shape, bits)
 
 
+@pytest.fixture(params=["best", "vnni", "avx2", "sse2"])
+def each_cpu(request, monkeypatch):
+    monkeypatch.setenv("CERAS_CPU", request.param)
+
+
+@pytest.mark.parametrize("network", [excitation, pyramid, residual])
+@pytest.mark.parametrize("arithmetic", ["int8", "int16", {"rounding": "half_away"}], ids=str)
+def test_whole_networks(network, arithmetic, each_cpu):
+    build(network)
+    quantize(arithmetic=arithmetic, count=8)
+    assert check_vectors("out.json", 2 * images(1))["Conv"] == NETWORKS[network]["Conv"]
+
+
 @pytest.mark.parametrize("seed", seeds(60))
-def test_random_convolutions(seed):
+def test_random_convolutions(seed, each_cpu):
     layer, x = random_conv(seed)
     assert check_vectors(layer, x) == {"Conv": 1}
     np.testing.assert_array_equal(*(run_on(layer, {"x": x}, "--threads", n)["y"] for n in (1, 3)))

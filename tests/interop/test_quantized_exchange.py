@@ -145,7 +145,7 @@ UNSIGNED = {"activation_type": quantization.QuantType.QUInt8}
 def test_runtimes_own_models_run_and_keep_their_scales(network, form, options):
     quantized_by_runtime(network, form, **options)
     want = in_runtime("in.onnx")
-    assert snr_db(result_of("in.onnx", X), want) > 45
+    assert snr_db(result_of("in.onnx", X), want) > 40  # Ties may fall either way.
     opt("--quantize", "in.onnx", "-o", "out.json", "--report", "report.json", "--verify")
     assert check_vectors("out.json", X[:1])["Conv"] == NETWORKS[network]["Conv"]
     assert snr_db(result_of("out.json", X), want) > 40
