@@ -151,6 +151,13 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
   }
   const ChannelClasses classes(seeds, clips);
   Balance balance(classes, arithmetic);
+  // A Mul by one number may be part of a table, so it must not get one for each channel.
+  for (const GraphNode& node : model.graph.nodes()) {
+    const auto scaler = Scaler::of(node);
+    for (const Value* side : scaler ? Values{node.input(scaler->index), node.output()} : Values()) {
+      for (const size_t index : classes.of(side)) balance.free[index] = balance.dead[index] = false;
+    }
+  }
   const auto isFree = [&](const Value* value) {
     const std::span<const size_t> own = classes.of(value);
     return std::any_of(own.begin(), own.end(), [&](size_t index) { return balance.free[index]; });

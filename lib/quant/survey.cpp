@@ -87,6 +87,8 @@ class Surveyor {
     const auto stops = [&](const Value* value) { return isStated(value) || ends.contains(value); };
     for (const GraphNode& node : model_.graph.nodes()) {
       if (const GraphNode* add = biasAfter(node)) ends.insert(add->output());
+      // A stated range holds even if what comes before it stays in float.
+      if (isAlias(&node) && isStated(node.output())) ends.insert(node.input(0));
     }
     for (const Curve& curve : curvesOf(model_, stops)) ends.insert(curve.output);
     for (Curve& curve : curvesOf(model_, stops)) {

@@ -31,7 +31,7 @@ def assert_refused(path, *causes):
 
 
 EDITS = [
-    ('"version": 1', '"version": 2', ["version 2", "newer"]),
+    ('"version": 1', '"version": 3', ["version 3", "newer"]),
     ('"format": "ceras",', "", ["not a Ceras model"]),
     ('"layers"', '"layres"', ["did you mean 'layers'"]),
     ('"Conv2D"', '"Conv2E"', ["layer 'conv'", "did you mean 'Conv2D'"]),

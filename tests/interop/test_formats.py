@@ -10,7 +10,7 @@ import onnx
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from judge import ROOT, assert_close, assert_same_function, load_json, opt, session
+from judge import ROOT, assert_close, assert_same_function, load_json, opt, run_on, session
 from kitchen_sink import canonical, kitchen_sink
 from net import Net
 
@@ -44,6 +44,16 @@ def test_frozen_hand_written_model_keeps_its_meaning():
     act = np.clip(np.where(conv < 0, 0.3 * conv, conv) + 3, 0, 6)
     dense = act.mean((2, 3)) @ np.float32([[1, 2], [3, -4], [0.5, 0]]).T + np.float32([1, 0, -1])
     assert_close(session("out.onnx").run(None, {"x": x})[0], dense / (1 + np.exp(-dense)))
+
+
+def test_frozen_version_2_keeps_its_integers():
+    """By hand: conv 3 0 5 7, add 6 0 15 28, mean 12, pool 3 22, rescale 6 63, dense -6 -49."""
+    frozen = FROZEN.with_name("v2") / "integers.json"
+    SCHEMA.validate(load_json(frozen))
+    opt(frozen, "-o", "out.json")
+    for model in (frozen, "out.json"):
+        y = run_on(model, {"x": np.float32([[[[1, -1], [2, 9]]]])})["y"]
+        assert y.ravel().tolist() == [-1.5, -12.25]
 
 
 @pytest.mark.parametrize(

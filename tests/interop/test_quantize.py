@@ -177,6 +177,30 @@ def test_unlike_channels_are_equalized():
     assert quality() > 22
 
 
+def test_scale_that_cannot_fold_stays_one_table():
+    def scaled(n, x):
+        y = n.op("Relu", n.conv(x, (6, 3, 3, 3)))
+        z = n.add(y, n.conv(y, (6, 6, 1, 1)))
+        return n.conv(n.add(y, n.op("Mul", z, n.const(0.2))), (4, 6, 1, 1))
+
+    build(scaled)
+    quantize()
+    assert check_vectors("out.json", images(1)) == {"Conv": 3, "Add": 2, "Table": 1}
+    assert quality() > 28
+
+
+def test_huge_weights_on_a_dead_channel_decide_no_scale():
+    def dead(n, x):
+        y = n.op("Relu", n.op("Conv", x, n.random(4, 3, 1, 1), n.const([0, 0, 0, -99])))
+        return n.op(
+            "Conv", y, n.const(n.rng.normal(0, 1, (4, 4, 1, 1)) * [[[1]], [[1]], [[1]], [[500]]])
+        )
+
+    build(dead)
+    quantize()
+    assert quality() > 28
+
+
 def test_constant_tensors_zero_channels_and_huge_biases():
     def degenerate(n, x):
         weight = n.rng.normal(0, 0.5, (6, 3, 1, 1)) * np.reshape(

@@ -208,7 +208,9 @@ def as_from_brevitas():
     n = Net("brevitas")
     integers, scales = n.rng.randint(-7, 8, (6, 3, 3, 3)), n.rng.uniform(0.02, 0.05, (6, 1, 1, 1))
     weight = quant(n, n.const(integers * scales), scales, 4, narrow=1)
-    y = n.conv(quant(n, n.input(1, 3, 8, 8), 0.04, 8), (6, 3, 3, 3), weight)
+    y = n.conv(
+        quant(n, n.op("Div", n.input(1, 3, 8, 8), n.const(2)), 0.02, 8), (6, 3, 3, 3), weight
+    )
     y = quant(n, n.op("Relu", n.bn(y, 6)), 0.3, 4, signed=0)
     y = n.op("Flatten", n.op("MaxPool", y, kernel_shape=[4, 4], strides=[4, 4]))
     y = n.op("MatMul", y, n.op("Transpose", quant(n, n.random(5, 24), 0.1, 3)))
@@ -221,6 +223,7 @@ def test_trained_with_quantizers_reaches_the_circuit():
     assert "keeps its scales" in opt("--quantize", "in.onnx", "-o", "out.json")
     assert layers_of("out.json") == [
         "Dequantize",
+        "Div",
         "Flatten",
         "IntConv",
         "IntDense",
