@@ -16,9 +16,10 @@ constexpr const char* kFusedLayer = R"(
 CheckedRun runAlone(const Pass& pass, Model& model, bool verify = false) {
   PassLog log;
   const Model source = model.clone();
-  return runChecked({{&pass}},
-                    {model, nullptr, {}, log, [](const std::string&) {}, nullptr, nullptr, &source},
-                    verify);
+  return runChecked(
+      {{&pass}},
+      {model, nullptr, {}, log, [](const std::string&) {}, nullptr, nullptr, nullptr, &source},
+      verify);
 }
 
 TEST_CASE("a pass sees a fused activation among the attributes, unless it asks for a layer") {
