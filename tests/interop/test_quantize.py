@@ -180,7 +180,7 @@ def test_unlike_channels_are_equalized():
 def test_scale_that_cannot_fold_stays_one_table():
     def scaled(n, x):
         y = n.op("Relu", n.conv(x, (6, 3, 3, 3)))
-        z = n.add(y, n.conv(y, (6, 6, 1, 1)))
+        z = n.add(y, n.op("Relu", n.conv(y, (6, 6, 1, 1))))
         return n.conv(n.add(y, n.op("Mul", z, n.const(0.2))), (4, 6, 1, 1))
 
     build(scaled)
