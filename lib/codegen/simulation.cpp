@@ -137,12 +137,11 @@ Comparison compare(const Inference& inference, const std::string& folder, int64_
   for (const Inference::Layer& layer : inference.layers) {
     for (const size_t index : layer.results) {
       const Vector& vector = inference.vectors[index];
-      const std::string path = folder + "/" + vector.stem + ".hex";
-      if (!fileExists(path)) continue;
-      const auto file = InputFile::open(path);
+      const auto path = [&] { return folder + "/" + vector.stem + ".hex"; };
+      if (!fileExists(path())) continue;
+      const auto file = InputFile::open(path());
       const Ints got =
-          withContext([&] { return path; },
-                      [&] { return readWords(utf8Of(file->text()), vector, valuesPerWord); });
+          withContext(path, [&] { return readWords(utf8Of(file->text()), vector, valuesPerWord); });
       const bool isOutput = !ops::hasAccumulator(*layer.node) || index == layer.results.back();
       ++comparison.files;
       comparison.difference = describeDifference(layer, vector, isOutput, got, valuesPerWord);

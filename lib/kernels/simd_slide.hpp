@@ -18,6 +18,8 @@ struct Patch {
   Bounds bounds;
 };
 
+inline constexpr int kRealBytes = sizeof(Real);
+
 template <int Width>
 struct Narrow {
   // NOLINTNEXTLINE(modernize-use-using): GCC needs it so.
@@ -26,7 +28,7 @@ struct Narrow {
 
 template <Slide::Operation Operation, int Pixels, int Vectors, class V>
 inline void slideCell(const Patch& patch, int64_t channel) {
-  constexpr int kWidth = sizeof(V) / sizeof(Real);
+  constexpr int kWidth = sizeof(V) / kRealBytes;
   constexpr Real kLeast = -std::numeric_limits<Real>::infinity();
   std::array<std::array<V, Vectors>, Pixels> sums;
 #pragma GCC unroll 4
