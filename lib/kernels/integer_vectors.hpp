@@ -64,7 +64,9 @@ struct WideDot {
   static constexpr bool kIsPacked = false;
 
   static void widen(const int16_t* quad, Weight* to) {
-    for (int64_t i = 0; i < kPanel * kQuad; ++i) to[i] = quad[i % kPanel * kQuad + i / kPanel];
+    for (int64_t lane = 0; lane < kPanel; ++lane) {
+      for (int64_t k = 0; k < kQuad; ++k) to[k * kPanel + lane] = quad[lane * kQuad + k];
+    }
   }
   static Row row(const Staged* x) { return *x; }
   static Sum step(Sum sum, Row x, Column w) { return sum + x * w; }
