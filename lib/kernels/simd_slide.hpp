@@ -127,7 +127,9 @@ void slideInside(const Patch& whole, int64_t pixels) {
         for (int row = 0; row < Side; ++row) {
           const V in = load<V>(x + row * patch.xSteps[1]);
 #pragma GCC unroll 5
-          for (int k = 0; k <= i / Stride; ++k) sums[k] += in * weights[row][i - k * Stride];
+          for (int k = 0; k <= kOpen; ++k) {
+            if (k * Stride <= i) sums[k] += in * weights[row][(i - k * Stride + Side) % Side];
+          }
         }
       }
       if (pixel >= 0) store(patch.y + pixel * patch.channels + channel, clip(sums[0], low, high));
