@@ -4,27 +4,19 @@
 struct Shortcut {
   static constexpr bool kExists = true;
 
-  /// AVX2 has no rounding mode in its instructions, so the thread rounds down while this lives.
-  class Mode {
-   public:
-    Mode() { set((before_ & ~_MM_ROUND_MASK) | _MM_ROUND_DOWN); }
-    Mode(const Mode&) = delete;
-    Mode& operator=(const Mode&) = delete;
-    ~Mode() { set(before_); }
-
-   private:
-    static void set(uint32_t state) { asm volatile("vldmxcsr %0" : : "m"(state) : "memory"); }
-
-    uint32_t before_ = _mm_getcsr();
-  };
-
   explicit Shortcut(const Ending& ending)
       : offset(_mm256_set1_ps(floorOffset(ending))),
         min(_mm_set1_epi8(static_cast<char>(ending.min))),
         max(_mm_set1_epi8(static_cast<char>(ending.max))) {}
 
+  /// AVX2 cannot be told how to round, and the thread's mode is the caller's. In any mode, the
+  /// guess is the floor or one more, and what the exact result lacks of it has the right sign.
   __m256i rounded(Ints sum, Floats ratio) const {
-    return _mm256_cvtps_epi32(_mm256_fmadd_ps(_mm256_cvtepi32_ps(raw(sum)), ratio, offset));
+    const __m256 x = _mm256_cvtepi32_ps(raw(sum));
+    const __m256i guess = _mm256_cvtps_epi32(_mm256_fmadd_ps(x, ratio, offset));
+    const __m256 rest = _mm256_fmadd_ps(x, ratio, offset - _mm256_cvtepi32_ps(guess));
+    const __m256 isAbove = _mm256_cmp_ps(rest, _mm256_setzero_ps(), _CMP_LT_OQ);
+    return _mm256_add_epi32(guess, _mm256_castps_si256(isAbove));
   }
 
   /// In the order in which AVX2 packs: four of `a`, four of `b`, and then the rest of each.

@@ -162,7 +162,6 @@ inline void convolvePart(const IntegerPart& part) {
   if (part.work.method == IntegerConv::Wide)
     return part.work.type == Type::Int8 ? convolveBlocks<int8_t>(part, WideMultiplier(part))
                                         : convolveBlocks<int16_t>(part, WideMultiplier(part));
-  [[maybe_unused]] const Shortcut::Mode mode;
   if (part.work.method == IntegerConv::Depthwise) return slideBlocks<Shortcut>(part);
   multiplyBlocks<Dot>(part);
 }

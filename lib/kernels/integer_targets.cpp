@@ -38,7 +38,6 @@ constexpr int kLanes = 4;
 /// Stands where the other copies have a faster way to end sums, and their own depthwise kernels.
 struct Shortcut {
   static constexpr bool kExists = false;
-  struct Mode {};
 };
 #include "integer_shared.hpp"
 }  // namespace integers_base

@@ -80,7 +80,6 @@ inline void stageRun(const int8_t* x, uint8_t* y, int64_t count, int /*offset*/)
 /// the exact result, since float32 holds that floor.
 struct Shortcut {
   static constexpr bool kExists = true;
-  struct Mode {};
 
   explicit Shortcut(const Ending& ending)
       : offset(floorOffset(ending)),
