@@ -133,6 +133,34 @@ def test_refusal(name, message, folder):
     assert message in opt(folder / "refused" / name, code=1)
 
 
+@pytest.mark.parametrize(
+    ("kind", "config", "sign"),
+    [
+        ("ReLU", {"gain": 2.0}, "has no 'gain'"),
+        ("ReLU", {"max_value": None, "threshold": 0.0, "gain": 2.0}, "has no 'gain'"),
+        ("LeakyReLU", {}, "saves its settings"),
+        ("Identity", {"scale": 2.0}, "has no 'scale'"),
+        ("HardSigmoid", {}, "is a function"),
+    ],
+)
+def test_own_class_with_a_builtin_name(kind, config, sign):
+    layers = [
+        {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 4]}},
+        {"class_name": kind, "config": {"name": "mine", "trainable": True, **config}},
+    ]
+    with h5py.File("m.h5", "w") as file:
+        file.attrs["keras_version"] = "3.8.0"
+        model = {"class_name": "Sequential", "config": {"name": "s", "layers": layers}}
+        file.attrs["model_config"] = json.dumps(model)
+        file.create_group("model_weights").attrs["layer_names"] = [b"mine"]
+        file.create_group("model_weights/mine").attrs["weight_names"] = []
+    assert f"Keras's {kind} {sign}" in opt("m.h5", code=1)
+    operator = {"name": "mine", "inputs": ["x"], "body": "2 * x"}
+    Path("ops.json").write_text(json.dumps({"operators": [operator]}))
+    x = np.float32([[-1, 0, 1, 2]])
+    np.testing.assert_array_equal(*run_on("m.h5", {"x": x}, "--ops", "ops.json").values(), 2 * x)
+
+
 def rewritten(source, change):
     """A copy of a .keras file, whose entries `change` has edited."""
     with zipfile.ZipFile(source) as archive:

@@ -105,6 +105,8 @@ Layer::Layer(const Json& json, int depth)
   name = outer.text("name", config.text("name", lowered(className)));
   isModel = className == "Sequential" || (className == "Pipeline" && !isForeign) ||
             (config.find("layers") && config.find("output_layers"));
+  if (!json.find("module") && isKnown(*this)) foreignSign = signOfAnotherClass(className, config);
+  isForeign = isForeign || !foreignSign.empty();
   const auto activation = isKnown(*this) ? config.find("activation") : std::nullopt;
   if (activation && !activation->isString() && !hasClass(*activation, "function"))
     layers.emplace_back(*activation, depth + 1);

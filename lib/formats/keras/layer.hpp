@@ -48,8 +48,10 @@ struct Layer {
   std::optional<Json> calls;
   /// The same for each mention of a layer that several models share.
   std::optional<Json> sharedId;
-  /// The file says that its class is not one of Keras's own.
+  /// Its class is not one of Keras's own.
   bool isForeign = false;
+  /// How that shows, if it is named like one and the file does not say.
+  std::string foreignSign;
   /// The file says that it is a function of keras.ops.
   bool isOperation = false;
   bool isModel = false;
@@ -61,6 +63,9 @@ struct Layer {
 
 /// Whether a `module` is part of Keras or TensorFlow.
 bool isKerasModule(const std::string& module);
+
+/// Why Keras's class of this name did not save the config, such as "has no 'gain'"; else empty.
+std::string signOfAnotherClass(const std::string& className, const Config& config);
 
 /// Whether this is a class of Keras's own that can be translated.
 bool isKnown(const Layer& layer);

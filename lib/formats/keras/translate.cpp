@@ -68,6 +68,11 @@ Term translateLayer(Call& call) {
   for (const std::string& name : {layer.name, layer.className}) {
     if (const auto result = callCustom(call, name)) return *result;
   }
+  if (!layer.foreignSign.empty())
+    fail(
+        "it is a class of your own, since Keras's {} {}; say what it does with --ops, as an "
+        "operator named '{}'",
+        layer.className, layer.foreignSign, layer.name);
   if (layer.className == "Lambda")
     fail(
         "it holds Python code, which is never run; say what it does with --ops, as an operator "
