@@ -1,8 +1,12 @@
 #include "formats/pending_model.hpp"
 
+#include <filesystem>
+#include <fstream>
+
 #include "formats/ceras/ceras_json.hpp"
 #include "formats/ceras/weights_file.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "support/json.hpp"
 #include "support/posix.hpp"
 
 namespace ceras {
@@ -20,6 +24,35 @@ bool belongsTo(const std::string& weights, const std::string& path) {
   } catch (const Error&) {
     return false;  // What is no model has no weights.
   }
+}
+
+/// Whether a file looks like a model, and has the name of the weights in it.
+bool mayRead(const std::filesystem::path& path, const std::string& weights) {
+  std::string head(64, '\0');
+  head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
+  // ONNX begins with the field of its IR version.
+  if (!looksLikeJson(head) && !head.starts_with('\x08')) return false;
+  try {
+    const auto file = InputFile::open(path);
+    if (!looksLikeJson(head)) return refersToDataFile(file->text(), weights);
+    const std::string quoted = jsonText(fileName(weights));
+    return file->text().find(quoted) != std::string::npos && namesWeights(file->text(), weights);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Another model beside `weights` that reads them, such as a copy of the one at `path`, under any
+/// name. Empty if there is none.
+std::string otherReaderOf(const std::string& weights, const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(fs::absolute(weights).parent_path(), error)) {
+    if (entry.is_regular_file(error) && mayRead(entry.path(), weights) &&
+        !sameFile(entry.path(), path))
+      return entry.path().filename();
+  }
+  return {};
 }
 
 bool holdsExactly(const std::string& path, const EncodedModel& encoded) {
@@ -46,7 +79,7 @@ std::string chooseWeightsPath(const Model& model, const EncodedModel& encoded,
     std::string weights = weightsPathOf(path, choice);
     if (!isTaken(weights)) return weights;
     if (isLink(weights) || isStream(weights)) continue;
-    if (belongsTo(weights, path)) {
+    if (belongsTo(weights, path) && otherReaderOf(weights, path).empty()) {
       if (!inPlace) refuseToOverwriteSource(model, weights);
       return weights;
     }
@@ -79,8 +112,10 @@ PendingModel::PendingModel(const Model& model, const std::string& path, SaveOpti
     weightsPath_ = chooseWeightsPath(model, encoded, path, inPlace);
     writeWeights(weights_.emplace(weightsPath_));
     if (const std::string usual = weightsPathOf(path); usual != weightsPath_) {
-      warning_ = fmt::format("'{}' does not belong to '{}', so the weights go to '{}'", usual, path,
-                             weightsPath_);
+      const std::string other = belongsTo(usual, path) ? otherReaderOf(usual, path) : "";
+      warning_ = fmt::format("'{}' {} '{}', so the weights go to '{}'", usual,
+                             other.empty() ? "does not belong to" : "holds the weights of",
+                             other.empty() ? path : other, weightsPath_);
     }
   }
   writeModel(*model_, weightsPath_);

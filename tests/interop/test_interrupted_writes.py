@@ -118,6 +118,6 @@ def test_weights_of_the_input_are_never_overwritten():
     opt("source.onnx", "-o", "model.json", "--weights", "external")
     shutil.copy("model.json", "backup.json")
     before = contents("backup.json")
-    message = opt("-O", "backup.json", "-o", "model.json", "--weights", "external", code=1)
-    assert "would destroy the input" in message
+    message = opt("-O", "backup.json", "-o", "model.json", "--weights", "external")
+    assert "holds the weights of 'backup.json'" in message
     assert contents("backup.json") == before

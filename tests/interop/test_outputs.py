@@ -133,6 +133,20 @@ def test_own_side_file_is_replaced(model, side):
     assert_computes(model, like="b.onnx")
 
 
+@pytest.mark.parametrize(("model", "side"), PAIRS)
+@pytest.mark.parametrize("name", ["best-{}", "{}.bak"])
+@pytest.mark.parametrize("keep", [shutil.copyfile, os.link])
+def test_copy_keeps_its_weights(model, side, name, keep):
+    opt(source("a"), "-o", model, *EXTERNAL)
+    keep(model, copy := name.format(model))
+    for later in ("b", "c"):
+        said = opt(source(later), "-o", model, *EXTERNAL)
+        assert (f"'{side}' holds the weights of '{copy}'" in said) == (later == "b")
+        assert_computes(model, like=f"{later}.onnx")
+    opt(copy, "-o", "copy.onnx")
+    assert_computes("copy.onnx", like="a.onnx")
+
+
 def test_weights_of_the_first_release_are_ours():
     names = ["sink-external.json", "sink-external.safetensors"]
     for name in names:

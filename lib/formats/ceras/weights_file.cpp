@@ -69,11 +69,14 @@ std::string writeWeightsFile(const NamedTensors& tensors, const ByteSink& write)
   return hasher.str();
 }
 
+bool namesWeights(std::string_view model, const std::string& path) {
+  const auto name = Json::parse(model).find("weights");
+  return name && name->text() == fileName(path);
+}
+
 bool isWeightsFileOf(std::string_view model, const std::string& path) {
-  const Json root = Json::parse(model);
-  const auto name = root.find("weights");
-  const auto hash = root.find("weights_hash");
-  if (!name || !hash || name->text() != fileName(path)) return false;
+  const auto hash = Json::parse(model).find("weights_hash");
+  if (!hash || !namesWeights(model, path)) return false;
   const auto file = InputFile::open(path);
   return hashOf(*file, [&](std::string_view chunk) { file->release(chunk); }) == hash->text();
 }

@@ -22,7 +22,9 @@ std::string writeWeightsFile(const NamedTensors& tensors, const ByteSink& write)
 /// Where the weights of that hash wait while the file at `path` still serves the old model.
 std::string hashedWeightsPath(const std::string& path, const std::string& hash);
 
-/// Whether the JSON text `model` names the file at `path`, which lies beside it, with its hash.
+/// Whether the JSON text `model` names the file at `path`, which lies beside it.
+bool namesWeights(std::string_view model, const std::string& path);
+/// Whether it also has that file's hash.
 bool isWeightsFileOf(std::string_view model, const std::string& path);
 
 }  // namespace ceras

@@ -67,6 +67,10 @@ Extents extentsIn(std::string_view model, const std::string& name) {
 
 namespace ceras {
 
+bool refersToDataFile(std::string_view model, const std::string& path) {
+  return !onnx::extentsIn(model, fileName(path)).empty();
+}
+
 bool isDataFileOf(std::string_view model, const std::string& path) {
   constexpr uint64_t kWidestAlignment = uint64_t{64} << 10U;
   onnx::Extents extents = onnx::extentsIn(model, fileName(path));

@@ -17,7 +17,9 @@ Model readOnnx(const std::shared_ptr<const InputFile>& file, const std::string& 
 
 EncodedModel encodeOnnx(const Model& model, const SaveOptions& options);
 
-/// Whether the tensors of the encoded `model` fill the file at `path`, which lies beside it.
+/// Whether a tensor of the encoded `model` is in the file at `path`, which lies beside it.
+bool refersToDataFile(std::string_view model, const std::string& path);
+/// Whether its tensors fill that file.
 bool isDataFileOf(std::string_view model, const std::string& path);
 
 /// A copy of `model` in standard operators, spelled for its opset.
