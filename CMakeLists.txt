@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ceras VERSION 0.1.0 LANGUAGES CXX
+project(ceras VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "A model-structure optimizer for CNNs on edge devices")
 
 option(CERAS_TESTS "Build the C++ tests" OFF)

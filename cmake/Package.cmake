@@ -14,7 +14,9 @@ install(EXPORT ceras NAMESPACE ceras:: FILE ceras-targets.cmake DESTINATION ${CE
 install(FILES cmake/ceras-config.cmake ${PROJECT_BINARY_DIR}/ceras-config-version.cmake
         DESTINATION ${CERAS_CMAKE_DIR})
 install(DIRECTORY include/ceras TYPE INCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(SCRIPT cmake/Notices.cmake)
+install(CODE "ceras_copy_notices(\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DOCDIR}/licences \${CERAS_BUILT_IN})")
 install(DIRECTORY docs examples rules TYPE DOC PATTERN out EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR TGZ DEB)
@@ -25,5 +27,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, libexif-dev, libfmt-dev, libglib2.0-dev, libhdf5-dev, \
-libjpeg-dev, libspng-dev, libstb-dev, libxxhash-dev, libzip-dev")
+libcsv-dev, libjpeg-dev, libspng-dev, libwebp-dev, libxxhash-dev, libzip-dev")
 include(CPack)

@@ -43,8 +43,8 @@ target_include_directories(ceras_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${P
 target_link_libraries(ceras_formats PRIVATE ${CERAS_HDF5_LIBRARIES})
 
 ceras_layer(data USES formats)
-target_include_directories(ceras_data SYSTEM PRIVATE ${IMAGES_INCLUDE_DIRS})
-target_link_libraries(ceras_data PRIVATE ${IMAGES_LINK_LIBRARIES})
+target_include_directories(ceras_data SYSTEM PRIVATE ${IMAGES_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
+target_link_libraries(ceras_data PRIVATE ${IMAGES_LINK_LIBRARIES} ${CSV_LIBRARY})
 
 ceras_layer(quant USES data runtime PRIVATE Eigen3::Eigen)
 ceras_layer(verify USES data runtime)
@@ -62,6 +62,7 @@ file(GLOB KERNEL_FILES CONFIGURE_DEPENDS kernels/*.?pp)
 file(GLOB PROJECT_FILES CONFIGURE_DEPENDS codegen/files/*)
 ceras_embed(ceras_codegen kernelFiles ${KERNEL_FILES})
 ceras_embed(ceras_codegen projectFiles ${PROJECT_FILES})
+ceras_embed(ceras_codegen licenceFiles ${PROJECT_SOURCE_DIR}/LICENSE)
 
 ceras_layer(passes FOLDER ../passes USES quant verify PRIVATE Eigen3::Eigen)
 target_include_directories(ceras_passes PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/passes>)

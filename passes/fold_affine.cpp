@@ -185,12 +185,16 @@ void moveScalesAway(PassContext& context, Graph& graph) {
   std::erase_if(scalers, [&](const Node* node) { return !cancel(classes, *node, factors); });
   if (scalers.empty()) return;
   std::replace(factors.begin(), factors.end(), 0, 1);
-  context.observer->beforeEdit(context.model, Effect::Rounding);
+  const Pass pass{kFoldAffine};
+  const Rule rule{"move-scale"};
+  const auto prove = [&](const Edit::Prover& prover) { classes.prove(graph, factors, prover); };
+  context.observer->beforeEdit(context.model, {rule.effect(), pass.name, rule.name, prove});
   if (!classes.multiply(graph, factors, kFoldAffine, context.lineage)) return;
   for (GraphNode* node : scalers) {
-    StagedPatch(context.model, graph, *node,
-                forward(*node, node->input(quant::Scaler::of(*node)->index)))
-        .commit(kFoldAffine);
+    StagedPatch patch(context.model, graph, *node,
+                      forward(*node, node->input(quant::Scaler::of(*node)->index)));
+    context.observer->beforeCommit({pass, rule, *node, node->name(), patch});
+    patch.commit(kFoldAffine);
   }
   graph.compact();
   makeNamesUnique(context.model.graph);

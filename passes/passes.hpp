@@ -20,6 +20,9 @@ Pass fuseSwish();
 Pass hardSwish();
 Pass mergeConvs();
 Pass quantize();
+/// What --quantize checks first, so that a job can do it earlier. Both throw Error.
+void checkQuantizable(const Graph& graph, bool hasCalibration);
+void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns);
 Pass recognize();
 Pass recover();
 Pass repVgg();

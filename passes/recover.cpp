@@ -34,7 +34,7 @@ void recoverWeights(PassContext& context) {
         counted(context.calibration->samples(), "calibration sample")));
     return;
   }
-  context.observer->beforeEdit(model, Effect::Approximation);
+  context.observer->beforeEdit(model, {Effect::Approximation});
   Graph untouched = model.graph.clone();
   const double before = heldOutNoise(*context.source, model, calibration);
 
@@ -68,9 +68,9 @@ double heldOutNoise(const Model& source, const Model& model,
   std::vector<Noise> outputs(model.graph.outputs().size());
   parallelInOrder(
       batches.size(), threads,
-      [&](size_t i, int thread) {
+      [&](size_t i) {
         const Tensors inputs = calibration[batches[i]];
-        return noisesOf(ours.run(inputs, thread), theirs.run(inputs, thread));
+        return noisesOf(ours.run(inputs), theirs.run(inputs));
       },
       [&](size_t, const std::vector<Noise>& noises) {
         for (size_t i = 0; i < noises.size(); ++i) outputs[i] += noises[i];

@@ -18,6 +18,17 @@ void serveUntilSignal(Server& server, const sigset_t& signals) {
   serving.join();
 }
 
+/// A page that leads to `address`. Every user of a machine can see a browser's command line, so the
+/// token goes into a file that only its owner can read.
+std::string writeRedirect(const ScratchFolder& folder, const std::string& address) {
+  const std::string path = folder.pathOf("ceras-studio.html");
+  writeFile(path, fmt::format("<!doctype html><title>ceras-studio</title>"
+                              "<meta http-equiv=\"refresh\" content=\"0;url={0}\">"
+                              "<a href=\"{0}\">Open ceras-studio</a>\n",
+                              address));
+  return path;
+}
+
 int runStudio(int argc, const char* const* argv) {
   std::string model;
   std::string target;
@@ -62,7 +73,7 @@ int runStudio(int argc, const char* const* argv) {
   Server server(workbench, port);
   answer(server.address() + "\n");
   say("ceras-studio is at this address. Ctrl+C ends it.\n");
-  if (!noBrowser && !launch({"xdg-open", server.address()}))
+  if (!noBrowser && !launch({"xdg-open", writeRedirect(workbench.folder(), server.address())}))
     say("No browser could be started; open the address yourself.\n");
   serveUntilSignal(server, signals);
   return kDone;

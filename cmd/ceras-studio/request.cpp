@@ -55,7 +55,8 @@ Request Request::forPreview(const Sources& sources, const Json& settings, const 
 void Request::addShapesAndImageFlags(const Json& settings) {
   for (const Json& shape : settings.at("shapes").array()) add("--input-shape=" + shape.text());
   const std::optional<Json> images = settings.find("images");
-  for (const char* flag : {"mean", "std", "pixel-range", "resize", "image-size", "bgr"}) {
+  for (const char* flag : {"preprocess", "mean", "std", "pixel-range", "resize", "crop-fraction",
+                           "interpolation", "image-size", "bgr"}) {
     const std::optional<Json> value = images ? images->find(flag) : std::nullopt;
     if (!value) continue;
     add(forRun_.emplace_back(value->isString() ? fmt::format("--{}={}", flag, value->text())

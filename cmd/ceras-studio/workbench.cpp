@@ -245,7 +245,7 @@ std::string Workbench::preview(const Json& body) const {
   const auto spell = [&](const std::string& text) { return jsonText(printable(tidied(text))); };
   return JsonObject()
       .add("samples", std::to_string(set.samples()))
-      .add("labelled", set.labels().empty() ? "false" : "true")
+      .add("labelled", set.labels().classes.empty() ? "false" : "true")
       .add("notes", jsonList(set.notes(), spell))
       .add("warnings", jsonList(set.warnings(), spell))
       .add("pictures", html::picturesJson(pictures))
@@ -262,8 +262,9 @@ std::string Workbench::run(const Json& body, const std::string& settings) {
   Request request(sources_, body, registry_.passes);
   try {
     progress("reading the model");
-    Optimized done =
-        optimize(request.job(registry_.passes), registry_.ops, Drawing::Inspected, progress);
+    Job job = request.job(registry_.passes);
+    job.pictures = true;  // They go only to the user's own browser.
+    Optimized done = optimize(job, registry_.ops, Drawing::Inspected, progress);
     progress("drawing the result");
     std::string view = html::viewJson(fileName(sources_.model->name), html::graphJson(done.before),
                                       html::graphJson(done.after), tidied(reportJson(done.outcome)),

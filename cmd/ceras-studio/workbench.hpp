@@ -26,6 +26,8 @@ class Workbench {
   /// By an id from the answer to "export".
   StoredFile exported(const std::string& id);
   void cancel() { cancelled_ = true; }
+  /// Only the user can enter it.
+  const ScratchFolder& folder() const { return root_; }
   /// Without the paths of private folders.
   std::string tidied(std::string text) const;
 

@@ -1,4 +1,5 @@
 #include "codegen/project_files.hpp"
+#include "ops/infer.hpp"
 #include "ops/integer.hpp"
 #include "support/embedded.hpp"
 #include "target/assign.hpp"
@@ -7,9 +8,17 @@ namespace ceras {
 
 EmbeddedFiles kernelFiles();
 EmbeddedFiles projectFiles();
+EmbeddedFiles licenceFiles();
 
 namespace cpp {
 namespace {
+
+constexpr std::string_view kLicencePreface =
+    "ceras-opt wrote the code in this folder. It is under the MIT License below, and holds no "
+    "code\n"
+    "of other projects. The weights, and the reference outputs made from them, keep the licence "
+    "of\n"
+    "the model that they come from.\n\n";
 
 std::vector<std::optional<TensorType>> staticInputs(const Graph& graph) {
   std::vector<std::optional<TensorType>> types;
@@ -37,8 +46,9 @@ void addKernels(Project& project, const LayerCode& code) {
   for (const std::string& name : needed) text += fmt::format("#include \"kernels/{}\"\n", name);
   project.add(project.sources.emplace_back("kernels.cpp"), text);
   for (const auto& [name, source] : kernelFiles()) {
-    const bool unused =
-        (name.starts_with("simd") && !vectorized) || (name.starts_with("integer") && !integers);
+    const bool unused = (name.starts_with("simd") && !vectorized) ||
+                        (name.starts_with("integer") && !integers) ||
+                        (name.starts_with("resample") && !needed.contains("resample.cpp"));
     if (name.ends_with(".hpp") ? !unused : needed.contains(std::string(name)))
       project.add(fmt::format("kernels/{}", name), project.naming.of(source));
   }
@@ -46,8 +56,14 @@ void addKernels(Project& project, const LayerCode& code) {
 
 }  // namespace
 
-std::vector<std::string> addProject(const Model& model, const ProjectOptions& options,
+void checkProject(const Graph& graph, const std::string& name) {
+  const Naming checked(name);
+  staticInputs(withBatchOfOne(graph));
+}
+
+std::vector<std::string> addProject(const Model& source, const ProjectOptions& options,
                                     OutputFolder& folder) {
+  const Model model = source.withGraph(withBatchOfOne(source.graph));
   Project project{options, Naming(options.name), folder};
   const auto inputs = staticInputs(model.graph);
   Model planned = model.clone();
@@ -66,6 +82,8 @@ std::vector<std::string> addProject(const Model& model, const ProjectOptions& op
                project.naming.of(text),
                name.ends_with(".hpp") ? OutputFolder::Refuse : OutputFolder::Keep);
   }
+  folder.add("LICENSE.txt", std::string(kLicencePreface).append(licenceFiles()[0].text),
+             OutputFolder::Keep);
   project.add("sources.cmake", fmt::format("set(MODEL_SOURCES {})\n", join(project.sources, " ")));
   return std::move(project.warnings);
 }

@@ -15,11 +15,14 @@ struct ProjectOptions {
   bool cpuCopy = true;
   /// Its units' layers become calls of drivers.
   const target::Target* target = nullptr;
-  /// For the self-test. If there are none, they are seeded.
+  /// For the self-test. If there are none, or their batch is not the project's, they are seeded.
   std::vector<Sample> samples;
 };
 
-/// Returns warnings. Throws Error for a dynamic shape, or a layer with no kernel.
+/// Throws Error for a name that C++ cannot have, or a dynamic size other than the batch.
+void checkProject(const Graph& graph, const std::string& name);
+
+/// A dynamic batch becomes 1. Returns warnings. Throws as above, or for a layer with no kernel.
 std::vector<std::string> addProject(const Model& model, const ProjectOptions& options,
                                     OutputFolder& folder);
 

@@ -35,8 +35,12 @@ struct Facts {
 };
 
 std::vector<Sample> samplesFor(const Graph& graph, const ProjectOptions& options) {
-  std::vector<Sample> samples =
-      options.samples.empty() ? seededSamples(graph, 1, 1) : options.samples;
+  const auto fits = [](const Tensor& x, const Value* input) {
+    return !x || !contradicts(x.type(), input->type());
+  };
+  const bool given =
+      !options.samples.empty() && std::ranges::equal(options.samples[0], graph.inputs(), fits);
+  std::vector<Sample> samples = given ? options.samples : seededSamples(graph, 1, 1);
   samples.resize(2);
   for (Sample& sample : samples) {
     for (size_t i = 0; i < sample.size(); ++i) {

@@ -13,7 +13,7 @@ namespace ceras::vectors {
 namespace {
 
 Tensors computed(const Model& model, const Values& values, const Tensors& inputs) {
-  return Runner(partOf(model, values), inputs, 1).run(inputs, 0);
+  return Runner(partOf(model, values), inputs, 1).run(inputs);
 }
 
 /// By the name of the layer. The outputs come from a run without them, as in any other.

@@ -1,10 +1,8 @@
 #include "data/dataset.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "data/batch_axis.hpp"
-#include "data/labels.hpp"
 #include "formats/npy.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
@@ -36,10 +34,6 @@ Tensor converted(const Tensor& array, const std::string& input, DType dtype) {
          nameOf(array.dtype()));
   }
   return x;
-}
-
-std::string pathIn(const ImageFolder& folder, size_t image) {
-  return std::filesystem::path(folder.root) / folder.images[image];
 }
 
 }  // namespace
@@ -75,7 +69,9 @@ class Dataset::Loader {
     if (options_.formerInput) {
       described.dtype = options_.formerInput->dtype;
     } else if (layout.dtype == DType::UInt8 && (!steps.mean.empty() || !steps.deviation.empty())) {
-      fail("input '{}' takes pixels as they are, so --mean and --std do not apply", input.name());
+      if (!steps.normalizationIsPreset)
+        fail("input '{}' takes pixels as they are, so --mean and --std do not apply", input.name());
+      steps.mean = steps.deviation = {};
     }
     steps.scaleAndShift(0, layout.channels);
     set_.notes_.push_back(fmt::format("{}: {}, {}", path_, counted(folder->images.size(), "image"),
@@ -83,22 +79,23 @@ class Dataset::Loader {
     steps.bgr = steps.bgr && !options_.formerInput;
     if (!folder->skipped.empty()) {
       set_.warnings_.push_back(
-          fmt::format("{}: only JPEG and PNG are read, which leaves out {}, such as '{}'", path_,
-                      counted(folder->skipped.size(), "image"), folder->skipped[0]));
+          fmt::format("{}: only {} is read, which leaves out {}, such as '{}'", path_,
+                      kImageFormats, counted(folder->skipped.size(), "image"), folder->skipped[0]));
     }
-    for (size_t i = 0; i < folder->images.size(); ++i) set_.files_.push_back(pathIn(*folder, i));
-    set_.labels_ = labelsBySubFolder(*folder);
-    set_.classFolders_ = set_.labels_.empty() ? 0 : folder->classes.size();
+    for (size_t i = 0; i < folder->images.size(); ++i) set_.files_.push_back(folder->pathOf(i));
+    offerLabels("its sub-folders give no labels", [&] { return labelsBySubFolder(*folder); });
 
+    // A run goes over its images once, but for the first batch.
+    const size_t kept =
+        options_.forRunning ? std::max<int64_t>(input.type().dim(0).value(), 1) : SIZE_MAX;
+    std::shared_ptr<ImageReader>& reader = (*options_.readers)[input.name()];
+    if (!reader) reader = std::make_shared<ImageReader>(steps, layout, kept);
     Ints shape = layout.shape();
     shape.insert(shape.begin(), input.type().dim(0).value());
     const auto read = [=](int64_t first, int64_t count) {
       Tensor all = Tensor::allocate(layout.dtype, {count * product(layout.shape())});
       for (int64_t i = 0; i < count; ++i) {
-        const auto file = InputFile::open(pathIn(*folder, first + i));
-        const Tensor x =
-            withContext([&] { return pathIn(*folder, first + i); },
-                        [&] { return steps.apply(decodeImage(file->text()), layout); });
+        const Tensor x = steps.normalized(reader->read(folder->pathOf(first + i)), layout);
         std::copy(x.bytes().begin(), x.bytes().end(),
                   all.mutableData<std::byte>() + i * x.bytes().size());
       }
@@ -118,7 +115,8 @@ class Dataset::Loader {
     for (const char* key : {"label", "labels"}) {
       if (arrays.size() > 1 && std::count(wanted.begin(), wanted.end(), key) == 0 &&
           arrays.contains(key))
-        takeLabels(arrays.extract(key).mapped().all);
+        offerLabels(fmt::format("its array '{}' gives no labels", key),
+                    [&] { return labelsIn(arrays.extract(key).mapped().all); });
     }
     const auto isHeld = [&](const std::string& key) { return arrays.contains(key); };
     const auto isSettled = [&](const std::string& key) {
@@ -137,12 +135,12 @@ class Dataset::Loader {
     }
   }
 
-  /// The array may be any other kind of label, which is no reason to refuse the samples.
-  void takeLabels(const Tensor& array) {
+  /// What nobody has named as labels may be something else, which is no reason to refuse samples.
+  void offerLabels(const std::string& otherwise, const std::function<Labels()>& read) {
     try {
-      set_.labels_ = labelsIn(array);
-    } catch (const Error&) {
-      set_.labels_.clear();
+      set_.labels_ = read();
+    } catch (const Error& error) {
+      set_.whyUnlabelled_ = fmt::format("{}: {}: {}", path_, otherwise, error.what());
     }
   }
 
@@ -208,7 +206,11 @@ Dataset::Dataset(const Model& model, const std::vector<std::string>& arguments,
       fail("{}: there is no array named after input '{}'", join(arguments, ", "), input.name());
   }
   withContext([&] { return join(arguments, ", "); }, [&] { cutBatches(model, options.batching); });
-  if (labels_.size() != samples_) labels_.clear();
+  if (labels_.classes.empty() || labels_.classes.size() == samples_) return;
+  whyUnlabelled_ =
+      fmt::format("{}: it has {} for {}", join(arguments, ", "),
+                  counted(labels_.classes.size(), "label"), counted(samples_, "sample"));
+  labels_ = {};
 }
 
 void Dataset::cutBatches(const Model& model, DatasetOptions::Batching batching) {
@@ -277,7 +279,7 @@ Tensor Dataset::withoutFilling(const Tensor& result, size_t batch) const {
 }
 
 std::string Dataset::nameOf(size_t batch) const {
-  if (folder_) return "'" + pathIn(*folder_, batch * batchSize_) + "'";
+  if (folder_) return "'" + folder_->pathOf(batch * batchSize_) + "'";
   return fmt::format("{} {} of '{}'", batchSize_ == 1 ? "sample" : "batch", batch + 1,
                      files_.at(0));
 }
@@ -287,14 +289,9 @@ std::string Dataset::nameOfSample(size_t sample) const {
 }
 
 void Dataset::readLabels(const std::string& path) {
-  withContext(
-      [&] { return path; },
-      [&] {
-        labels_ = data::readLabels(path, folder_ ? folder_->images : std::vector<std::string>());
-        if (labels_.size() != samples_)
-          fail("it has {} for {}", counted(labels_.size(), "label"), counted(samples_, "sample"));
-      });
-  classFolders_ = 0;
+  labels_ = withContext([&] { return path; },
+                        [&] { return data::readLabels(path, samples_, folder_.get()); });
+  whyUnlabelled_.clear();
   files_.push_back(path);
 }
 

@@ -1,8 +1,8 @@
 // Samples and their labels, as batches that are read when they are asked for.
 #pragma once
 
-#include "data/image_folder.hpp"
-#include "data/preprocessing.hpp"
+#include "data/image_reader.hpp"
+#include "data/labels.hpp"
 #include "ir/model.hpp"
 
 namespace ceras::data {
@@ -16,6 +16,10 @@ struct DatasetOptions {
   enum Batching { Single, AlwaysSingle, Whole } batching = Single;
   /// Inputs may be left out, and an array has to have its input's rank.
   bool forRunning = false;
+  /// One for each input that takes images. Datasets with the same options share them, so a file
+  /// that is in both is decoded once.
+  using Readers = std::map<std::string, std::shared_ptr<ImageReader>>;
+  std::shared_ptr<Readers> readers = std::make_shared<Readers>();
 };
 
 class Dataset {
@@ -43,10 +47,13 @@ class Dataset {
 
   /// Replaces those from sub-folders, or from an array `label` or `labels`.
   void readLabels(const std::string& path);
-  /// Empty, or one for each sample.
-  const Ints& labels() const { return labels_; }
-  /// The number of sub-folders, if they give the labels; else 0.
-  size_t classFolders() const { return classFolders_; }
+  /// None, or one for each sample.
+  const Labels& labels() const { return labels_; }
+  /// Why what looked like labels is none; else empty.
+  const std::string& whyUnlabelled() const { return whyUnlabelled_; }
+
+  /// Whether any input comes from a folder.
+  bool hasImages() const { return folder_ != nullptr; }
 
   /// The files that it reads.
   const std::vector<std::string>& files() const { return files_; }
@@ -77,8 +84,8 @@ class Dataset {
   size_t samples_ = 1;
   size_t batches_ = 1;
   size_t batchSize_ = 1;
-  Ints labels_;
-  size_t classFolders_ = 0;
+  Labels labels_;
+  std::string whyUnlabelled_;
   std::vector<std::string> files_;
   std::vector<std::string> notes_;
   std::vector<std::string> warnings_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <set>
 
+#include "data/image.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -12,15 +14,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool isJpegOrPng(const std::string& name) {
-  static const std::set<std::string> extensions{".jpg", ".jpeg", ".jpe", ".jfif", ".png"};
-  return extensions.contains(extensionOf(name));
+/// What a file's name promises.
+Content contentByName(const std::string& name) {
+  static const std::set<std::string> readable{".jpg",  ".jpeg", ".jpe", ".jfif", ".png",
+                                              ".webp", ".bmp",  ".ppm", ".pgm"};
+  static const std::set<std::string> others{".avif", ".gif", ".heic", ".heif",
+                                            ".jxl",  ".tif", ".tiff"};
+  const std::string extension = extensionOf(name);
+  return readable.contains(extension) ? Content::ReadableImage
+         : others.contains(extension) ? Content::OtherImage
+                                      : Content::Unknown;
 }
 
-bool isOtherImage(const std::string& name) {
-  static const std::set<std::string> extensions{".avif", ".bmp", ".gif",  ".heic", ".pgm",
-                                                ".ppm",  ".tif", ".tiff", ".webp"};
-  return extensions.contains(extensionOf(name));
+/// The name counts only if the content is unknown, so that a damaged image is not passed over.
+Content contentOfFile(const fs::path& path) {
+  std::string head(kImageHeadBytes, '\0');
+  std::error_code unknown;
+  std::ifstream file;
+  if (fs::is_regular_file(path, unknown)) file.open(path, std::ios::binary);
+  head.resize(file.read(head.data(), std::ssize(head)).gcount());
+  const Content content = contentOf(head);
+  return content == Content::Unknown ? contentByName(path.filename()) : content;
 }
 
 /// `open` holds the folders on the way here, since a link may lead back to one.
@@ -36,13 +50,15 @@ void addFolder(const std::string& prefix, std::vector<fs::path> open, ImageFolde
     if (isFolder(path / name)) {
       if (prefix.empty()) folder.classes.push_back(name);
       addFolder(prefix + name + "/", open, folder);
-    } else if (isJpegOrPng(name) || isOtherImage(name)) {
-      (isJpegOrPng(name) ? folder.images : folder.skipped).push_back(prefix + name);
+    } else if (const Content content = contentOfFile(path / name); content != Content::Unknown) {
+      (content == Content::ReadableImage ? folder.images : folder.skipped).push_back(prefix + name);
     }
   }
 }
 
 }  // namespace
+
+bool isNamedLikeImage(const std::string& name) { return contentByName(name) != Content::Unknown; }
 
 ImageFolder ImageFolder::list(const std::string& path) {
   ImageFolder folder{path};
@@ -52,10 +68,12 @@ ImageFolder ImageFolder::list(const std::string& path) {
     fail("cannot read '{}': {}", error.path1().string(), error.code().message());
   }
   if (folder.images.empty()) {
-    fail("it holds no JPEG or PNG file{}",
+    fail("it holds no {} file{}", kImageFormats,
          folder.skipped.empty() ? "" : ", only others such as '" + folder.skipped[0] + "'");
   }
   return folder;
 }
+
+std::string ImageFolder::pathOf(size_t image) const { return fs::path(root) / images.at(image); }
 
 }  // namespace ceras::data

@@ -7,9 +7,11 @@
 namespace ceras::data {
 
 struct ImageFolder {
-  /// Looks into sub-folders, and passes over hidden and other files. Throws Error if no image is
-  /// left.
+  /// Looks into sub-folders, knows images by their content, and passes over hidden and other files.
+  /// Throws Error if no image is left.
   static ImageFolder list(const std::string& path);
+
+  std::string pathOf(size_t image) const;
 
   std::string root;
   /// Relative to the root, in the order of their names.
@@ -19,5 +21,7 @@ struct ImageFolder {
   /// Images in formats that are not read.
   std::vector<std::string> skipped;
 };
+
+bool isNamedLikeImage(const std::string& name);
 
 }  // namespace ceras::data

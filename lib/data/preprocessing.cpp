@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include <fmt/format.h>
-#include <stb/stb_image_resize.h>
 
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
@@ -12,54 +11,54 @@
 namespace ceras::data {
 namespace {
 
-constexpr uint8_t kPaddingGrey = 114;
+using kernels::Resample;
+
+/// Ultralytics' letterbox has it.
+constexpr int kPaddingGrey = 114;
+
+/// What one level of 8 bits is worth in the samples of an image.
+int levelIn(const Tensor& image) { return image.dtype() == DType::UInt16 ? 257 : 1; }
 
 /// With the weights of ITU-R 601, in 16 bits.
-void makeGrey(Image& image) {
-  for (size_t i = 0; i < image.pixels.size(); i += Image::kPixelBytes) {
-    uint8_t* p = &image.pixels[i];
-    std::fill_n(p, 3, (19595 * p[0] + 38470 * p[1] + 7471 * p[2] + 0x8000) >> 16);
+template <class T>
+Tensor greyOf(const Tensor& image) {
+  Tensor grey = Tensor::allocate(image.dtype(), {image.shape()[0], image.shape()[1], 1});
+  const T* rgb = image.data<T>();
+  for (T& y : std::span(grey.mutableData<T>(), grey.size())) {
+    y = (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 0x8000U) >> 16U;
+    rgb += 3;
   }
+  return grey;
 }
 
-/// One axis of an image that is scaled, and then centred on another.
-struct Placing {
-  Placing(int64_t from, int64_t to, double scale)
-      : scaled(std::max<int64_t>(std::llrint(static_cast<double>(from) * scale), 1)),
-        shown(std::min(scaled, to)),
-        cut((scaled - shown) / 2),
-        margin((to - shown) / 2) {}
+/// A height and a width.
+using Size = std::array<int64_t, 2>;
 
-  float fraction(int64_t position) const {
-    return static_cast<float>(static_cast<double>(position) / static_cast<double>(scaled));
-  }
+/// As torchvision's Resize and timm: the long side is rounded down, and so is the short one.
+Size sizeToCrop(const Size& image, const Size& input, double fraction) {
+  Size cover;
+  for (const int axis : {0, 1})
+    cover[axis] = static_cast<int64_t>(static_cast<double>(input[axis]) / fraction);
+  return {std::max(cover[0], cover[1] * image[0] / image[1]),
+          std::max(cover[1], cover[0] * image[1] / image[0])};
+}
 
-  int64_t scaled;
-  int64_t shown;
-  int64_t cut;
-  int64_t margin;
-};
+/// As Ultralytics' LetterBox.
+Size sizeToPad(const Size& image, const Size& input) {
+  const auto ratio = [&](int axis) {
+    return static_cast<double>(input[axis]) / static_cast<double>(image[axis]);
+  };
+  const auto side = [&](int axis) {
+    return std::max<int64_t>(
+        std::llrint(static_cast<double>(image[axis]) * std::min(ratio(0), ratio(1))), 1);
+  };
+  return {side(0), side(1)};
+}
 
-Image resized(Image image, int64_t width, int64_t height, Preprocessing::Resize mode) {
-  if (image.width == width && image.height == height) return image;
-  double across = static_cast<double>(width) / static_cast<double>(image.width);
-  double down = static_cast<double>(height) / static_cast<double>(image.height);
-  if (mode != Preprocessing::Stretch)
-    across = down = mode == Preprocessing::Crop ? std::max(across, down) : std::min(across, down);
-  const Placing x(image.width, width, across);
-  const Placing y(image.height, height, down);
-  Image result(width, height);
-  std::fill(result.pixels.begin(), result.pixels.end(), kPaddingGrey);
-  // Taken as alpha, the fourth byte makes the filter leave out what lies beyond the edges.
-  if (stbir_resize_region(
-          image.pixels.data(), static_cast<int>(image.width), static_cast<int>(image.height), 0,
-          result.at(x.margin, y.margin), static_cast<int>(x.shown), static_cast<int>(y.shown),
-          static_cast<int>(width * Image::kPixelBytes), STBIR_TYPE_UINT8, Image::kPixelBytes, 3, 0,
-          STBIR_EDGE_ZERO, STBIR_EDGE_ZERO, STBIR_FILTER_TRIANGLE, STBIR_FILTER_TRIANGLE,
-          STBIR_COLORSPACE_LINEAR, nullptr, x.fraction(x.cut), y.fraction(y.cut),
-          x.fraction(x.cut + x.shown), y.fraction(y.cut + y.shown)) == 0)
-    throw std::bad_alloc();
-  return result;
+/// The middle of a scaled axis. Half a pixel goes to the even side, as in torchvision's CenterCrop.
+Resample::Span middleOf(int64_t in, int64_t scaled, int64_t input) {
+  const int64_t count = std::min(scaled, input);
+  return {in, scaled, std::llrint(static_cast<double>(scaled - count) / 2), count};
 }
 
 bool holdsChannels(const TensorType& type, int64_t axis) {
@@ -90,7 +89,8 @@ ImageLayout ImageLayout::of(const Value& input) {
 std::pair<double, double> Preprocessing::scaleAndShift(int64_t c, int64_t channels) const {
   const auto pick = [&](const std::vector<double>& numbers, const char* flag, double fallback) {
     if (numbers.size() > 1 && std::ssize(numbers) != channels)
-      fail("{} has {} numbers, but the model reads {}", flag, numbers.size(),
+      fail("{}{} has {} numbers, but the model reads {}",
+           normalizationIsPreset ? "--preprocess's " : "", flag, numbers.size(),
            counted(channels, "channel"));
     return numbers.empty() ? fallback : numbers[c % numbers.size()];
   };
@@ -111,19 +111,42 @@ ImageLayout Preprocessing::sized(ImageLayout layout) const {
   return layout;
 }
 
-Tensor Preprocessing::apply(Image image, const ImageLayout& layout) const {
-  if (layout.channels == 1) makeGrey(image);
-  image = resized(std::move(image), layout.width, layout.height, resize);
+Tensor Preprocessing::resized(const Tensor& image, const ImageLayout& layout) const {
+  const auto toGrey = image.dtype() == DType::UInt16 ? greyOf<uint16_t> : greyOf<uint8_t>;
+  const Tensor x = layout.channels == 1 ? toGrey(image) : image;
+  const Size own{x.shape()[0], x.shape()[1]};
+  const Size input{layout.height, layout.width};
+  const Size scaled = resize == Crop  ? sizeToCrop(own, input, cropFraction)
+                      : resize == Pad ? sizeToPad(own, input)
+                                      : input;
+  if (own == input && scaled == input) return x;
+  const Resample work{static_cast<kernels::Type>(x.dtype()), interpolation, layout.channels,
+                      middleOf(own[0], scaled[0], input[0]), middleOf(own[1], scaled[1], input[1])};
+  Tensor y = ops::broadcastTo(Tensor::scalar(x.dtype(), kPaddingGrey * levelIn(x)),
+                              {input[0], input[1], layout.channels});
+  const int64_t corner =
+      (input[0] - work.rows.count) / 2 * input[1] + (input[1] - work.columns.count) / 2;
+  Tensor scratch = Tensor::allocate(DType::UInt8, {kernels::scratchBytes(work)});
+  kernels::resample(work, x.data<void>(),
+                    y.mutableData<std::byte>() + corner * layout.channels * bitsOf(x.dtype()) / 8,
+                    input[1] * layout.channels, scratch.mutableData<void>());
+  return y;
+}
+
+Tensor Preprocessing::normalized(const Tensor& pixels, const ImageLayout& layout) const {
+  const Tensor samples = pixels.as(DType::Float32);
+  const double level = levelIn(pixels);
   Tensor x = Tensor::allocate(DType::Float32, layout.shape());
-  const int64_t pixels = layout.width * layout.height;
+  const int64_t count = layout.width * layout.height;
   const bool bytes = layout.dtype == DType::UInt8;
   for (int64_t c = 0; c < layout.channels; ++c) {
-    const auto [scale, shift] = bytes ? std::pair(1.0, 0.0) : scaleAndShift(c, layout.channels);
-    const uint8_t* from = image.at(0, 0) + sourceOf(c, layout.channels);
-    float* to = x.mutableData<float>() + (layout.channelsLast ? c : c * pixels);
+    // Half a level makes the conversion to bytes round.
+    const auto [scale, shift] = bytes ? std::pair(1.0, 0.5) : scaleAndShift(c, layout.channels);
+    const float* from = samples.data<float>() + sourceOf(c, layout.channels);
+    float* to = x.mutableData<float>() + (layout.channelsLast ? c : c * count);
     const int64_t step = layout.channelsLast ? layout.channels : 1;
-    for (int64_t i = 0; i < pixels; ++i)
-      to[i * step] = static_cast<float>(from[i * Image::kPixelBytes] * scale + shift);
+    for (int64_t i = 0; i < count; ++i)
+      to[i * step] = static_cast<float>(from[i * layout.channels] * (scale / level) + shift);
   }
   return x.as(layout.dtype);
 }
@@ -153,7 +176,12 @@ std::string Preprocessing::describe(const ImageLayout& layout) const {
   std::string formula = range == 1 && layout.dtype != DType::UInt8 ? "pixel / 255" : "pixel";
   if (!mean.empty()) formula += fmt::format(" - [{}]", fmt::join(mean, ", "));
   if (!deviation.empty()) formula = fmt::format("({}) / [{}]", formula, fmt::join(deviation, ", "));
-  return fmt::format("{} to {}x{}, {}, {}", kVerbs.at(resize), layout.height, layout.width,
+  constexpr std::array kInterpolations{"", ", bicubic", ", with OpenCV's interpolation"};
+  const std::string share = resize == Crop && cropFraction < 1
+                                ? fmt::format(" ({} of the short side)", cropFraction)
+                                : "";
+  return fmt::format("{} to {}x{}{}{}, {}, {}", kVerbs.at(resize), layout.height, layout.width,
+                     share, kInterpolations.at(interpolation),
                      layout.channels == 1 ? "grey"
                      : bgr                ? "BGR"
                                           : "RGB",

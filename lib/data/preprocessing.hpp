@@ -3,6 +3,7 @@
 
 #include "data/image.hpp"
 #include "ir/graph.hpp"
+#include "kernels/resample.hpp"
 
 namespace ceras::data {
 
@@ -36,8 +37,14 @@ struct Preprocessing {
   double range = 1;
   bool bgr = false;
   Resize resize = Crop;
+  /// The share of the short side that Crop keeps.
+  double cropFraction = 1;
+  kernels::Resample::Interpolation interpolation = kernels::Resample::Bilinear;
   /// Height and width, for a model that leaves them open.
   Ints size;
+  /// The mean and the deviation come from --preprocess, and so give way to a model that takes
+  /// bytes.
+  bool normalizationIsPreset = false;
 
   bool normalizes() const { return !mean.empty() || !deviation.empty() || range != 1 || bgr; }
   /// Channel `c` of the model's input is scale * pixel + shift. Throws Error unless there is a
@@ -48,8 +55,10 @@ struct Preprocessing {
 
   /// `layout` with its height and width. Throws Error if they are not known.
   ImageLayout sized(ImageLayout layout) const;
-  /// One image. A uint8 input gets its pixels as they are.
-  Tensor apply(Image image, const ImageLayout& layout) const;
+  /// A decoded image with the layout's size and channels, as [height, width, channels].
+  Tensor resized(const Tensor& image, const ImageLayout& layout) const;
+  /// What the model reads for those pixels. A uint8 input gets them as they are.
+  Tensor normalized(const Tensor& pixels, const ImageLayout& layout) const;
   /// The uint8 channels-last pixels that give `images`, which are laid out as `layout` says.
   /// Throws Error if no pixels would.
   Tensor undo(const Tensor& images, const ImageLayout& layout) const;

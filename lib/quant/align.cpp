@@ -58,10 +58,7 @@ std::vector<Table> referencePoints(const std::vector<Curve>& curves, const Model
   int64_t filled = 0;
   calibration.observe(
       reference, values, batches, "comparing activations",
-      [&](size_t index, Tensors results) {
-        for (Tensor& x : results) x = pointsOf(x, index, count);
-        return results;
-      },
+      [&](size_t index, const Tensor& x) { return pointsOf(x, index, count); },
       [&](const Tensors& points) {
         for (size_t i = 0; i < points.size(); ++i)
           tables[i].middleCols(filled, count) =

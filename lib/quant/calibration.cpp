@@ -71,7 +71,7 @@ Calibration::Calibration(const data::Dataset& set, const Graph& graph, Workers w
   const std::vector<size_t> chosen = chosenBatches(set);
   Countdown countdown(workers_.progress, "reading the calibration data",
                       static_cast<double>(chosen.size()));
-  const auto read = [&](size_t index, int) {
+  const auto read = [&](size_t index) {
     Tensors batch = set.batch(chosen[index]);
     if (!std::all_of(batch.begin(), batch.end(), isFinite))
       fail("{} holds NaN or an infinity", set.nameOf(chosen[index]));
@@ -112,13 +112,20 @@ std::vector<size_t> Calibration::indices(bool heldOut) const {
 
 void Calibration::observe(const Model& model, const Values& values,
                           const std::vector<size_t>& batches, const std::string& activity,
-                          const std::function<Tensors(size_t, Tensors)>& digest,
+                          const Digest& digest,
                           const std::function<void(const Tensors&)>& take) const {
   Runner runner(partOf(model, values), originals_[0], workers_.threads);
   Countdown countdown(workers_.progress, activity, static_cast<double>(batches.size()));
   parallelInOrder(
       batches.size(), workers_.threads,
-      [&](size_t i, int thread) { return digest(i, runner.run((*this)[batches[i]], thread)); },
+      [&](size_t i) {
+        Tensors digests(values.size());
+        runner.run((*this)[batches[i]], [&](const Tensors& results) {
+          parallelFor(results.size(), runner.threadsOfARun(),
+                      [&](size_t k, int) { digests[k] = digest(i, results[k]); });
+        });
+        return digests;
+      },
       [&](size_t, const Tensors& result) {
         take(result);
         countdown.advance();

@@ -23,10 +23,12 @@ class Calibration {
   /// The originals that are, or are not, held out.
   std::vector<size_t> indices(bool heldOut) const;
 
-  /// Computes `values` of `model` for these batches, and calls `take` with each result in turn.
-  /// `digest` comes first and runs on any thread, so it should do the bulk of the work.
+  /// Shrinks one value of the batch at this place in a list. The value lasts as long as the call.
+  using Digest = std::function<Tensor(size_t, const Tensor&)>;
+  /// Computes `values` of `model` for these batches, and calls `take` with the digests of each
+  /// batch in turn. `digest` runs on any thread, so it should do the bulk of the work.
   void observe(const Model& model, const Values& values, const std::vector<size_t>& batches,
-               const std::string& activity, const std::function<Tensors(size_t, Tensors)>& digest,
+               const std::string& activity, const Digest& digest,
                const std::function<void(const Tensors&)>& take) const;
 
   /// Such as "128 of 10,000 samples, 16 of them held out".

@@ -178,10 +178,7 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
   std::vector<Sizes> peaks(values.size());
   calibration.observe(
       model, values, calibration.indices(false), "measuring channels",
-      [](size_t, Tensors results) {
-        for (Tensor& x : results) x = peaksOf(x);
-        return results;
-      },
+      [](size_t, const Tensor& x) { return peaksOf(x); },
       [&](const Tensors& batch) {
         for (size_t i = 0; i < batch.size(); ++i) {
           peaks[i].resize(batch[i].size());

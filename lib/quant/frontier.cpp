@@ -48,8 +48,8 @@ const Tensors& Frontier::reach(const Value* value) {
     return operands;
   };
   Runner runner(partOf(model_, inputs, outputs), operandsOf(0), threads_);
-  parallelFor(batches_, threads_, [&](size_t batch, int thread) {
-    Tensors results = runner.run(operandsOf(batch), thread);
+  parallelFor(batches_, threads_, [&](size_t batch, int) {
+    Tensors results = runner.run(operandsOf(batch));
     for (size_t i = 0; i < outputs.size(); ++i) held_.at(outputs[i])[batch] = std::move(results[i]);
     for (const Value* input : inputs) {
       if (waiting_.at(input) == 0) held_.at(input)[batch] = {};

@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 
 #include "quant/windows.hpp"
+#include "support/parallel.hpp"
 
 namespace ceras::quant {
 
@@ -29,7 +30,19 @@ struct Fit {
   double signal = 0;
 };
 
+/// Estimates of the time that a refit's steps take, in multiply-accumulates of the kernels.
+struct RefitWork {
+  /// `positions` are those of the layer's result, in all batches.
+  RefitWork(const Filters& filters, double positions);
+  double total() const { return moments + factor + solution + trial; }
+
+  double moments;
+  double factor;
+  double solution;
+  double trial;
+};
+
 Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Examples& heldOut,
-          int threads);
+          const Workers& workers);
 
 }  // namespace ceras::quant

@@ -8,8 +8,6 @@ namespace {
 
 using Table = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// A Gram matrix of so many columns takes 170 MB.
-constexpr int64_t kMostColumns = 4608;
 /// Products are added in float32 over so many positions, and then in float64.
 constexpr int64_t kMostPositions = 960;
 /// A packed factor of this width stays in the second-level cache.
@@ -89,6 +87,8 @@ class Chunk {
     return y;
   }
 
+  /// Of all positions.
+  double share() const { return static_cast<double>(count) / static_cast<double>(windows_.size()); }
   int64_t top(int64_t group) const { return group * (width + 1 + outputs); }
 
   std::vector<Factor> factors;
@@ -105,8 +105,8 @@ class Chunk {
 
 }  // namespace
 
-std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int threads) {
-  Chunk chunk(windows, filters, threads);
+std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, const Workers& workers) {
+  Chunk chunk(windows, filters, workers.threads);
   // A very wide layer gets narrower parts, so that all of them together stay within the bound.
   const int64_t ratio = ceilDiv(chunk.width, kMostColumns);
   const int64_t parts = std::min(ratio * ratio, chunk.width);
@@ -124,7 +124,7 @@ std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int thr
     }
   }
   while (chunk.next()) {
-    parallelFor(tasks.size(), threads, [&](size_t task, int thread) {
+    workers.part(chunk.share()).forEach(tasks.size(), [&](size_t task, int thread) {
       Moments& part = all[tasks[task].first];
       const int64_t column = tasks[task].second;
       const int64_t below = part.gram.rows() - column;
@@ -144,8 +144,9 @@ std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int thr
   return all;
 }
 
-Eigen::Array4d trial(Windows& windows, const Filters& filters, const Filters& change, int threads) {
-  Chunk chunk(windows, filters, threads);
+Eigen::Array4d trial(Windows& windows, const Filters& filters, const Filters& change,
+                     const Workers& workers) {
+  Chunk chunk(windows, filters, workers.threads);
   Table added(filters.outputs, kMostPositions);
   Table targets(filters.outputs, kMostPositions);
   const auto note = [&](int64_t group, int64_t first, Factor& x) {
@@ -156,6 +157,7 @@ Eigen::Array4d trial(Windows& windows, const Filters& filters, const Filters& ch
   };
   Eigen::Array4d sums = Eigen::Array4d::Zero();
   while (chunk.next(note)) {
+    workers.advance(chunk.share());
     for (int64_t row = 0; row < filters.outputs; ++row) {
       const Eigen::ArrayXd d = added.row(row).head(chunk.count).cast<double>();
       const Eigen::ArrayXd r =

@@ -5,8 +5,12 @@
 #include <Eigen/Core>
 
 #include "quant/windows.hpp"
+#include "support/parallel.hpp"
 
 namespace ceras::quant {
+
+/// A Gram matrix of so many columns takes 170 MB.
+inline constexpr int64_t kMostColumns = 4608;
 
 /// Of some consecutive columns x of one group's weights. The residual r is what the present weights
 /// leave of the target.
@@ -21,10 +25,11 @@ struct Moments {
 };
 
 /// One for each group, or several where its Gram matrix would be too large.
-std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int threads);
+std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, const Workers& workers);
 
 /// With a residual r and what a change of the weights adds, d: the sums of r d, d d and r r, and of
 /// the squared target.
-Eigen::Array4d trial(Windows& windows, const Filters& filters, const Filters& change, int threads);
+Eigen::Array4d trial(Windows& windows, const Filters& filters, const Filters& change,
+                     const Workers& workers);
 
 }  // namespace ceras::quant

@@ -20,6 +20,27 @@ Interval hull(const std::vector<double>& numbers) {
   return all;
 }
 
+/// What a Pad fills in. Nothing if it takes its input's numbers, or if only maxima read it and it
+/// is below them all, since then the lowest integer serves as well.
+std::optional<double> fillerOf(const Site& site, double lowest) {
+  const GraphNode& pad = site.first();
+  if (!pad.is("Pad") || pad.attrs().text("mode") != "constant") return std::nullopt;
+  const double filler = pad.input(2) ? constantOf(pad.input(2)).values<double>()[0] : 0;
+  const auto takesMaxima = [](const Use& use) { return use.node && use.node->is("MaxPool"); };
+  if (filler < lowest && std::ranges::all_of(pad.output()->uses(), takesMaxima))
+    return std::nullopt;
+  return filler;
+}
+
+/// Whether a layer that moves numbers in `range` gives only such numbers.
+bool staysWithin(const Site& site, const Range& range) {
+  const auto filler = fillerOf(site, range.grid.realOf(range.min));
+  if (!filler) return true;
+  constexpr double kNegligibleSteps = 1e-3;
+  const int64_t nearest = std::clamp(range.grid.integerOf(*filler), range.min, range.max);
+  return std::abs(range.grid.realOf(nearest) - *filler) <= kNegligibleSteps * range.grid.scale;
+}
+
 /// Numbers whose hull holds all that a site can give for inputs in these intervals.
 std::vector<double> extremesOf(const Site& site, const Survey& survey,
                                const std::vector<Interval>& in) {
@@ -46,6 +67,7 @@ std::vector<double> extremesOf(const Site& site, const Survey& survey,
     ends = site.first().is("Sub") ? std::vector{a - d, b - c} : std::vector{a + c, b + d};
   } else {
     for (const Interval& x : in) ends.insert(ends.end(), {x.first, x.second});
+    ends.push_back(fillerOf(site, a).value_or(0));
   }
   return ends;
 }
@@ -87,10 +109,7 @@ class Chooser {
     if (observed_.empty()) return;
     calibration.observe(
         model, observed_, batches, "measuring ranges",
-        [](size_t batch, Tensors results) {
-          for (Tensor& x : results) x = Histogram::digest(x, batch);
-          return results;
-        },
+        [](size_t batch, const Tensor& x) { return Histogram::digest(x, batch); },
         [&](const Tensors& digests) {
           for (size_t i = 0; i < digests.size(); ++i) of_[observed_[i]]->histogram.add(digests[i]);
         });
@@ -112,7 +131,9 @@ class Chooser {
         const auto isAlike = [&](const Value* x) {
           return of_[x]->stated == of_[site.inputs[0]]->stated;
         };
-        const bool alike = std::all_of(site.inputs.begin(), site.inputs.end(), isAlike);
+        const std::optional<Range> stated = of_[site.inputs[0]]->stated;
+        const bool alike = std::all_of(site.inputs.begin(), site.inputs.end(), isAlike) &&
+                           (!stated || staysWithin(site, *stated));
         for (const Value* x : site.inputs) {
           if (canShare(*of_[x], *of_[y], site.inputs.size() == 1, alike)) merge(of_[x], of_[y]);
         }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "quant/frontier.hpp"
 #include "quant/least_squares.hpp"
@@ -78,34 +77,52 @@ std::vector<bool> outliersAmong(const Tensors& targets, int threads) {
   return loud;
 }
 
+/// In the units of RefitWork.
+struct LessonWork {
+  double running;
+  double refitting;
+  double applying;
+};
+
+/// `results` is the number of elements that the layer gives for all batches.
+LessonWork workOf(const Lesson& lesson, double results) {
+  constexpr double kMacsLikeAMove = 100;
+  const Filters filters = lesson.filters().withoutZeroBlocks();
+  const RefitWork refitting(filters, results / static_cast<double>(filters.outputs));
+  // Both models run, and rounding takes about as long as solving.
+  return {2 * results * (static_cast<double>(filters.width()) + kMacsLikeAMove), refitting.total(),
+          refitting.solution / 2};
+}
+
 }  // namespace
 
 void teach(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
            const Calibration& calibration, const std::string& activity,
-           const std::function<void(size_t, Fit&)>& apply) {
+           const std::function<void(size_t, Fit&, const Workers&)>& apply) {
   const int threads = calibration.workers().threads;
   // A rehearsal on one batch tells the memory that each takes, and the work of each lesson.
   std::optional<Classroom> room;
   room.emplace(model, reference, lessons, std::vector<Tensors>{calibration[0]}, 1);
-  std::vector<double> work;
-  for (const Lesson& lesson : lessons) {
-    constexpr double kMacsLikeAMove = 100;
-    const auto [inputs, targets] = room->reach(lesson);
-    const TensorType& weight = lesson.layer->input(1)->type();
-    const double width =
-        static_cast<double>(product(weight.dims())) / static_cast<double>(weight.dim(0).value());
-    work.push_back(static_cast<double>(targets[0].size()) * (width + kMacsLikeAMove));
-  }
+  std::vector<double> results;
+  for (const Lesson& lesson : lessons)
+    results.push_back(static_cast<double>(room->reach(lesson).second[0].size()));
   std::vector<Tensors> batches(
       std::min(calibration.size(), std::max<size_t>(kFrontierBytes / room->peakBytes(), 4)));
   parallelFor(batches.size(), threads, [&](size_t i, int) { batches[i] = calibration[i]; });
+  std::vector<LessonWork> work;
+  double total = 0;
+  for (size_t i = 0; i < lessons.size(); ++i) {
+    work.push_back(workOf(lessons[i], results[i] * static_cast<double>(batches.size())));
+    total += work[i].running + work[i].refitting + work[i].applying;
+  }
   room.emplace(model, reference, lessons, std::exchange(batches, {}), threads);
 
-  Countdown countdown(calibration.workers().progress, activity,
-                      std::accumulate(work.begin(), work.end(), 0.0));
+  Countdown countdown(calibration.workers().progress, activity, total);
+  double done = 0;
   for (size_t index = 0; index < lessons.size(); ++index) {
     const Lesson& lesson = lessons[index];
     const auto [inputs, targets] = room->reach(lesson);
+    countdown.advance(work[index].running);
     Examples fitted{.scale = lesson.scale, .zero = lesson.zero};
     Examples heldOut = fitted;
     const std::vector<bool> outliers = outliersAmong(targets, threads);
@@ -115,9 +132,10 @@ void teach(const Model& model, const Model& reference, const std::vector<Lesson>
       examples.inputs.push_back(inputs[i]);
       examples.targets.push_back(targets[i]);
     }
-    Fit fit = refit(*lesson.layer, lesson.filters().withoutZeroBlocks(), fitted, heldOut, threads);
-    apply(index, fit);
-    countdown.advance(work[index]);
+    Fit fit = refit(*lesson.layer, lesson.filters().withoutZeroBlocks(), fitted, heldOut,
+                    countdown.workersFor(work[index].refitting, threads));
+    apply(index, fit, countdown.workersFor(work[index].applying, threads));
+    countdown.skipTo(done += work[index].running + work[index].refitting + work[index].applying);
   }
 }
 
@@ -130,14 +148,15 @@ size_t refitLayers(Model& model, const Model& reference, const Calibration& cali
           {&node, Lineage::counterpartOf(node.output()), [&] { return Filters::of(node); }});
   }
   size_t count = 0;
-  teach(model, reference, lessons, calibration, pass, [&](size_t index, const Fit& fit) {
-    const Node& layer = *lessons[index].layer;
-    const auto operands = fit.changed ? fit.filters.operandsFor(layer) : std::nullopt;
-    if (!operands) return;
-    replaceFilters(model.graph, layer, *operands);
-    model.graph.edit(layer).markRewrittenBy(pass);
-    ++count;
-  });
+  teach(model, reference, lessons, calibration, pass,
+        [&](size_t index, const Fit& fit, const Workers&) {
+          const Node& layer = *lessons[index].layer;
+          const auto operands = fit.changed ? fit.filters.operandsFor(layer) : std::nullopt;
+          if (!operands) return;
+          replaceFilters(model.graph, layer, *operands);
+          model.graph.edit(layer).markRewrittenBy(pass);
+          ++count;
+        });
   return count;
 }
 

@@ -23,7 +23,7 @@ struct Lesson {
 /// `apply` gets each lesson's index and result, and puts the weights into the layer.
 void teach(const Model& model, const Model& reference, const std::vector<Lesson>& lessons,
            const Calibration& calibration, const std::string& activity,
-           const std::function<void(size_t, Fit&)>& apply);
+           const std::function<void(size_t, Fit&, const Workers&)>& apply);
 
 /// Refits every layer that has weights, in place. Returns how many changed.
 size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,

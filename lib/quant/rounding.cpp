@@ -28,10 +28,10 @@ struct Attempt {
 
 class Rounder {
  public:
-  Rounder(const Fit& fit, const RoundingTask& task, int threads)
+  Rounder(const Fit& fit, const RoundingTask& task, const Workers& workers)
       : fit_(fit),
         task_(task),
-        threads_(threads),
+        workers_(workers),
         weights_(Eigen::Map<const Rows>(fit.filters.rows.data(), fit.filters.outputs,
                                         fit.filters.width())),
         rowsOfAGroup_(fit.filters.outputs / fit.filters.groups),
@@ -51,7 +51,7 @@ class Rounder {
     Scales scales = task_.scales.empty() ? bestScales() : task_.scales;
     IntegerWeights result;
     for (bool feedback = false;;) {
-      const Attempt attempt = round(scales, feedback);
+      const Attempt attempt = round(scales, feedback, feedback ? 1 - searchShare() : 0);
       const Ints bias = biasOf(attempt, scales);
       const Tensor rows =
           Tensor::copyOf(DType::Float32, {weights_.size()},
@@ -71,6 +71,9 @@ class Rounder {
 
  private:
   int64_t accumulatorBits() const { return task_.arithmetic.accumulatorBits; }
+  bool isNarrow() const { return weights_.cols() * task_.bits <= kNarrow * 4; }
+  /// About how much of the work goes into finding the scales.
+  double searchShare() const { return isNarrow() ? 0.8 : 0.1; }
   bool byChannel() const { return task_.arithmetic.scalesByChannel; }
 
   /// BatchNormalization gives a dead channel huge weights, which must not decide a scale.
@@ -141,7 +144,7 @@ class Rounder {
     Eigen::VectorXd least = Eigen::VectorXd::Constant(weights_.rows(), INFINITY);
     for (int i = 0; i < steps; ++i) {
       const Scales scales = scalesAt(first * std::pow(step, i));
-      Eigen::VectorXd errors = round(scales, weights_.cols() * task_.bits <= kNarrow * 4).errors;
+      Eigen::VectorXd errors = round(scales, isNarrow(), searchShare() / steps).errors;
       if (!byChannel()) errors.setConstant(errors.sum());
       for (int64_t row = 0; row < errors.size(); ++row) {
         if (i > 0 && !(errors[row] < least[row])) continue;
@@ -157,13 +160,14 @@ class Rounder {
     return steps.rint().max(-top_ - 1).min(top_);
   }
 
-  Attempt round(const Scales& scales, bool feedback) const {
+  /// `share` is its share of all the work.
+  Attempt round(const Scales& scales, bool feedback, double share) const {
     const int64_t rows = weights_.rows();
     Attempt attempt{Rows(rows, weights_.cols()), Eigen::VectorXd::Zero(rows),
                     Eigen::VectorXd::Zero(rows)};
     const int64_t blocks = ceilDiv(rowsOfAGroup_, kAtOnce);
     const size_t partsOfAGroup = fit_.parts.size() / fit_.filters.groups;
-    parallelFor(fit_.filters.groups * blocks, threads_, [&](int64_t index, int) {
+    workers_.part(share).forEach(fit_.filters.groups * blocks, [&](int64_t index, int) {
       const int64_t group = index / blocks;
       const int64_t first = group * rowsOfAGroup_ + index % blocks * kAtOnce;
       const int64_t count = std::min(kAtOnce, (group + 1) * rowsOfAGroup_ - first);
@@ -251,7 +255,7 @@ class Rounder {
 
   const Fit& fit_;
   const RoundingTask& task_;
-  int threads_;
+  const Workers& workers_;
   Rows weights_;
   int64_t rowsOfAGroup_;
   float top_;
@@ -264,12 +268,12 @@ class Rounder {
 
 }  // namespace
 
-IntegerWeights roundWeights(const Fit& fit, const RoundingTask& task, int threads) {
+IntegerWeights roundWeights(const Fit& fit, const RoundingTask& task, const Workers& workers) {
   const auto isFinite = [](double x) { return std::isfinite(x); };
   if (!std::all_of(fit.filters.rows.begin(), fit.filters.rows.end(), isFinite) ||
       !std::all_of(fit.filters.bias.begin(), fit.filters.bias.end(), isFinite))
     fail("its weights hold NaN or an infinity");
-  return Rounder(fit, task, threads).run();
+  return Rounder(fit, task, workers).run();
 }
 
 }  // namespace ceras::quant

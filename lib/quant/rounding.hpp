@@ -26,6 +26,6 @@ struct IntegerWeights {
 
 /// Rounds one column at a time, and passes each error on to the later columns and the bias. Throws
 /// Error if no weight fits the accumulator.
-IntegerWeights roundWeights(const Fit& fit, const RoundingTask& task, int threads);
+IntegerWeights roundWeights(const Fit& fit, const RoundingTask& task, const Workers& workers);
 
 }  // namespace ceras::quant

@@ -126,6 +126,13 @@ std::optional<size_t> absorbedOperand(const Node& node) {
   return absorbs ? std::optional<size_t>(0) : std::nullopt;
 }
 
+/// One number, or one for each channel of `value`, in a shape that broadcasts so.
+Tensor byChannel(const std::vector<double>& numbers, const Value& value) {
+  Ints shape(numbers.size() == 1 ? 0 : value.type().rank() - 1, 1);
+  if (!shape.empty()) shape[0] = std::ssize(numbers);
+  return Tensor::of(shape, numbers);
+}
+
 }  // namespace
 
 std::optional<Scaler> Scaler::of(const Node& node) {
@@ -208,6 +215,7 @@ class ChannelClasses::Flood {
       tie(node.input(passage.operand), passage);
       entry->second.insert(passage.operand);
     }
+    if (!entry->second.empty()) result_.carriers_.push_back(&node);
     return entry->second;
   }
 
@@ -241,49 +249,95 @@ std::span<const size_t> ChannelClasses::of(const Value* value) const {
   return std::span(classes_).subspan(first->second, channelsOf(value));
 }
 
-bool ChannelClasses::multiply(Graph& graph, const std::vector<double>& factors,
-                              const std::string& pass, Lineage* lineage) const {
-  const auto factorsOf = [&](const Value* value) {  // Empty if all are 1.
-    std::vector<double> own;
-    for (const size_t index : of(value)) own.push_back(factors[index]);
-    if (std::count(own.begin(), own.end(), 1) == std::ssize(own)) own.clear();
-    return own;
-  };
+std::vector<double> ChannelClasses::factorsOf(const Value* value,
+                                              const std::vector<double>& factors) const {
+  std::vector<double> own;
+  for (const size_t index : of(value)) own.push_back(factors[index]);
+  if (std::count(own.begin(), own.end(), 1) == std::ssize(own)) own.clear();
+  return own;
+}
+
+bool ChannelClasses::touches(const Node& layer, const std::vector<double>& factors) const {
+  const auto isScaled = [&](const Value* value) { return !factorsOf(value, factors).empty(); };
+  return std::ranges::any_of(layer.inputs(), isScaled) ||
+         std::ranges::any_of(layer.outputs(), isScaled);
+}
+
+std::optional<Tensors> ChannelClasses::constantsOf(const Node& layer,
+                                                   const std::vector<double>& factors) const {
   const auto at = [](const std::vector<double>& own, int64_t c) {
     return own.empty() ? 1 : own[c];
   };
+  auto scaler = Scaler::of(layer);
+  const std::vector<double> in = factorsOf(layer.input(scaler ? scaler->index : 0), factors);
+  const std::vector<double> out = factorsOf(layer.output(), factors);
+  if (scaler) {
+    std::vector<double>& own = scaler->factors;
+    for (int64_t c = 0; c < std::ssize(own); ++c) {
+      own[c] *= at(out, c) / at(in, c);
+      if (layer.is("Div")) own[c] = 1 / own[c];
+    }
+    if (std::count(own.begin(), own.end(), own[0]) == std::ssize(own)) own.resize(1);
+    const Tensor constant = narrowed(byChannel(own, *layer.output()), layer.output()->type().dtype);
+    return constant ? std::optional(Tensors{constant}) : std::nullopt;
+  }
+  Filters filters = Filters::of(layer);
+  const int64_t width = filters.width();
+  for (int64_t row = 0; row < filters.outputs; ++row) {
+    filters.bias[row] *= at(out, row);
+    for (int64_t column = 0; column < width; ++column) {
+      float& w = filters.rows[row * width + column];
+      w = static_cast<float>(w * at(out, row) / at(in, filters.inputOf(row, column)));
+    }
+  }
+  return filters.operandsFor(layer);
+}
+
+void ChannelClasses::prove(Graph& graph, const std::vector<double>& factors,
+                           const Edit::Prover& prover) const {
+  const auto show = [&](const Node& layer, const Tensors& constants) {
+    Patch patch;
+    const auto apply = [&](const char* op, Patch::Ref x, const Value* like) {
+      const std::vector<double> own = factorsOf(like, factors);
+      if (own.empty()) return x;
+      return patch.add(op, {x, patch.constant(byChannel(own, *like).as(like->type().dtype))});
+    };
+    Patch::Refs operands;
+    for (const Value* x : layer.inputs()) operands.push_back(apply("Mul", x, x));
+    const auto scaler = Scaler::of(layer);
+    const size_t first = scaler ? 1 - scaler->index : 1;
+    for (size_t i = 0; i < constants.size() && constants[i]; ++i) {
+      operands.resize(std::max(operands.size(), first + i + 1));
+      operands[first + i] = patch.constant(constants[i]);
+    }
+    Attrs attrs = layer.attrs();
+    if (layer.is("Gemm")) {
+      for (const char* factor : {"alpha", "beta"}) attrs.set(factor, 1.0F);
+    }
+    const Patch::Refs results =
+        patch.addWithResults(layer.outputs().size(), layer.op()->key(), operands, attrs);
+    for (size_t i = 0; i < results.size(); ++i)
+      patch.replace(layer.output(i), apply("Div", results[i], layer.output(i)));
+    prover(graph, graph.edit(layer), std::move(patch));
+  };
+  for (const Node* layer : carriers_) {
+    if (touches(*layer, factors)) show(*layer, {});
+  }
+  for (const Node* layer : borders_) {
+    const auto constants = touches(*layer, factors) ? constantsOf(*layer, factors) : std::nullopt;
+    if (constants) show(*layer, *constants);
+  }
+  graph.compact();
+}
+
+bool ChannelClasses::multiply(Graph& graph, const std::vector<double>& factors,
+                              const std::string& pass, Lineage* lineage) const {
   std::vector<std::pair<const Node*, Tensors>> changes;
   for (const Node* layer : borders_) {
-    auto scaler = Scaler::of(*layer);
-    const std::vector<double> in = factorsOf(layer->input(scaler ? scaler->index : 0));
-    const std::vector<double> out = factorsOf(layer->output());
-    if (in.empty() && out.empty()) continue;
-    std::optional<Tensors> operands;
-    if (scaler) {
-      std::vector<double>& own = scaler->factors;
-      for (int64_t c = 0; c < std::ssize(own); ++c) {
-        own[c] *= at(out, c) / at(in, c);
-        if (layer->is("Div")) own[c] = 1 / own[c];
-      }
-      if (std::count(own.begin(), own.end(), own[0]) == std::ssize(own)) own.resize(1);
-      Ints shape(own.size() == 1 ? 0 : layer->output()->type().rank() - 1, 1);
-      if (!shape.empty()) shape[0] = std::ssize(own);
-      if (const Tensor constant = narrowed(Tensor::of(shape, own), layer->output()->type().dtype))
-        operands = Tensors{constant};
-    } else {
-      Filters filters = Filters::of(*layer);
-      const int64_t width = filters.width();
-      for (int64_t row = 0; row < filters.outputs; ++row) {
-        filters.bias[row] *= at(out, row);
-        for (int64_t column = 0; column < width; ++column) {
-          float& w = filters.rows[row * width + column];
-          w = static_cast<float>(w * at(out, row) / at(in, filters.inputOf(row, column)));
-        }
-      }
-      operands = filters.operandsFor(*layer);
-    }
-    if (!operands) return false;
-    changes.emplace_back(layer, std::move(*operands));
+    if (!touches(*layer, factors)) continue;
+    std::optional<Tensors> constants = constantsOf(*layer, factors);
+    if (!constants) return false;
+    changes.emplace_back(layer, std::move(*constants));
   }
   for (const auto& [layer, operands] : changes) {
     const auto scaler = Scaler::of(*layer);
@@ -292,7 +346,7 @@ bool ChannelClasses::multiply(Graph& graph, const std::vector<double>& factors,
     graph.edit(*layer).markRewrittenBy(pass);
   }
   for (const Value* value : values_) {
-    if (lineage) lineage->restate(*value, factorsOf(value), {});
+    if (lineage) lineage->restate(*value, factorsOf(value, factors), {});
   }
   return true;
 }

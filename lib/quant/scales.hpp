@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "quant/curves.hpp"
+#include "rewrite/driver.hpp"
 #include "rewrite/lineage.hpp"
 
 namespace ceras::quant {
@@ -36,9 +37,17 @@ class ChannelClasses {
   /// are credited to `pass`. Returns false, and changes nothing, if one would leave its range.
   bool multiply(Graph& graph, const std::vector<double>& factors, const std::string& pass,
                 Lineage* lineage) const;
+  /// For Edit::prove: each layer that multiply() touches, between the factors and their inverses.
+  void prove(Graph& graph, const std::vector<double>& factors, const Edit::Prover& prover) const;
 
  private:
   class Flood;
+
+  /// For each channel; empty if all are 1.
+  std::vector<double> factorsOf(const Value* value, const std::vector<double>& factors) const;
+  /// The new constants of one of the `borders_`. Nothing if they would leave their range.
+  std::optional<Tensors> constantsOf(const Node& layer, const std::vector<double>& factors) const;
+  bool touches(const Node& layer, const std::vector<double>& factors) const;
 
   Values values_;
   /// Where each value's channels begin in `classes_`.
@@ -47,6 +56,8 @@ class ChannelClasses {
   std::vector<bool> pinned_;
   /// The layers whose constants take factors on and off.
   std::vector<const Node*> borders_;
+  /// The layers that factors pass through.
+  std::vector<const Node*> carriers_;
 };
 
 }  // namespace ceras::quant

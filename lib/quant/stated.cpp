@@ -313,4 +313,18 @@ void keepScales(const Filters& filters, const std::vector<float>& integers, Roun
   task.bits = arithmetic.name.empty() ? bits : *fitting;
 }
 
+bool hasIntegers(const Node& layer, const std::vector<float>& integers) {
+  const OpCall call = callOf(layer);
+  const std::vector<float> own =
+      ops::weightByOutput(call, layer.is("IntConvTranspose")).values<float>();
+  if (own.size() != integers.size()) return false;
+  const int64_t outputs = call.value(2).size();
+  const Eigen::Map<const Eigen::MatrixXf> a(own.data(), std::ssize(own) / outputs, outputs);
+  const Eigen::Map<const Eigen::MatrixXf> b(integers.data(), a.rows(), outputs);
+  for (int64_t row = 0; row < outputs; ++row) {
+    if (a.col(row) != b.col(row) && a.col(row) != -b.col(row)) return false;
+  }
+  return true;
+}
+
 }  // namespace ceras::quant

@@ -19,5 +19,7 @@ void takeActivations(Model& model, const Arithmetic& arithmetic, Stated& stated)
 /// Sets the width and the scales with which `filters` are these `integers` again. Throws Error
 /// likewise.
 void keepScales(const Filters& filters, const std::vector<float>& integers, RoundingTask& task);
+/// Whether an integer layer's weights are these. A negative factor may have turned a row's signs.
+bool hasIntegers(const Node& layer, const std::vector<float>& integers);
 
 }  // namespace ceras::quant

@@ -21,19 +21,15 @@ Ints seenBits(Model model, const Calibration& calibration) {
   Ints bits(accumulators.size());
   calibration.observe(
       model, accumulators, batches, "measuring accumulators",
-      [](size_t, const Tensors& results) {
-        Ints own;
-        for (const Tensor& sums : results) {
-          int64_t magnitudes = 0;
-          for (const int64_t sum : std::span(sums.data<int64_t>(), sums.size()))
-            magnitudes |= sum < 0 ? ~sum : sum;
-          own.push_back(ops::bitsFor(0, magnitudes));
-        }
-        return Tensors{Tensor::ofInts(own)};
+      [](size_t, const Tensor& sums) {
+        int64_t magnitudes = 0;
+        for (const int64_t sum : std::span(sums.data<int64_t>(), sums.size()))
+          magnitudes |= sum < 0 ? ~sum : sum;
+        return Tensor::ofInts({ops::bitsFor(0, magnitudes)});
       },
       [&](const Tensors& own) {
         for (size_t i = 0; i < bits.size(); ++i)
-          bits[i] = std::max(bits[i], own[0].data<int64_t>()[i]);
+          bits[i] = std::max(bits[i], *own[i].data<int64_t>());
       });
   return bits;
 }

@@ -10,9 +10,11 @@ namespace ceras {
 std::string accuracyText(const Accuracy& accuracy) {
   std::string text = fmt::format("Accuracy on {}\n", counted(accuracy.samples, "sample"));
   if (accuracy.top1Before) {
-    text += fmt::format("  top-1: {:.2f}% before, {:.2f}% after ({:+.2f} points)\n",
-                        *accuracy.top1Before, *accuracy.top1After,
-                        *accuracy.top1After - *accuracy.top1Before);
+    text += fmt::format(
+        "  top-1: {:.2f}% before, {:.2f}% after ({})\n", *accuracy.top1Before, *accuracy.top1After,
+        accuracy.isJudgedByLabels()
+            ? fmt::format("{:+.2f} points", *accuracy.top1After - *accuracy.top1Before)
+            : "these labels prove nothing");
   }
   if (accuracy.agreement)
     text += fmt::format("  agreement with the source: {:.2f}%\n", *accuracy.agreement);
@@ -64,6 +66,9 @@ std::string accuracyJson(const Outcome& outcome) {
       .add("agreement", percent(accuracy.agreement))
       .add("top1_before", percent(accuracy.top1Before))
       .add("top1_after", percent(accuracy.top1After))
+      .add("judged_by", accuracy.isJudgedByLabels() ? jsonText("top1")
+                        : accuracy.agreement        ? jsonText("agreement")
+                                                    : "null")
       .add("outputs", jsonList(accuracy.outputs, spellOutput, true))
       .add("layers", jsonList(outcome.layerErrors, spellLayer, true))
       .add("changed", jsonList(accuracy.changed, spellChanged, true))

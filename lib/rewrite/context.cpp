@@ -21,9 +21,9 @@ class Tracer : public PipelineObserver {
     note(rewrite.rule.effect());
     if (lineage_) lineage_->follow(rewrite.patch);
   }
-  void beforeEdit(const Model& model, Effect effect) override {
-    next_.beforeEdit(model, effect);
-    note(effect);
+  void beforeEdit(const Model& model, const Edit& edit) override {
+    next_.beforeEdit(model, edit);
+    note(edit.effect);
     if (lineage_) lineage_->settle();
   }
   void turnedDown(const PendingRewrite& rewrite, const Refusal& refusal) override {

@@ -34,14 +34,25 @@ struct PendingRewrite {
   Author author = Author::Program;
 };
 
+/// A change that a whole-model step makes in place, since no one patch can express it.
+struct Edit {
+  /// Takes a patch that gives a layer's results as the edit would. It is never committed.
+  using Prover = std::function<void(Graph&, GraphNode&, Patch)>;
+
+  Effect effect;
+  std::string pass;
+  std::string rule;
+  /// Shows the prover each layer that the edit touches. An approximation needs none.
+  std::function<void(const Prover&)> prove;
+};
+
 /// Hooks for checks and progress. Any of them may throw to stop the pipeline.
 class PipelineObserver {
  public:
   virtual ~PipelineObserver() = default;
   virtual void beforeStage(const Model& /*model*/, const Stage& /*stage*/) {}
   virtual void beforeCommit(const PendingRewrite& /*rewrite*/) {}
-  /// Before a whole-model step changes the model in place, with no patch.
-  virtual void beforeEdit(const Model& /*model*/, Effect /*effect*/) {}
+  virtual void beforeEdit(const Model& /*model*/, const Edit& /*edit*/) {}
   /// In place of beforeCommit, for a patch that would make the model worse.
   virtual void turnedDown(const PendingRewrite& /*rewrite*/, const Refusal& /*refusal*/) {}
 };

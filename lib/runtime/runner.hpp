@@ -1,6 +1,9 @@
 // Runs a model, or a part of one, on many inputs and on several threads.
 #pragma once
 
+#include <condition_variable>
+#include <mutex>
+
 #include "runtime/session.hpp"
 
 namespace ceras {
@@ -13,15 +16,19 @@ Model partOf(const Model& model, const Values& outputs);
 /// Tensors that share no bytes with these.
 Tensors copiesOf(Tensors tensors);
 
-/// Each thread has a session of its own, and all share one plan. So a result does not depend on
-/// the thread, or on their number.
+/// Any thread may run it. Each inference takes a session, and all sessions share one plan, so a
+/// result does not depend on the thread or on their number. Where sessions are large, there are
+/// fewer of them than threads, and each works on several. So memory does not grow with the threads.
 class Runner {
  public:
   /// It plans for inputs like `example`. Throws Unsupported for a layer with no kernel.
   Runner(Model model, const Tensors& example, int threads);
 
   /// The outputs are the caller's to keep.
-  Tensors run(const Tensors& inputs, int thread);
+  Tensors run(const Tensors& inputs);
+  /// The outputs last as long as the call of `use`, which may work on threadsOfARun() threads.
+  void run(const Tensors& inputs, const std::function<void(const Tensors&)>& use);
+  int threadsOfARun() const { return threadsOfARun_; }
 
  private:
   struct Sessions {
@@ -29,11 +36,15 @@ class Runner {
     /// For inputs of other sizes, or if there is no plan.
     std::unique_ptr<Session> interpreted;
   };
+  class Loan;
 
   Model model_;
   std::vector<Ints> shapes_;
   std::optional<plan::Plan> plan_;
-  std::vector<Sessions> sessions_;
+  int threadsOfARun_ = 1;
+  std::vector<Sessions> idle_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
 };
 
 }  // namespace ceras

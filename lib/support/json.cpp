@@ -124,7 +124,7 @@ bool Json::isObject() const { return valueOf(value_).IsObject(); }
 
 void Json::failExpecting(std::string_view expected) const {
   const rj::Value& value = valueOf(value_);
-  fail("expected {}, but found {}", expected,
+  fail("{}expected {}, but found {}", key_.empty() ? "" : fmt::format("'{}': ", key_), expected,
        isString()         ? "the text " + jsonText(text().substr(0, 60))
        : value.IsNumber() ? jsonNumber(real())
        : value.IsBool()   ? (value.GetBool() ? "true" : "false")
@@ -166,7 +166,7 @@ std::string Json::text() const {
 Json::Array Json::array() const {
   if (!isArray()) failExpecting("a list");
   Array items;
-  for (const rj::Value& item : valueOf(value_).GetArray()) items.push_back(part(&item));
+  for (const rj::Value& item : valueOf(value_).GetArray()) items.push_back(part(&item, key_));
   return items;
 }
 
@@ -174,14 +174,14 @@ Json::Object Json::object() const {
   if (!isObject()) failExpecting("an object");
   Object members;
   for (const auto& member : valueOf(value_).GetObject())
-    members.push_back({std::string(viewOf(member.name)), part(&member.value)});
+    members.push_back({std::string(viewOf(member.name)), part(&member.value, viewOf(member.name))});
   return members;
 }
 
 std::optional<Json> Json::find(std::string_view key) const {
   if (!isObject()) failExpecting("an object");
   for (const auto& member : valueOf(value_).GetObject()) {
-    if (viewOf(member.name) == key) return part(&member.value);
+    if (viewOf(member.name) == key) return part(&member.value, viewOf(member.name));
   }
   return std::nullopt;
 }

@@ -44,11 +44,14 @@ class Json {
   void allowKeys(const std::vector<std::string>& keys) const;
 
  private:
-  explicit Json(std::shared_ptr<const void> value) : value_(std::move(value)) {}
-  Json part(const void* value) const { return Json({value_, value}); }
+  explicit Json(std::shared_ptr<const void> value, std::string_view key = {})
+      : value_(std::move(value)), key_(key) {}
+  Json part(const void* value, std::string_view key) const { return Json({value_, value}, key); }
   [[noreturn]] void failExpecting(std::string_view expected) const;
 
   std::shared_ptr<const void> value_;
+  /// That of the value or of its list, for errors.
+  std::string_view key_;
 };
 
 struct Json::Member {

@@ -41,8 +41,24 @@ void parallelFor(size_t count, int threads, const std::function<void(size_t, int
   if (failure) std::rethrow_exception(failure);
 }
 
+Workers Workers::part(double share) const {
+  return {threads, progress, [whole = advance, share](double own) { whole(own * share); }};
+}
+
+void Workers::forEach(size_t count, const std::function<void(size_t, int)>& body) const {
+  parallelFor(count, threads, [&](size_t index, int thread) {
+    body(index, thread);
+    advance(1 / static_cast<double>(count));
+  });
+}
+
+Workers Countdown::workersFor(double amount, int threads) {
+  return {threads, progress_, [this, amount](double share) { advance(share * amount); }};
+}
+
 void Countdown::advance(double amount) {
   constexpr double kLongestInSeconds = 100;
+  const std::lock_guard lock(mutex_);
   done_ += amount;
   if (!(done_ > 0)) return;
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;

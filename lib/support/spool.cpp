@@ -32,6 +32,12 @@ void Spool::writeAt(size_t offset, std::string_view bytes) {
   }
 }
 
+void Spool::readAt(size_t offset, std::span<std::byte> bytes) const {
+  if (::pread(file_.number, bytes.data(), bytes.size(), static_cast<off_t>(offset)) !=
+      std::ssize(bytes))
+    failIo("read a temporary file in", folder_);
+}
+
 std::shared_ptr<const InputFile> Spool::contents() const {
   return InputFile::fromOwnFile(file_.number, size());
 }

@@ -14,6 +14,7 @@ class Spool {
   size_t size() const;
   void append(std::string_view bytes) { writeAt(size(), bytes); }
   void writeAt(size_t offset, std::string_view bytes);
+  void readAt(size_t offset, std::span<std::byte> bytes) const;
   /// Maps what has been written so far.
   std::shared_ptr<const InputFile> contents() const;
   void copyTo(OutputFile& file) const;

@@ -37,6 +37,11 @@ size_t validLength(std::string_view text) {
 
 }  // namespace
 
+std::string inContext(std::string_view context, std::string_view message) {
+  const std::string prefix = fmt::format("{}: ", context);
+  return fmt::format("{}{}", message.starts_with(prefix) ? "" : prefix, message);
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
   for (size_t i = 0; i < parts.size(); ++i) text.append(i > 0 ? separator : "").append(parts[i]);

@@ -17,15 +17,18 @@ template <class E = Error, class... Args>
   throw E(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// "context: message", unless the message begins so already.
+std::string inContext(std::string_view context, std::string_view message);
+
 /// Runs `action`, and puts `context()` before the message of an Error that it throws.
 template <class Context, class Action>
 auto withContext(const Context& context, const Action& action) {
   try {
     return action();
   } catch (const Unsupported& error) {
-    fail<Unsupported>("{}: {}", context(), error.what());
+    throw Unsupported(inContext(context(), error.what()));
   } catch (const Error& error) {
-    fail("{}: {}", context(), error.what());
+    throw Error(inContext(context(), error.what()));
   }
 }
 

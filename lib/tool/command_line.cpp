@@ -141,8 +141,7 @@ class CommandLine {
 
   void addData() {
     Job& job = invocation_.job;
-    app_.option_defaults()->group(
-        "Data: a .npy file, a .npz file, or a folder of JPEG and PNG files");
+    app_.option_defaults()->group("Data: a .npy file, a .npz file, or a folder of images");
     app_.addValue("--calibration", job.calibration, "PATH",
                   "What to learn from; it needs no labels");
     CLI::Option* samples =
@@ -168,6 +167,9 @@ class CommandLine {
                   "Say where error comes from, and why each candidate was left alone");
     app_.addFile("--report", job.report, "Write all figures as JSON");
     app_.addFile("--html", job.html, "Write before and after as one web page");
+    app_.add_flag("--html-pictures", job.pictures,
+                  "Put samples whose answer changed into that page")
+        ->needs("--html");
     app_.addFile("--dot", job.dot, "Draw the result for Graphviz; by default beside the output");
     app_.addFile("--dot-before", job.dotBefore, "Draw the source model");
     app_.add_flag("--no-dot", noDot_, "Do not draw the result");

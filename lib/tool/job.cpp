@@ -15,31 +15,12 @@
 #include "support/memory.hpp"
 #include "support/text.hpp"
 #include "target/fit.hpp"
-#include "tool/job_data.hpp"
+#include "tool/job_checks.hpp"
 #include "verify/checked_run.hpp"
 #include "verify/read_back.hpp"
 
 namespace ceras {
 namespace {
-
-/// Throws Error if a diagnostic would replace another, an input, or one of the paths `taken`.
-void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
-  for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html}) {
-    if (path.empty()) continue;
-    refuseToOverwriteSource(model, path);
-    for (const std::string& other : taken) {
-      if (sameFile(path, other)) fail("'{}' is named for two different files", path);
-    }
-    checkWritable(path);
-    if (!isStream(path)) taken.push_back(path);
-  }
-}
-
-void checkDestinations(const Job& job, const Model& model) {
-  if (job.output.empty()) return checkDiagnostics(job, model, {});
-  checkWritable(job.output);
-  checkDiagnostics(job, model, {job.output, weightsPathOf(job.output)});
-}
 
 /// Whether a drawing that nobody asked for can go to `path` with no loss.
 bool isFreeForDrawing(const std::string& path) {
@@ -92,8 +73,6 @@ class JobOutputs {
       outcome_.notes.emplace_back(
           "ONNX rounds in its own way, so only Ceras JSON holds the circuit's integers bit for "
           "bit");
-    } else if (job_.save.qonnx) {
-      fail("--qonnx needs a model with integer layers; add --quantize");
     }
     model_.emplace(done_.model, job_.output, job_.save);
     checkDiagnostics(job_, done_.model, model_->paths());
@@ -158,7 +137,7 @@ void runPasses(const Job& job, Model& model, const JobData& data, const target::
   const auto& inputs = model.graph.inputs();
   const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
                                    [](const Value* input) { return !input->type().isStatic(); });
-  PassLog log{.warnings = std::move(outcome.warnings), .notes = std::move(outcome.notes)};
+  PassLog log{.warnings = outcome.warnings, .notes = outcome.notes};
   const quant::Arithmetic arithmetic = !job.arithmetic.empty()
                                            ? quant::Arithmetic::load(job.arithmetic)
                                        : target ? target->arithmetic
@@ -178,7 +157,16 @@ void runPasses(const Job& job, Model& model, const JobData& data, const target::
     context.lineage = &lineage;
   }
   try {
-    CheckedRun run = runChecked(job.stages, context, job.verify);
+    if (outcome.failure = checkScoring(job, model, data); !outcome.failure.empty()) return;
+    std::vector<Stage> stages = job.stages;
+    const Pass rehearsal = rehearsalOfOutputs(job);
+    const auto learning =
+        std::ranges::find_if(stages, [](const Stage& stage) { return stage.at(0)->learns; });
+    if (learning != stages.end()) {
+      stages.insert(learning, {&rehearsal});
+      data.readAhead(context.workers());
+    }
+    CheckedRun run = runChecked(stages, context, job.verify);
     outcome.verification = std::move(run.verification);
     outcome.failure = std::move(run.failure);
     outcome.passes = std::move(log.records);
@@ -252,7 +240,7 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
     before = draw(shown.graph, Drawing::Both);
   });
   const JobData data(job, model, outcome);
-  checkDestinations(job, model);
+  checkRequest(job, model);
   if (job.unpackWeights) unpackWeights(model.graph);
 
   std::optional<target::Target> target;
@@ -269,18 +257,18 @@ Optimized optimize(const Job& job, const OpRegistry& ops, Drawing drawing,
   });
   markChanges(before, after);
   if (outcome.placement) markUnits(after, *outcome.placement);
-  if (drawing == Drawing::Inspected) {
-    html::markErrors(after, outcome.layerErrors);
-    data.addPictures(model, outcome);
-  }
-  return {std::move(model), std::move(target), std::move(outcome), std::move(before),
-          std::move(after)};
+  if (drawing == Drawing::Inspected) html::markErrors(after, outcome.layerErrors);
+  if (job.pictures) data.addPictures(model, outcome);
+  std::vector<Sample> testInputs;
+  if (data.samples && !data.samples->hasImages() && outcome.verification)
+    testInputs = outcome.verification->samples;
+  return {std::move(model),  std::move(target), std::move(outcome),
+          std::move(before), std::move(after),  std::move(testInputs)};
 }
 
 cpp::ProjectOptions projectOptionsOf(const Job& job, const Optimized& done) {
-  const bool sampled = !job.samples.empty() && done.outcome.verification;
   return {job.cppName, job.embedWeights, !job.noCpuCopy, done.target ? &*done.target : nullptr,
-          sampled ? done.outcome.verification->samples : std::vector<Sample>()};
+          done.testInputs};
 }
 
 Outcome runJob(Job job, const OpRegistry& ops, const Progress& progress) {

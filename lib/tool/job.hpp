@@ -43,6 +43,8 @@ struct Job {
   std::string dotBefore;
   std::string report;
   std::string html;
+  /// The outcome gets pictures of samples, for the page.
+  bool pictures = false;
   std::string cppFolder;
   std::string cppName;
   bool embedWeights = false;
@@ -58,6 +60,8 @@ struct Optimized {
   Outcome outcome;
   Diagram before;
   Diagram after;
+  /// For an emitted self-test. A project gets passed around, so they are never the user's photos.
+  std::vector<Sample> testInputs;
 };
 
 /// All of the job but the writing.

@@ -26,13 +26,13 @@ size_t countSeen(const data::Dataset& calibration, const data::Dataset& samples,
   const std::vector<size_t> chosen = quant::chosenBatches(calibration);
   std::unordered_set<size_t> known;
   parallelInOrder(
-      chosen.size(), threads, [&](size_t i, int) { return fingerprintsOf(calibration, chosen[i]); },
+      chosen.size(), threads, [&](size_t i) { return fingerprintsOf(calibration, chosen[i]); },
       [&](size_t, const std::vector<size_t>& prints) {
         known.insert(prints.begin(), prints.end());
       });
   size_t seen = 0;
   parallelInOrder(
-      samples.batches(), threads, [&](size_t i, int) { return fingerprintsOf(samples, i); },
+      samples.batches(), threads, [&](size_t i) { return fingerprintsOf(samples, i); },
       [&](size_t, const std::vector<size_t>& prints) {
         for (const size_t print : prints) seen += known.count(print);
       });
@@ -42,15 +42,11 @@ size_t countSeen(const data::Dataset& calibration, const data::Dataset& samples,
 std::string missedDrop(const std::optional<Accuracy>& accuracy, double allowed) {
   constexpr double kSlack = 1e-9;  // A drop of exactly that much passes.
   const std::optional<double> drop = accuracy ? accuracy->drop() : std::nullopt;
-  if (!drop) {
-    return fmt::format("--max-drop cannot be checked: {}",
-                       accuracy ? "the first output is not one row of scores for each sample"
-                                : "accuracy was not measured");
-  }
+  if (!drop) return "--max-drop cannot be checked: the result gives no classes for the samples";
   if (*drop <= allowed + kSlack) return {};
   return fmt::format("{} fell by {:.2f} points, and --max-drop is {}",
-                     accuracy->top1Before ? "top-1 accuracy" : "agreement with the source", *drop,
-                     allowed);
+                     accuracy->isJudgedByLabels() ? "top-1 accuracy" : "agreement with the source",
+                     *drop, allowed);
 }
 
 }  // namespace
@@ -74,6 +70,16 @@ JobData::JobData(const Job& job, Model& model, Outcome& outcome) {
     append(outcome.notes, (*set)->notes());
     append(outcome.warnings, (*set)->warnings());
   }
+}
+
+void JobData::readAhead(const Workers& workers) const {
+  const std::vector<size_t> chosen =
+      calibration ? quant::chosenBatches(*calibration) : std::vector<size_t>();
+  const size_t count = chosen.size() + (samples ? samples->batches() : 0);
+  Countdown countdown(workers.progress, "reading the data", 1);
+  countdown.workersFor(1, workers.threads).forEach(count, [&](size_t i, int) {
+    i < chosen.size() ? calibration->batch(chosen[i]) : samples->batch(i - chosen.size());
+  });
 }
 
 void JobData::addPictures(const Model& model, Outcome& outcome) const {
@@ -107,8 +113,10 @@ void JobData::measure(const PassContext& context, Outcome& outcome) const {
     if (context.lineage->hasBegun())
       outcome.layerErrors =
           measureLayers(context.model, *context.lineage, *samples, context.workers());
-    for (std::string& doubt : doubtsAbout(*outcome.accuracy, *samples))
-      warnings.push_back(std::move(doubt));
+    for (const std::string& doubt : outcome.accuracy->doubts)
+      warnings.push_back(doubt + ". Until then, the agreement decides");
+    if (outcome.accuracy->agreement && !samples->whyUnlabelled().empty())
+      warnings.push_back(samples->whyUnlabelled());
   } catch (const Unsupported& error) {
     warnings.push_back(fmt::format("accuracy was not measured: {}", error.what()));
   }

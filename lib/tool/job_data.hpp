@@ -9,6 +9,9 @@ struct JobData {
   /// Applies --pixel-input, adds the files to the model's, and tells `outcome` what it assumed.
   JobData(const Job& job, Model& model, Outcome& outcome);
 
+  /// Reads all that the job will, so that a damaged file is found now.
+  void readAhead(const Workers& workers) const;
+
   /// Fills in the accuracy and its warnings, and fails the outcome if it misses --max-drop.
   void measure(const PassContext& context, Outcome& outcome) const;
 

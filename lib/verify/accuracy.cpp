@@ -74,6 +74,46 @@ Ints histogramOf(const Tensor& x, const ops::Grid& grid) {
   return counts;
 }
 
+/// The share of the `answers` that would be right if they had nothing to do with the `labels`.
+double chanceOf(const Ints& answers, const Ints& labels) {
+  std::map<int64_t, double> counts;
+  for (const int64_t label : labels) ++counts[label];
+  double hits = 0;
+  for (const int64_t answer : answers) hits += counts[answer];
+  return hits / static_cast<double>(answers.size()) / static_cast<double>(labels.size());
+}
+
+/// Labels that are wrong hide a loss: what the source gets wrong, the result cannot lose.
+std::vector<std::string> doubtsAbout(const data::Labels& labels, const Accuracy& accuracy,
+                                     const Ints& sourceAnswers) {
+  std::vector<std::string> doubts;
+  const int64_t highest = std::ranges::max(labels.classes);
+  if (labels.names > 0 && static_cast<int64_t>(labels.names) != accuracy.classes) {
+    doubts.push_back(fmt::format(
+        "sub-folders or labels name {} classes and the model has {}, so their sorted order may not "
+        "be the model's; give the classes' numbers with --labels",
+        labels.names, accuracy.classes));
+  } else if (highest >= accuracy.classes) {
+    doubts.push_back(fmt::format("a label is {}, and the model's classes are 0 to {}", highest,
+                                 accuracy.classes - 1));
+  }
+  // A working model is well on its way from chance to perfect, and further than luck goes in one
+  // case of a hundred.
+  constexpr double kShareOfTheWay = 1.0 / 8;
+  constexpr double kDeviations = 2.33;
+  const double chance = chanceOf(sourceAnswers, labels.classes);
+  const double luck =
+      kDeviations * std::sqrt(chance * (1 - chance) / static_cast<double>(accuracy.samples));
+  if (*accuracy.top1Before / 100 <= chance + std::max(kShareOfTheWay * (1 - chance), luck)) {
+    doubts.push_back(fmt::format(
+        "the source model itself scores {:.1f}% on {}, which is near chance ({:.1f}%); check the "
+        "labels, and the preprocessing: --preprocess, --mean, --std, --pixel-range, --bgr and "
+        "--resize",
+        *accuracy.top1Before, counted(accuracy.samples, "sample"), 100 * chance));
+  }
+  return doubts;
+}
+
 struct BatchResult {
   std::vector<Noise> outputs;
   int64_t classes = 0;
@@ -95,7 +135,7 @@ double decibels(double ratio) {
 }
 
 std::optional<double> Accuracy::drop() const {
-  if (top1Before) return *top1Before - *top1After;
+  if (isJudgedByLabels()) return *top1Before - *top1After;
   return agreement ? std::optional(100 - *agreement) : std::nullopt;
 }
 
@@ -104,10 +144,10 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
   const Tensors first = samples.batch(0);
   Runner theirs(source.clone(), first, workers.threads);
   Runner ours(model.clone(), first, workers.threads);
-  const auto compare = [&](size_t batch, int thread) {
+  const auto compare = [&](size_t batch) {
     const Tensors inputs = samples.batch(batch);
-    Tensors want = theirs.run(inputs, thread);
-    Tensors got = ours.run(inputs, thread);
+    Tensors want = theirs.run(inputs);
+    Tensors got = ours.run(inputs);
     for (Tensors* outputs : {&want, &got}) {
       for (Tensor& y : *outputs) y = samples.withoutFilling(y, batch);
     }
@@ -122,7 +162,8 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
 
   Accuracy accuracy{samples.samples()};
   std::vector<Noise> outputs(model.graph.outputs().size());
-  const Ints& labels = samples.labels();
+  const Ints& labels = samples.labels().classes;
+  Ints sourceAnswers;
   size_t answered = 0;
   double same = 0;
   double rightBefore = 0;
@@ -133,6 +174,7 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
       samples.batches(), workers.threads, compare, [&](size_t batch, const BatchResult& result) {
         for (size_t i = 0; i < outputs.size(); ++i) outputs[i] += result.outputs[i];
         accuracy.classes = result.classes;
+        sourceAnswers.insert(sourceAnswers.end(), result.before.begin(), result.before.end());
         for (size_t i = 0; i < result.before.size(); ++i, ++answered) {
           same += result.before[i] == result.after[i] ? 1 : 0;
           if (result.before[i] != result.after[i] &&
@@ -156,6 +198,7 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
   if (labels.empty()) return accuracy;
   accuracy.top1Before = percent(rightBefore);
   accuracy.top1After = percent(rightAfter);
+  accuracy.doubts = doubtsAbout(samples.labels(), accuracy, sourceAnswers);
   return accuracy;
 }
 
@@ -183,18 +226,24 @@ std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& l
   Countdown countdown(workers.progress, "measuring each layer", static_cast<double>(count));
   parallelInOrder(
       count, workers.threads,
-      [&](size_t i, int thread) {
+      [&](size_t i) {
         const Tensors inputs = samples.batch(i * samples.batches() / count);
-        Tensors got = ours.run(inputs, thread);
-        Tensors want = theirs.run(inputs, thread);
-        std::vector<Ints> counts(got.size());
-        for (size_t k = 0; k < got.size(); ++k) {
-          if (!grids.contains(values[k])) continue;
-          counts[k] = histogramOf(want[k], grids.at(values[k]));
-          got[k] = grids.at(values[k]).realsOf(got[k]);
-          want[k] = withinReach(want[k], grids.at(values[k]));
-        }
-        return std::pair(noisesOf(got, want), std::move(counts));
+        std::pair batch{std::vector<Noise>(values.size()), std::vector<Ints>(values.size())};
+        const auto compare = [&](size_t k, Tensor got, Tensor want) {
+          if (const auto grid = grids.find(values[k]); grid != grids.end()) {
+            batch.second[k] = histogramOf(want, grid->second);
+            got = grid->second.realsOf(got);
+            want = withinReach(want, grid->second);
+          }
+          batch.first[k] = noiseOf(got, want);
+        };
+        theirs.run(inputs, [&](const Tensors& want) {
+          ours.run(inputs, [&](const Tensors& got) {
+            parallelFor(got.size(), theirs.threadsOfARun(),
+                        [&](size_t k, int) { compare(k, got[k], want[k]); });
+          });
+        });
+        return batch;
       },
       [&](size_t, const std::pair<std::vector<Noise>, std::vector<Ints>>& batch) {
         for (size_t i = 0; i < values.size(); ++i) {
@@ -224,30 +273,11 @@ std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& l
   return layers;
 }
 
-std::vector<std::string> doubtsAbout(const Accuracy& accuracy, const data::Dataset& samples) {
-  const Ints& labels = samples.labels();
-  if (!accuracy.top1Before) return {};
-  std::vector<std::string> doubts;
-  const int64_t highest = *std::max_element(labels.begin(), labels.end());
-  if (samples.classFolders() > 0 &&
-      static_cast<int64_t>(samples.classFolders()) != accuracy.classes) {
-    doubts.push_back(
-        fmt::format("the samples have {} sub-folders, and the model {} classes; their sorted order "
-                    "gives the labels, "
-                    "unless --labels does",
-                    samples.classFolders(), accuracy.classes));
-  } else if (highest >= accuracy.classes) {
-    doubts.push_back(fmt::format("a label is {}, and the model's classes are 0 to {}", highest,
-                                 accuracy.classes - 1));
-  }
-  const double chance = 100 / static_cast<double>(accuracy.classes);
-  if (*accuracy.top1Before < chance + (100 - chance) / 8) {
-    doubts.push_back(fmt::format(
-        "the source model itself scores {:.1f}%, near chance ({:.1f}%); check the labels, and the "
-        "preprocessing: --mean, --std, --pixel-range, --bgr and --resize",
-        *accuracy.top1Before, chance));
-  }
-  return doubts;
+int64_t classesOf(const Model& model, const data::Dataset& samples) {
+  const Tensors first = samples.batch(0);
+  const Tensors outputs = Runner(model.clone(), first, 1).run(first);
+  return outputs.empty() ? 0
+                         : classesIn(samples.withoutFilling(outputs[0], 0), samples.samplesIn(0));
 }
 
 }  // namespace ceras

@@ -58,13 +58,16 @@ struct Accuracy {
   std::optional<double> agreement;
   std::optional<double> top1Before;
   std::optional<double> top1After;
+  /// Why the labels prove nothing, so that the agreement decides; else empty.
+  std::vector<std::string> doubts;
   std::vector<Signal> outputs;
   /// The first kMostChanged.
   std::vector<Changed> changed;
 
   static constexpr size_t kMostChanged = 100;
 
-  /// The points that top-1 lost, or without labels the agreement.
+  bool isJudgedByLabels() const { return top1Before && doubts.empty(); }
+  /// The points that top-1 lost, or else the agreement.
   std::optional<double> drop() const;
 };
 
@@ -76,7 +79,7 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
 std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,
                                             const data::Dataset& samples, const Workers& workers);
 
-/// What makes the figures doubtful.
-std::vector<std::string> doubtsAbout(const Accuracy& accuracy, const data::Dataset& samples);
+/// Accuracy::classes, from one batch. Throws as measureAccuracy().
+int64_t classesOf(const Model& model, const data::Dataset& samples);
 
 }  // namespace ceras

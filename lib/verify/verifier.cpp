@@ -114,21 +114,33 @@ void Verifier::beforeStage(const Model& model, const Stage& stage) {
   if (approximate != approximated_) advanceTo(model.graph);
 }
 
-void Verifier::beforeCommit(const PendingRewrite& rewrite) {
+void Verifier::check(const PendingRewrite& rewrite) {
   progress_(fmt::format("checking {}: {}", rewrite.pass.name, rewrite.root.name()));
   const bool approximate = rewrite.rule.approximate;
   const RewriteVerdict verdict = checkRewrite(rewrite.patch, sightings_, rewrite.rule.effect());
   result_.rewrites.push_back(
       {rewrite.pass.name, rewrite.rule.name, rewrite.layer, approximate, verdict});
-  changed_ = true;
-  approximated_ |= approximate;
-  everApproximated_ |= approximate;
   if (!approximate) expectNoDifference(rewrite, verdict);
 }
 
-void Verifier::beforeEdit(const Model& model, Effect effect) {
-  const bool approximate = effect == Effect::Approximation;
+void Verifier::beforeCommit(const PendingRewrite& rewrite) {
+  changed_ = true;
+  approximated_ |= rewrite.rule.approximate;
+  everApproximated_ |= rewrite.rule.approximate;
+  check(rewrite);
+}
+
+void Verifier::beforeEdit(const Model& model, const Edit& edit) {
+  const bool approximate = edit.effect == Effect::Approximation;
   if (approximate != approximated_) advanceTo(model.graph);
+  const Pass pass{edit.pass};
+  const Rule rule{.name = edit.rule, .keepsBits = edit.effect == Effect::Nothing};
+  if (edit.prove) {
+    edit.prove([&](Graph& graph, GraphNode& layer, Patch patch) {
+      const std::string name = shownName(layer);
+      check({pass, rule, layer, name, StagedPatch(model, graph, layer, std::move(patch))});
+    });
+  }
   changed_ = true;
   approximated_ = approximate;
   everApproximated_ |= approximate;

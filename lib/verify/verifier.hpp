@@ -52,7 +52,7 @@ class Verifier : public PipelineObserver {
 
   void beforeStage(const Model& model, const Stage& stage) override;
   void beforeCommit(const PendingRewrite& rewrite) override;
-  void beforeEdit(const Model& model, Effect effect) override;
+  void beforeEdit(const Model& model, const Edit& edit) override;
   /// Call after the last stage.
   void finish(const Model& model);
 
@@ -60,6 +60,7 @@ class Verifier : public PipelineObserver {
 
  private:
   void runSource();
+  void check(const PendingRewrite& rewrite);
   void advanceTo(const Graph& graph);
   void compareWithBaseline(const Graph& graph, const ModelRun& now);
 

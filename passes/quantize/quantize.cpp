@@ -26,16 +26,6 @@ namespace {
 
 constexpr const char* kQuantize = "quantize";
 
-void expectEachPatternToMatch(const Graph& graph, const std::vector<std::string>& patterns) {
-  std::vector<std::string> names;
-  for (const GraphNode& node : graph.nodes()) names.push_back(node.name());
-  for (const std::string& pattern : patterns) {
-    const auto matches = [&](const GraphNode& node) { return quant::isNamedBy(node, pattern); };
-    if (std::none_of(graph.nodes().begin(), graph.nodes().end(), matches))
-      fail("--keep-float '{}' names no layer{}", pattern, suggestion(pattern, names));
-  }
-}
-
 class Quantizer {
  public:
   explicit Quantizer(PassContext& context)
@@ -45,18 +35,16 @@ class Quantizer {
         arithmetic_(*context.arithmetic) {}
 
   void run() {
-    if (ops::hasIntegerLayers(model_.graph)) fail("the model has integer layers already");
-    expectEachPatternToMatch(model_.graph, context_.options.keepFloat);
+    checkQuantizable(model_.graph, context_.calibration != nullptr);
+    checkKeepFloat(model_.graph, context_.options.keepFloat);
     const bool quantized = quant::isQuantized(model_.graph);
-    if (!quantized && !context_.calibration)
-      fail("a float model needs --calibration PATH, such as a folder of a hundred images");
     quantized ? takeScales() : prepareForIntegers(context_, true);
     if (context_.calibration)
       calibration_.emplace(*context_.calibration, model_.graph, context_.workers());
     const quant::Calibration* data = calibration_ ? &*calibration_ : nullptr;
     if (!quantized) recoverFirst();
 
-    context_.observer->beforeEdit(model_, Effect::Approximation);
+    context_.observer->beforeEdit(model_, {Effect::Approximation});
     quant::Survey survey =
         quant::survey(model_, {context_.options.keepFloat, quantized ? &stated_ : nullptr,
                                data != nullptr, arithmetic_.multiplierBits});
@@ -81,7 +69,7 @@ class Quantizer {
     if (std::ranges::any_of(quant::survey(model_, {context_.options.keepFloat}).floats,
                             &quant::FloatLayer::hasWeights))
       return recover().wholeModel(context_);
-    context_.observer->beforeEdit(model_, Effect::Approximation);
+    context_.observer->beforeEdit(model_, {Effect::Approximation});
     quant::alignActivations(model_, *context_.lineage, *calibration_, kQuantize);
     removeDeadCode(model_);
     makeNamesUnique(model_.graph);
@@ -90,12 +78,11 @@ class Quantizer {
   void takeScales() {
     if (arithmetic_.name.empty()) arithmetic_.rounding = kernels::Rounding::HalfEven;
     // Sums in another order can tip a rounding, so this is no exact rewrite.
-    context_.observer->beforeEdit(model_, Effect::Approximation);
+    context_.observer->beforeEdit(model_, {Effect::Approximation});
     stated_ = quant::takeWeights(model_);
     prepareForIntegers(context_, false);
-    context_.observer->beforeEdit(model_, Effect::Approximation);
+    context_.observer->beforeEdit(model_, {Effect::Approximation});
     quant::takeActivations(model_, arithmetic_, stated_);
-    log_.notes.emplace_back("--quantize: the model is quantized already, and keeps its scales");
   }
 
   static void expectWeights(const quant::Survey& survey) {
@@ -108,10 +95,10 @@ class Quantizer {
     fail("no Conv or Dense can become integers; for '{}', {}", layer->name, layer->reason);
   }
 
-  quant::IntegerWeights round(size_t index, const quant::Fit& fit,
-                              const quant::RoundingTask& task) const {
+  quant::IntegerWeights round(size_t index, const quant::Fit& fit, const quant::RoundingTask& task,
+                              const Workers& workers) const {
     return withContext([&] { return layers_[index].layer->describe(); },
-                       [&] { return quant::roundWeights(fit, task, context_.options.threads); });
+                       [&] { return quant::roundWeights(fit, task, workers); });
   }
 
   quant::RoundingTask taskFor(size_t index, int64_t bits) const {
@@ -124,19 +111,30 @@ class Quantizer {
   }
 
   void keepWeights() {
+    std::vector<std::string> rounded;
     for (size_t i = 0; i < layers_.size(); ++i) {
       const GraphNode& layer = *layers_[i].layer;
+      const std::vector<float>& own = stated_.integers.at(layer.name());
       quant::RoundingTask task = taskFor(i, arithmetic_.weightBits.back());
-      withContext(
-          [&] { return layer.describe(); },
-          [&] { quant::keepScales(layers_[i].filters, stated_.integers.at(layer.name()), task); });
-      store(i, round(i, {layers_[i].filters}, task), task.bits);
+      withContext([&] { return layer.describe(); },
+                  [&] { quant::keepScales(layers_[i].filters, own, task); });
+      store(i, round(i, {layers_[i].filters}, task, context_.workers()), task.bits);
+      if (!quant::hasIntegers(layer, own)) rounded.push_back(layer.name());
     }
+    log_.notes.push_back(
+        fmt::format("--quantize: the model is quantized already, and keeps {}",
+                    rounded.empty() ? "its scales and weights" : "the scales of its activations"));
+    if (rounded.empty()) return;
+    log_.warnings.push_back(fmt::format(
+        "the weights of {} were rounded again, since a map of each input channel was folded into "
+        "them or the arithmetic cannot hold them: '{}'",
+        counted(rounded.size(), "layer"), join(rounded, "', '")));
   }
 
   /// `also` sees each layer's refit.
-  void learnWeights(const Ints& widths,
-                    const std::function<void(size_t, const quant::Fit&)>& also = nullptr) {
+  void learnWeights(
+      const Ints& widths,
+      const std::function<void(size_t, const quant::Fit&, const Workers&)>& also = nullptr) {
     std::vector<quant::Lesson> lessons;
     lessons.reserve(layers_.size());
     for (const quant::OpenLayer& open : layers_) {
@@ -144,9 +142,9 @@ class Quantizer {
                          static_cast<double>(open.input.zero)});
     }
     quant::teach(model_, context_.lineage->reference(), lessons, *calibration_, "rounding weights",
-                 [&](size_t i, const quant::Fit& fit) {
-                   store(i, round(i, fit, taskFor(i, widths[i])), widths[i]);
-                   if (also) also(i, fit);
+                 [&](size_t i, const quant::Fit& fit, const Workers& workers) {
+                   store(i, round(i, fit, taskFor(i, widths[i]), workers), widths[i]);
+                   if (also) also(i, fit, workers.part(0));
                  });
   }
 
@@ -169,12 +167,12 @@ class Quantizer {
     }
     std::vector<std::tuple<double, size_t, int64_t>>
         steps;  // The cost, the layer and its new width.
-    learnWeights(widest, [&](size_t i, const quant::Fit& fit) {
+    learnWeights(widest, [&](size_t i, const quant::Fit& fit, const Workers& workers) {
       const double worth =
           std::max(fit.signal, 1e-30) * static_cast<double>(fit.filters.rows.size());
       for (size_t k = 0; k + 1 < choices.size(); ++k) {
         const auto saved = static_cast<double>(choices[k + 1] - choices[k]);
-        steps.emplace_back(round(i, fit, taskFor(i, choices[k])).noise / worth / saved, i,
+        steps.emplace_back(round(i, fit, taskFor(i, choices[k]), workers).noise / worth / saved, i,
                            choices[k]);
       }
     });
@@ -249,6 +247,22 @@ class Quantizer {
 };
 
 }  // namespace
+
+void checkQuantizable(const Graph& graph, bool hasCalibration) {
+  if (ops::hasIntegerLayers(graph)) fail("the model has integer layers already");
+  if (!quant::isQuantized(graph) && !hasCalibration)
+    fail("a float model needs --calibration PATH, such as a folder of a hundred images");
+}
+
+void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns) {
+  std::vector<std::string> names;
+  for (const GraphNode& node : graph.nodes()) names.push_back(node.name());
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const GraphNode& node) { return quant::isNamedBy(node, pattern); };
+    if (std::none_of(graph.nodes().begin(), graph.nodes().end(), matches))
+      fail("--keep-float '{}' names no layer{}", pattern, suggestion(pattern, names));
+  }
+}
 
 Pass quantize() {
   return {

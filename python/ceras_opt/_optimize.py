@@ -33,7 +33,7 @@ class Report(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         accuracy, title = self["accuracy"], "{layers} layers".format(**self["after"])
-        if accuracy and accuracy["top1_after"] is not None:
+        if accuracy and accuracy["judged_by"] == "top1":
             title += ", top-1 {top1_before:.2f}% &rarr; {top1_after:.2f}%".format(**accuracy)
         return f"<p><b>{title}</b></p><pre>{html.escape(self.summary)}</pre>"
 

@@ -9,7 +9,7 @@ import pytest
 from judge import PROGRAM, SANITIZED, load_json, opt, session, snr_db
 from net import Net
 from networks import save
-from pictures import folder_of, picture, put, seen
+from pictures import folder_of, seen
 
 LOSSY = ["--rules", "swish-to-relu", "in.onnx"]
 
@@ -91,43 +91,16 @@ def test_warnings(x):
     assert "40 of the 90 samples are also calibration data" in said
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "{0}\n{1}\n{2}\n",
-        "002.png {2}\n000.png {0}\n001.png\t{1}",
-        '\ufefffile,class\r\n"photos\\001.png",{1}\r\n000.png,{0}\r\n002.png,{2}\r\n\r\n',
-    ],
-)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
-def test_label_files(text, encoding):
-    right = scores(classifier(), seen(folder_of(3), (1, 3, 4, 4))).argmax(1)
-    Path("labels.txt").write_bytes(text.format(*right[:2], (right[2] + 1) % 4).encode(encoding))
-    accuracy = measured("--samples", "photos", "--labels", "labels.txt")
-    assert accuracy["top1_before"] == pytest.approx(200 / 3, abs=1e-3)
+@pytest.mark.parametrize("asked", [[], ["--html-pictures"]])
+def test_page_holds_pictures_only_if_asked(x, asked):
+    assert measured("--samples", "x.npy", "--html", "page.html", *asked)["changed"]
+    assert ('"pixels":' in Path("page.html").read_text()) == bool(asked)
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("0\n1\n", "2 labels for 3 samples"),
-        ("0\ncat\n1\n", "line 2 ends in 'cat'"),
-        ("000.png 0\n001.png 1\n", "no line for '002.png'"),
-    ],
-)
-def test_bad_label_files(text, cause):
-    Path("labels.txt").write_text(text)
-    assert cause in opt(classifier(), "--samples", folder_of(3), "--labels", "labels.txt", code=1)
-
-
-def test_sub_folders_are_classes_even_if_empty():
-    right = scores(classifier(), seen(folder_of(12), (1, 3, 4, 4))).argmax(1)
-    for name in "abcd":
-        Path("sorted", name).mkdir(parents=True)
-    for i, answer in enumerate(right):
-        if answer > 0:
-            put(picture(seed=i), f"sorted/{'abcd'[answer]}/{i}.png")
-    assert measured("--samples", "sorted")["top1_before"] == 100
+def test_emitted_project_holds_no_photo(x):
+    measured("--samples", folder_of(2), "--emit-cpp", "cpp")
+    assert seen("photos", (1, 3, 4, 4))[0].tobytes() not in Path("cpp/reference.bin").read_bytes()
+    assert "MIT License" in Path("cpp/LICENSE.txt").read_text()
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps freed memory")

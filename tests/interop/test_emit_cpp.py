@@ -199,7 +199,8 @@ def test_refusals_write_nothing():
         assert not Path("cpp").exists() and not Path("out.json").exists()
         return text
 
-    assert "fix its shape with --input-shape" in refusal(small_cnn(batch="n"))
+    n = Net("open")
+    assert "with --input-shape" in refusal(save(n, n.op("Relu", n.input("n", "length"))))
     n = Net("unknown")
     assert "(Det): it has no kernel" in refusal(save(n, n.op("Det", n.input(3, 3))))
     unit = {"name": "u", "op": "Conv", "call": "f(); //"}

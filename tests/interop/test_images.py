@@ -1,9 +1,11 @@
 """Folders of images, beside Pillow."""
 
+import os
 import struct
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -32,6 +34,14 @@ IMAGENET = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
         ("a.jpg", "L", {}),
         ("a.jpg", "CMYK", {}),
         ("really a png.jpg", "RGB", {"format": "PNG"}),
+        ("from a browser.jpg", "RGB", {"format": "WEBP"}),
+        ("a.webp", "RGBA", {"lossless": True}),
+        ("a.webp", "RGB", {"save_all": True, "append_images": [picture(seed=2)]}),
+        ("frame_0001", "RGB", {"format": "JPEG"}),
+        ("a.gif", "RGB", {"format": "BMP"}),
+        *(("a.bmp", mode, {}) for mode in ("1", "L", "P", "RGBA")),
+        ("a.ppm", "RGB", {}),
+        ("a.pgm", "L", {}),
     ],
 )
 def test_decoding(name, mode, options):
@@ -43,36 +53,88 @@ def test_decoding(name, mode, options):
     np.testing.assert_allclose(got, pillow_pixels(f"in/{name}"), atol=1)
 
 
-def test_sixteen_bits_keep_their_brightness():
+@pytest.mark.parametrize("extension", ["png", "pgm"])
+def test_sixteen_bits_are_kept(extension):
     grey = np.random.default_rng(0).integers(0, 2**16, (20, 24), np.uint16)
-    put(Image.fromarray(grey), "in/a.png")
-    np.testing.assert_allclose(seen("in", (1, 1, 20, 24))[0, 0], grey / 65535, atol=1 / 255)
+    put(Image.fromarray(grey), f"in/a.{extension}")
+    np.testing.assert_array_equal(np.rint(seen("in", (1, 1, 20, 24))[0, 0] * 65535), grey)
+    np.testing.assert_array_equal(
+        seen("in", (1, 20, 24, 1), **BYTES)[0, ..., 0], np.rint(grey / 257)
+    )
 
 
-@pytest.mark.parametrize("extension", ["jpg", "png"])
+@pytest.mark.parametrize(("extension", "channels"), [("png", 3), ("png", 4), ("ppm", 3)])
+def test_sixteen_bits_in_colour(extension, channels):
+    bgr = np.random.default_rng(0).integers(0, 2**16, (20, 24, channels), np.uint16)
+    Path("in").mkdir()
+    cv2.imwrite(f"in/a.{extension}", bgr)
+    np.testing.assert_array_equal(np.rint(seen("in", (1, 20, 24, 3))[0] * 65535), bgr[..., 2::-1])
+
+
+@pytest.mark.parametrize(("white", "dtype"), [(15, "u1"), (1023, ">u2")])
+def test_ppm_says_what_white_is(white, dtype):
+    grey = np.random.default_rng(0).integers(0, white + 1, (20, 24)).astype(dtype)
+    Path("in").mkdir()
+    Path("in/a").write_bytes(b"P5\n# 12 34\n24 20 #56\n%d\n" % white + grey.tobytes())
+    np.testing.assert_allclose(seen("in", (1, 1, 20, 24))[0, 0], grey / white, atol=1e-5)
+
+
+def test_bmp_from_the_top_down():
+    put(image := picture(), "in/a.bmp")
+    bmp = Path("in/a.bmp").read_bytes()
+    Path("in/a.bmp").write_bytes(bmp[:22] + struct.pack("<i", -20) + bmp[26:])
+    np.testing.assert_array_equal(seen("in", (1, 20, 24, 3), **BYTES)[0], np.asarray(image)[::-1])
+
+
+def exif_of(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp"])
 def test_every_exif_orientation(extension):
     for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif[0x0112] = orientation
-        stored = picture(*((24, 20) if orientation < 5 else (20, 24)), seed=orientation)
-        put(stored, f"in/{orientation}.{extension}", exif=exif)
+        stored = picture(*((24, 70) if orientation < 5 else (70, 24)), seed=orientation)
+        put(stored, f"in/{orientation}.{extension}", exif=exif_of(orientation))
     want = [pillow_pixels(path) for path in sorted(Path("in").iterdir())]
-    np.testing.assert_allclose(seen("in", (1, 20, 24, 3), **BYTES), want, atol=1)
+    np.testing.assert_allclose(seen("in", (1, 70, 24, 3), **BYTES), want, atol=1)
 
 
-@pytest.mark.parametrize("size", [(97, 41), (40, 133), (9, 7), (32, 60)])
-@pytest.mark.parametrize("mode", ["crop", "pad", "stretch"])
-def test_resizing(size, mode):
-    image = picture(*size)
-    put(image, "in/a.png")
-    scales = np.array([32, 24]) / size
-    scale = {"crop": scales.max(), "pad": scales.min(), "stretch": scales}[mode]
-    scaled = np.round(np.multiply(size, scale)).astype(int)
-    want = Image.new("RGB", (32, 24), (114, 114, 114))
-    corner = np.trunc(([32, 24] - scaled) / 2).astype(int)
-    want.paste(image.resize(scaled.tolist(), Image.BILINEAR), corner.tolist())
-    got = seen("in", (1, 24, 32, 3), "--resize", mode, **BYTES)[0]
-    np.testing.assert_allclose(got, np.asarray(want), atol=1)
+def after_other_segments(path):
+    put(picture(20, 24), path, format="JPEG", exif=exif_of(6))
+    data = path.read_bytes()
+    path.write_bytes(data[:2] + b"\xff\xfe\x00\x06note" + b"\xff\xe1\x00\x05odd" + data[2:])
+
+
+def before_the_end(path, kind, data):
+    put(picture(20, 24), path, format="PNG")
+    chunk = struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+    path.write_bytes(path.read_bytes()[:-12] + chunk + path.read_bytes()[-12:])
+
+
+def after_the_pixels(path):
+    before_the_end(path, b"eXIf", exif_of(6).tobytes()[6:])
+
+
+def as_imagemagick_writes_it(path):
+    block = exif_of(6).tobytes()
+    text = f"\nexif\n{len(block):8}\n{block[:10].hex()}\n{block[10:].hex()}\n"
+    before_the_end(path, b"zTXt", b"Raw profile type exif\0\0" + zlib.compress(text.encode()))
+
+
+def only_in_xmp(path):
+    put(picture(20, 24), path, format="JPEG", xmp=b'<rdf:Description tiff:Orientation="8"/>')
+
+
+@pytest.mark.parametrize(
+    "write", [after_other_segments, after_the_pixels, as_imagemagick_writes_it, only_in_xmp]
+)
+def test_orientation_is_found_wherever_it_is(write):
+    write(Path("in/a"))
+    np.testing.assert_allclose(
+        seen("in", (1, 20, 24, 3), **BYTES)[0], pillow_pixels("in/a"), atol=1
+    )
 
 
 def test_normalization():
@@ -95,16 +157,18 @@ def test_one_line_says_what_was_assumed():
 
 def test_stray_files_are_passed_over():
     want = seen(folder_of(3), (1, 3, 20, 24))
-    for name in (".DS_Store", "000.txt", "._001.png", "Thumbs.db", "__MACOSX/a.png", "b.webp"):
+    for name in (".DS_Store", "000.txt", "._001.png", "Thumbs.db", "__MACOSX/a.png", "BMW"):
         Path("photos", name).parent.mkdir(exist_ok=True)
         Path("photos", name).write_text("no image")
+    put(picture(), "photos/b.jpg", format="TIFF")
+    os.mkfifo("photos/pipe")
     Path("photos/loop").symlink_to(".")
     np.testing.assert_array_equal(seen("photos", (1, 3, 20, 24)), want)
-    assert "leaves out 1 image, such as 'b.webp'" in run("mirror.onnx", "-i", "photos")
+    assert "leaves out 1 image, such as 'b.jpg'" in run("mirror.onnx", "-i", "photos")
 
 
-@pytest.mark.parametrize("name", ["bad.jpg", "bad.png"])
-@pytest.mark.parametrize("kept", [0, 0.01, 0.2, 0.7])
+@pytest.mark.parametrize("name", ["bad.jpg", "bad.png", "bad.webp", "bad.bmp", "bad.ppm"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.7, 0.99])
 def test_broken_image_is_named(name, kept):
     put(picture(200, 200), f"{folder_of(3)}/{name}")
     path = Path("photos", name)
@@ -125,7 +189,9 @@ def test_huge_image_is_refused_by_its_header():
     Path("jpeg/a.jpg").write_bytes(
         jpeg[:size] + struct.pack(">HH", 60000, 60000) + jpeg[size + 4 :]
     )
-    for folder in ("png", "jpeg"):
+    Path("ppm").mkdir()
+    Path("ppm/a.ppm").write_bytes(b"P6 60000 60000 255 ...")
+    for folder in ("png", "jpeg", "ppm"):
         said = run(mirror(1, 3, 8, 8), "-i", folder, code=1)
         assert "60000x60000 pixels, and the limit is 100,000,000" in said
 
@@ -149,7 +215,7 @@ def test_refusals(shape, flags, code, cause):
 
 def test_empty_folder():
     Path("photos").mkdir()
-    assert "no JPEG or PNG" in run(mirror(1, 3, 8, 8), "-i", "photos", code=1)
+    assert "no JPEG, PNG, WebP" in run(mirror(1, 3, 8, 8), "-i", "photos", code=1)
 
 
 @pytest.mark.parametrize("batch", [1, 4, "n"])

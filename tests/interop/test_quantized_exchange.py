@@ -1,5 +1,8 @@
 """QDQ, QOperator and QONNX, in both directions, judged by ONNX Runtime and the qonnx package."""
 
+import platform
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -18,16 +21,16 @@ from integer_networks import (
     images,
     pools,
     pyramid,
-    quality,
     quantize,
     reported,
     residual,
     result_of,
 )
 from integers import check_vectors, read
-from judge import layers_of, load_json, op_counts, opt, session, snr_db
+from judge import SANITIZED, layers_of, load_json, op_counts, opt, seeds, session, snr_db
 from net import Net
 from networks import save
+from random_graphs import Grower
 
 QONNX = "qonnx.custom_op.general"
 X = images(16, seed=1)
@@ -35,6 +38,11 @@ X = images(16, seed=1)
 
 def in_runtime(path, x=X):
     return session(path).run(None, {"x": x})[0]
+
+
+def by_default(path, x=X):
+    """As users run it, with all of the runtime's own rewrites."""
+    return ort.InferenceSession(path).run(None, {"x": x})[0]
 
 
 def in_integer_kernels(path):
@@ -62,6 +70,9 @@ def in_qonnx(path, x=X):
         "int16",
         {"rounding": "floor", "activation_bits": 6},
         {"multiplier_bits": 3},
+        "w4a8",
+        {"weight_bits": 16, "accumulator_bits": 48},
+        {"activation_bits": 16, "accumulator_bits": 48},
     ],
     ids=str,
 )
@@ -71,7 +82,64 @@ def test_qdq_output(network, arithmetic):
     assert "only Ceras JSON" in opt("out.json", "-o", "out.onnx", "--verify")
     onnx.checker.check_model("out.onnx", full_check=True)
     assert {node.domain for node in onnx.load("out.onnx").graph.node} == {""}
-    assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > quality() - 3
+    want = in_runtime("in.onnx")
+    for got in (in_runtime("out.onnx"), by_default("out.onnx")):
+        assert snr_db(got, want) > snr_db(result_of("out.json", X), want) - 3
+
+
+def loud_conv(n, x):
+    return n.op("Conv", x, n.const(n.rng.normal(0, 0.1, (4, 3, 3, 3))), n.const([9, -9, 5, 0]))
+
+
+def loud_dense(n, x):
+    weight = n.const(n.rng.normal(0, 0.02, (192, 4)))
+    return n.op("Gemm", n.op("Flatten", x), weight, n.const([9, -9, 5, 0]))
+
+
+def loud_rows(n, x):
+    return n.add(n.op("MatMul", x, n.const(n.rng.normal(0, 0.1, (8, 4)))), n.const([9, -9, 5, 0]))
+
+
+@pytest.mark.parametrize("network", [loud_conv, loud_dense, loud_rows])
+def test_bias_beyond_32_bits(network):
+    build(network, 16)
+    quantize(arithmetic="int16", output="out.onnx")
+    np.testing.assert_allclose(by_default("out.onnx"), in_runtime("in.onnx"), atol=0.01)
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_qdq_of_random_graphs_with_default_options(seed):
+    grower = Grower(seed)
+    onnx.save(grower.model(), "in.onnx")
+    x = np.random.default_rng(0).standard_normal((24, *grower.input_shape[1:]), np.float32)
+    np.save("x.npy", x)
+    arithmetic = ["int8", "int8-shift", "int16", "w4a8"][seed % 4]
+    job = ["-O", "--quantize", "--calibration=x.npy", "--arithmetic", arithmetic, "-o", "out.onnx"]
+    if not {"Conv"} & set(op_counts("in.onnx")):
+        assert "no Conv" in opt("in.onnx", *job, code=1)
+        return
+    opt("in.onnx", *job)
+    x = x[: grower.input_shape[0]]
+    want = in_runtime("in.onnx", x)
+    error, plain = (np.linalg.norm(run("out.onnx", x) - want) for run in (by_default, in_runtime))
+    assert error <= 1.4 * plain + 1e-4 * np.linalg.norm(want)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or SANITIZED, reason="it emulates an older x86")
+def test_qdq_does_not_saturate_without_vnni():
+    """Bright pixels under large weights of one sign are the worst case."""
+    n = Net("bright")
+    y = n.conv(n.input("n", 3, 8, 8), (16, 3, 3, 3), n.const(n.rng.uniform(0.8, 1, (16, 3, 3, 3))))
+    save(n, n.op("Gemm", n.op("Flatten", y), n.const(n.rng.uniform(0.8, 1, (1024, 16)))))
+    np.save("x.npy", X)
+    for arithmetic in ("int8", "int8-shift"):
+        quantize(arithmetic=arithmetic, output=f"{arithmetic}.onnx")
+    script = """import numpy as np, onnxruntime as ort
+for name in ("int8", "int8-shift"):
+    np.save(name, ort.InferenceSession(name + ".onnx").run(None, {"x": np.load("x.npy")})[0])"""
+    opt("-cpu", "Haswell", sys.executable, "-c", script, program="qemu-x86_64")
+    for arithmetic in ("int8", "int8-shift"):
+        assert snr_db(np.load(f"{arithmetic}.npy"), in_runtime(f"{arithmetic}.onnx")) > 40
 
 
 @pytest.mark.parametrize("network", [residual, excitation])
@@ -165,6 +233,59 @@ def test_runtimes_own_models_run_and_keep_their_scales(network, form, options):
     } <= scales
 
 
+def rounded(n, x, scale):
+    grid = n.const(scale), n.const(0, np.int8)
+    return n.op("DequantizeLinear", n.op("QuantizeLinear", x, *grid), *grid)
+
+
+def quantized_conv(n, x, **attrs):
+    integers = n.const(n.rng.randint(-7, 8, (4, 3, 3, 3)), np.int8)
+    return rounded(
+        n, n.op("Conv", x, n.op("DequantizeLinear", integers, n.const(0.02)), **attrs), 0.05
+    )
+
+
+@pytest.mark.parametrize("calibration", [[], ["--calibration", "x.npy"]])
+@pytest.mark.parametrize(
+    ("value", "before", "after"),
+    [(-5, 0.01, 0.05), (5, 0.01, None), (0.24, 0.5, 0.02), (0, 0.01, 0.05)],
+)
+def test_constant_of_a_pad_is_kept(value, before, after, calibration):
+    n = Net("pad")
+    y = rounded(n, n.input("n", 3, 8, 8), before)
+    y = n.op("Pad", y, n.ints(0, 0, 2, 2, 0, 0, 2, 2), n.const(value))
+    save(n, quantized_conv(n, rounded(n, y, after) if after else y))
+    np.save("x.npy", X)
+    opt("--quantize", "in.onnx", "-o", "out.json", *calibration)
+    np.testing.assert_allclose(result_of("out.json", X), in_runtime("in.onnx"), atol=0.051)
+
+
+def test_pad_of_minus_infinity_before_a_pool_stays_in_eight_bits():
+    n = Net("pad")
+    y = n.op(
+        "Pad",
+        rounded(n, n.input("n", 3, 8, 8), 0.02),
+        n.ints(0, 0, 0, 0, 0, 0, 1, 1),
+        n.const(-1e30),
+    )
+    save(n, quantized_conv(n, n.op("MaxPool", y, kernel_shape=[2, 2])))
+    opt("--quantize", "in.onnx", "-o", "out.json", "--report", "report.json")
+    assert {layer["bits"] for layer in reported("layers")} == {8}
+    np.testing.assert_allclose(result_of("out.json", X), in_runtime("in.onnx"), atol=0.051)
+
+
+@pytest.mark.parametrize(("factors", "kept"), [([1, 2, 0.3], False), ([-2, -2, -2], True)])
+def test_weights_that_are_rounded_again_are_named(factors, kept):
+    n = Net("scaled")
+    y = n.op(
+        "Mul", rounded(n, n.input("n", 3, 8, 8), 0.03), n.const(np.reshape(factors, (3, 1, 1)))
+    )
+    save(n, quantized_conv(n, y, name="stem"))
+    said = opt("--quantize", "in.onnx")
+    assert ("keeps its scales and weights" in said) == kept
+    assert ("rounded again" in said and "'stem'" in said) != kept
+
+
 def test_dynamic_quantization_runs():
     def mixed(n, x):
         return n.op("MatMul", n.op("Relu", n.conv(x, (4, 3, 3, 3))), n.random(8, 5))
@@ -229,7 +350,7 @@ def as_from_brevitas():
 
 def test_trained_with_quantizers_reaches_the_circuit():
     integers = as_from_brevitas()
-    assert "keeps its scales" in opt("--quantize", "in.onnx", "-o", "out.json")
+    assert "keeps its scales and weights" in opt("--quantize", "in.onnx", "-o", "out.json")
     assert layers_of("out.json") == [
         "Dequantize",
         "Div",

@@ -11,6 +11,7 @@ from onnx import helper
 
 from judge import SANITIZED, assert_same_function, layers_of, load_json, op_counts, opt, run
 from net import Net
+from networks import save
 
 
 def with_rule(n, rule, *flags, code=0):
@@ -246,3 +247,21 @@ def test_summary_after_a_failed_rule_is_true(rule):
     report = load_json("report.json")
     assert report["after"] == report["before"]
     assert (report["changes"], report["passes"][0]["rewrites"]) == ([], 0)
+
+
+@pytest.mark.parametrize("reader", ["Conv", "Gemm"])
+def test_each_layer_that_a_scale_moves_through_is_checked(reader):
+    n = Net("moved")
+    y = n.op("Relu", n.conv(n.input(1, 3, 6, 6), (4, 3, 1, 1), name="writer"), name="relu")
+    y = n.op("Mul", y, n.const(np.reshape([3, 2, 0.5, 1], (4, 1, 1))), name="scaler")
+    y = n.op("MaxPool", y, kernel_shape=[2, 2], name="pool")
+    if reader == "Gemm":
+        y = n.op(
+            "Gemm", n.op("Flatten", y), n.random(100, 2), n.random(2), alpha=2.0, name="reader"
+        )
+    else:
+        y = n.conv(y, (2, 4, 3, 3), name="reader")
+    opt(save(n, y), "--fold-affine", "--verify", "--report", "report.json")
+    checked = load_json("report.json")["verification"]["rewrites"]
+    assert {"scaler", "pool", "reader"} <= {one["layer"] for one in checked}
+    assert all(one["error"]["relative"] < 1e-5 for one in checked)

@@ -96,7 +96,15 @@ def test_the_report_shows_the_answers_that_changed(page):
     Path("coarse.json").write_text(json.dumps(COARSE))
     data = ["--calibration", DIGITS / "calibration.npz", "--samples", DIGITS / "samples.npz"]
     flags = ["-O", "--quantize", "--arithmetic", "coarse.json", *data, "--html", "page.html"]
-    opt(DIGITS / "digits.json", *flags, "-o", "out.json", "--report", "report.json")
+    opt(
+        DIGITS / "digits.json",
+        *flags,
+        "--html-pictures",
+        "-o",
+        "out.json",
+        "--report",
+        "report.json",
+    )
     for name, model in [("before", DIGITS / "digits.json"), ("after", "out.json")]:
         run(model, "-i", DIGITS / "samples.npz", "-o", f"{name}.npy")
     before, after = (np.load(f"{name}.npy").argmax(1) for name in ("before", "after"))

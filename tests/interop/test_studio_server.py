@@ -102,13 +102,18 @@ def test_a_draft_matches_the_layers_that_it_came_from(tmp_path):
     assert drafts > 50
 
 
-def test_opens_the_browser():
+def test_opens_the_browser_with_no_token_on_its_command_line(page):
     Path("xdg-open").write_text('#!/bin/sh\necho "$1" > opened\n')
     Path("xdg-open").chmod(0o755)
     os.mkfifo("opened")
     environment = {**os.environ, "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
     with serving(browser=True, env=environment) as address:
-        assert Path("opened").read_text().strip() == address
+        opened = Path(Path("opened").read_text().strip())
+        assert address.split("=")[1] not in str(opened)
+        assert opened.parent.stat().st_mode & 0o077 == 0
+        page.goto(opened.as_uri())
+        page.wait_for_url(address.split("?")[0] + "*")
+        assert page.get_by_role("button", name="Run", exact=True).count() == 1
 
 
 @pytest.mark.parametrize("arguments", [["--html", "r.html", "-o", "out.json"], ["--no-browser"]])

@@ -12,6 +12,7 @@ import pytest
 
 from judge import PROGRAM, ROOT, assert_same_function, layers_of, load_json, opt
 from net import Net
+from networks import small_cnn
 
 ULTRA96 = ROOT / "examples/targets/ultra96-conv.json"
 RELU_3X3 = ROOT / "examples/targets/relu-3x3.json"
@@ -180,3 +181,9 @@ def test_fused_layer_must_be_a_chain():
     Path("rules.json").write_text(json.dumps({"rules": [rule]}))
     (layer,) = place(n, ULTRA96, "--rules", "rules.json")["layers"]
     assert (layer["unit"], layer["reason"]) == ("cpu", "the layers inside it are not one chain")
+
+
+@pytest.mark.parametrize("key", ["name", "units", "cpu", "arithmetic"])
+def test_value_of_the_wrong_kind_names_its_key_once(key):
+    Path("t.json").write_text(json.dumps({"units": [{"name": "e", "op": "Conv"}], key: None}))
+    assert opt(small_cnn(), "--target", "t.json", code=1).count(f"'{key}': ") == 1

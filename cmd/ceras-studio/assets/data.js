@@ -9,11 +9,12 @@ const SETS = {
 };
 const AT_ONCE = 4;
 
-export const isData = (file) => /\.(jpe?g|png|np[yz])$/i.test(file.name);
+const isImage = (file) => /\.(jpe?g|png|webp|bmp|p[gp]m)$/i.test(file.name);
+export const isData = (file) => isImage(file) || /\.np[yz]$/i.test(file.name);
 
 /** One array as it is, and images as a folder. Returns the name that the server knows it by. */
 async function send(role, files, tell) {
-  const alone = files.length === 1 && !/\.(jpe?g|png)$/i.test(files[0].name);
+  const alone = files.length === 1 && !isImage(files[0]);
   const folderOf = ({webkitRelativePath: path}) =>
     path ? path.slice(0, path.lastIndexOf('/')) : alone ? '' : role;
   let next = 0;
@@ -49,8 +50,12 @@ export class Data {
         {onchange},
         options.map(([value, label]) => html('option', {value}, label)),
       );
+    const oneOf = (...names) => choice(['', 'default'], ...names.map((name) => [name, name]));
     this.fields = {
-      resize: ['Resize', choice(['', 'crop'], ['pad', 'pad'], ['stretch', 'stretch'])],
+      preprocess: ['Preset', choice(['', 'none'], ['imagenet', 'ImageNet'], ['yolo', 'YOLO'])],
+      resize: ['Resize', oneOf('crop', 'pad', 'stretch')],
+      'crop-fraction': ['Crop keeps', text('0.875')],
+      interpolation: ['Interpolation', oneOf('bilinear', 'bicubic', 'opencv')],
       'pixel-range': ['Pixels', choice(['', '0 to 1'], ['255', '0 to 255'])],
       mean: ['Mean', text('0.485,0.456,0.406')],
       std: ['Deviation', text('0.229,0.224,0.225')],

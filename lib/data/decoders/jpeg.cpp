@@ -8,7 +8,7 @@
 #include <jerror.h>
 // clang-format on
 
-#include "data/image.hpp"
+#include "data/decoders/decoders.hpp"
 #include "support/text.hpp"
 
 namespace ceras::data {
@@ -26,32 +26,48 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
 
-  Image read(std::string_view bytes) {
+  StoredImage read(std::string_view bytes) {
     guarded([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, UINT16_MAX);
       jpeg_read_header(&jpeg_, TRUE);
     });
-    Image image(jpeg_.image_width, jpeg_.image_height);
-    const bool inks = jpeg_.out_color_space == JCS_CMYK;
-    if (!inks) jpeg_.out_color_space = JCS_EXT_RGBA;
+    const int64_t width = jpeg_.image_width;
+    StoredImage image{allocateImage(DType::UInt8, width, jpeg_.image_height),
+                      segmentAfter(kExifHeader), segmentAfter("http://ns.adobe.com/xap/1.0/")};
+    std::vector<uint8_t> inks(jpeg_.out_color_space == JCS_CMYK ? 4 * width : 0);
+    if (inks.empty()) jpeg_.out_color_space = JCS_RGB;
     guarded([&] {
       jpeg_start_decompress(&jpeg_);
-      while (jpeg_.output_scanline < jpeg_.output_height) {
-        JSAMPROW row = image.at(0, jpeg_.output_scanline);
-        jpeg_read_scanlines(&jpeg_, &row, 1);
+      for (auto* row = image.pixels.mutableData<uint8_t>();
+           jpeg_.output_scanline < jpeg_.output_height; row += kColours * width) {
+        JSAMPROW into = inks.empty() ? row : inks.data();
+        jpeg_read_scanlines(&jpeg_, &into, 1);
+        if (!inks.empty()) lightThrough(inks, row);
       }
     });
-    // Inks are stored as the light that they let through.
-    for (size_t i = 0; inks && i < image.pixels.size(); i += Image::kPixelBytes) {
-      uint8_t* pixel = &image.pixels[i];
-      for (int c = 0; c < 3; ++c) pixel[c] = (pixel[c] * pixel[3] + UINT8_MAX / 2) / UINT8_MAX;
-      pixel[3] = UINT8_MAX;
-    }
     return image;
   }
 
  private:
+  /// Cyan, magenta, yellow and black are stored as the light that they let through.
+  static void lightThrough(const std::vector<uint8_t>& inks, uint8_t* rgb) {
+    for (size_t i = 0; i < inks.size(); i += 4) {
+      for (int c = 0; c < kColours; ++c)
+        *rgb++ = (inks[i + c] * inks[i + 3] + UINT8_MAX / 2) / UINT8_MAX;
+    }
+  }
+
+  /// The rest of the first saved segment that begins with `header`.
+  std::string segmentAfter(std::string_view header) const {
+    for (const auto* marker = jpeg_.marker_list; marker; marker = marker->next) {
+      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (data.starts_with(header)) return std::string(data.substr(header.size()));
+    }
+    return {};
+  }
+
   /// libjpeg leaves `calls` by a long jump, so they may own nothing.
   template <class Calls>
   void guarded(const Calls& calls) {
@@ -81,6 +97,6 @@ class JpegReader {
 
 }  // namespace
 
-Image decodeJpeg(std::string_view bytes) { return JpegReader().read(bytes); }
+StoredImage decodeJpeg(std::string_view bytes) { return JpegReader().read(bytes); }
 
 }  // namespace ceras::data

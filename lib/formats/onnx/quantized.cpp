@@ -18,14 +18,24 @@ using ops::Grid;
 
 Tensor realOf(double value) { return Tensor::scalar(DType::Float32, value); }
 
+/// Without VNNI, ONNX Runtime adds pairs of products of uint8 and int8 in 16 bits. Weights of 7
+/// bits are safe, and so is uint8 on both sides.
+bool canSaturate(const Tensor& weights, int64_t bits) {
+  return weights.dtype() == DType::Int8 && bits > 7;
+}
+
+/// Each byte plus 128.
+Tensor asUnsigned(const Tensor& bytes) {
+  Tensor result = Tensor::allocate(DType::UInt8, bytes.shape());
+  std::ranges::transform(bytes.bytes(), result.mutableData<std::byte>(),
+                         [](std::byte byte) { return byte ^ std::byte{0x80}; });
+  return result;
+}
+
 class Speller {
  public:
   Speller(Model& model, bool qonnx)
-      : model_(model), graph_(model.graph), qonnx_(qonnx), grids_(ops::gridsOf(model.graph)) {
-    // ONNX Runtime's kernels want uint8, and tools for circuits want no zero point.
-    isUnsigned_ = std::any_of(grids_.begin(), grids_.end(),
-                              [](auto& entry) { return entry.second.zero != 0; });
-  }
+      : model_(model), graph_(model.graph), qonnx_(qonnx), grids_(ops::gridsOf(model.graph)) {}
 
   void run() {
     for (GraphNode& node : graph_.nodes()) {
@@ -98,6 +108,8 @@ class Speller {
     reals_[integers] = real;
   }
 
+  /// Between layers the integers are unsigned. ONNX Runtime's x86 kernels take no others, and its
+  /// own conversion of signed ones breaks some graphs.
   Values withGrid(const Value* x, const Grid& grid, bool isUnsigned) {
     const bool wide = grid.dtype() == DType::Int16;
     const DType dtype = !isUnsigned ? grid.dtype() : wide ? DType::UInt16 : DType::UInt8;
@@ -144,7 +156,7 @@ class Speller {
       y = add("Relu", ".relu", {y});
     }
     if (!qonnx_) {
-      Values operands = withGrid(y, grid, isUnsigned_);
+      Values operands = withGrid(y, grid, true);
       operands[0] = add("QuantizeLinear", ".quantize", operands);
       return add("DequantizeLinear", ".dequantize", operands);
     }
@@ -243,10 +255,13 @@ class Speller {
         Tensor::of(qonnx_ || scales.size() == 1 ? along : Ints{std::ssize(scales)}, scales);
     const std::string suffix(name);
     if (!qonnx_) {
-      const Tensor zeros = ops::broadcastTo(Tensor::scalar(integers.dtype(), 0), scale.shape());
+      const bool offset = canSaturate(integers, bits);
+      const Tensor zero =
+          Tensor::scalar(offset ? DType::UInt8 : integers.dtype(), offset ? 128 : 0);
+      const Tensor zeros = ops::broadcastTo(zero, scale.shape());
       return add("DequantizeLinear", suffix + ".float",
-                 {constant(integers, name), constant(scale, suffix + "_scale"),
-                  constant(zeros, suffix + "_zero_point")},
+                 {constant(offset ? asUnsigned(integers) : integers, name),
+                  constant(scale, suffix + "_scale"), constant(zeros, suffix + "_zero_point")},
                  {{"axis", axis}});
     }
     std::vector<float> reals = ops::broadcastTo(scale, integers.shape()).values<float>();
@@ -273,28 +288,43 @@ class Speller {
       biasScales.push_back(scales.back() * static_cast<float>(in));
     }
     const int64_t outputs = std::ssize(bias);
-    const Value* b = nullptr;
-    if (std::all_of(bias.begin(), bias.end(), [](double v) { return std::abs(v) < 0x1p31; })) {
-      b = stored(Tensor::of({outputs}, bias).as(DType::Int32), biasScales, 0, 32, ".bias");
-    } else {
-      for (int64_t c = 0; c < outputs; ++c) bias[c] *= biasScales[c % biasScales.size()];
-      b = constant(Tensor::of({outputs}, bias).as(DType::Float32), ".bias");
-    }
-    const Tensor weight = constantOf(node.input(1));
-    const int64_t bits = attrs.integer("weight_bits");
     const Value* x = operand(0);
+    if (std::ranges::all_of(bias, [](double v) { return std::abs(v) < 0x1p31; })) {
+      const Tensor integers = Tensor::of({outputs}, bias).as(DType::Int32);
+      return weighted(node, x, scales, stored(integers, biasScales, 0, 32, ".bias"));
+    }
+    // ONNX Runtime would round a layer's own float bias to 32 bits, and it takes an Add or a Sum
+    // for one. So the negated bias is subtracted.
+    for (int64_t c = 0; c < outputs; ++c) bias[c] *= -biasScales[c % biasScales.size()];
+    Ints shape(node.is("IntDense") ? 1 : node.input(1)->type().rank() - 1, 1);
+    shape[0] = outputs;
+    return add("Sub", ".biased",
+               {weighted(node, x, scales, nullptr),
+                constant(Tensor::of(shape, bias).as(DType::Float32), ".bias")});
+  }
+
+  /// `bias` may be null.
+  const Value* weighted(const GraphNode& node, const Value* x, const std::vector<float>& scales,
+                        const Value* bias) {
+    const Tensor weight = constantOf(node.input(1));
+    const int64_t bits = node.attrs().integer("weight_bits");
+    const auto operandsWith = [&](const Value* w) {
+      return bias ? Values{x, w, bias} : Values{x, w};
+    };
     if (node.is("IntConv"))
-      return add("Conv", "", {x, stored(weight, scales, 0, bits, ".weight"), b}, attrsAs("Conv"));
-    if (node.is("IntDense") && x->type().rank() == 2)
-      return add("Gemm", "", {x, stored(weight, scales, 0, bits, ".weight"), b},
+      return add("Conv", "", operandsWith(stored(weight, scales, 0, bits, ".weight")),
+                 attrsAs("Conv"));
+    if (node.is("IntConvTranspose"))
+      return add("ConvTranspose", "", operandsWith(transposedWeight(weight, scales, bits)),
+                 attrsAs("ConvTranspose"));
+    if (x->type().rank() == 2)
+      return add("Gemm", "", operandsWith(stored(weight, scales, 0, bits, ".weight")),
                  {{"transB", int64_t{1}}});
-    if (node.is("IntDense"))
-      return add("Add", ".biased",
-                 {add("MatMul", "",
-                      {x, stored(ops::transposed(weight, {1, 0}), scales, 1, bits, ".weight")}),
-                  b});
-    return add("ConvTranspose", "", {x, transposedWeight(weight, scales, bits), b},
-               attrsAs("ConvTranspose"));
+    // Given weights of 8 bits, ONNX Runtime would round a MatMul's wider input to 8 bits too.
+    const bool isWide = Grid::ofInput(node.attrs(), 0).dtype() == DType::Int16;
+    const Tensor columns = ops::transposed(isWide ? weight.as(DType::Int16) : weight, {1, 0});
+    const Value* y = add("MatMul", "", {x, stored(columns, scales, 1, bits, ".weight")});
+    return bias ? add("Add", ".biased", {y, bias}) : y;
   }
 
   /// With groups, no one axis of the weight runs along the outputs.
@@ -313,31 +343,29 @@ class Speller {
   Model& model_;
   Graph& graph_;
   bool qonnx_;
-  bool isUnsigned_;
   std::map<const Value*, Grid> grids_;
   std::map<const Value*, const Value*> reals_;
   GraphNode* node_ = nullptr;
 };
 
-/// Scales by channel need opset 13, and 16 bits need 21.
-int64_t opsetFor(const Graph& graph, bool qonnx) {
-  int64_t opset = qonnx ? 11 : 13;
-  for (const GraphNode& node : graph.nodes()) {
-    const auto isWide = [](const Value* value) {
-      return value && value->type().dtype == DType::Int16;
-    };
-    if (!qonnx && ops::isIntegerLayer(node) &&
-        (isWide(node.output()) || std::any_of(node.inputs().begin(), node.inputs().end(), isWide)))
-      opset = 21;
-  }
-  return opset;
+bool hasWideIntegers(const Graph& graph) {
+  const auto isWide = [](const Value* value) {
+    return value && value->type().dtype == DType::Int16;
+  };
+  return std::ranges::any_of(graph.nodes(), [&](const GraphNode& node) {
+    return ops::isIntegerLayer(node) &&
+           (isWide(node.output()) || std::ranges::any_of(node.inputs(), isWide));
+  });
 }
 
 }  // namespace
 
+// Scales by channel need opset 13, and 16 bits need 21.
+int64_t opsetForIntegers(bool wide, bool qonnx) { return qonnx ? 11 : wide ? 21 : 13; }
+
 Model withStandardQuantization(const Model& model, bool qonnx) {
   Model copy = model.clone();
-  raiseOpset(copy, opsetFor(copy.graph, qonnx));
+  raiseOpset(copy, opsetForIntegers(hasWideIntegers(copy.graph), qonnx));
   Speller(copy, qonnx).run();
   if (ops::hasIntegerLayers(copy.graph))
     fail("integer layers in a subgraph cannot be written as ONNX");

@@ -82,8 +82,8 @@ class ModelRunner {
     result.placed = job_.profile && !job_.target.empty();
     for (size_t i = 0; i < outputNames_.size(); ++i) result.outputs[i].name = outputNames_[i];
     if (runner) session.reset();
-    runAll(result, runner ? threads : 1, [&](const Tensors& inputs, int thread) {
-      return runner ? runner->run(inputs, thread) : copiesOf(session->run(inputs, {}));
+    runAll(result, runner ? threads : 1, [&](const Tensors& inputs) {
+      return runner ? runner->run(inputs) : copiesOf(session->run(inputs, {}));
     });
     const std::string text = measurementText(result);
     const std::string report = job_.report.empty() ? "" : measurementJson(result);
@@ -141,7 +141,7 @@ class ModelRunner {
 
   /// Joins the outputs of all batches. `result` has those of the first.
   void runAll(Measurement& result, int threads,
-              const std::function<Tensors(const Tensors&, int)>& infer) {
+              const std::function<Tensors(const Tensors&)>& infer) {
     joined_.resize(job_.output.empty() ? 0 : outputNames_.size());
     Tensors first;
     for (const Measurement::Output& output : result.outputs) first.push_back(output.first);
@@ -149,11 +149,11 @@ class ModelRunner {
     Countdown countdown([&](const std::string& activity) { line.show(activity); }, "running",
                         static_cast<double>(set_->batches()));
     Stopwatch watch;
-    const auto compute = [&](size_t index, int thread) {
+    const auto compute = [&](size_t index) {
       if (index == 0) return first;
       const Tensors inputs = batch(index);
       return withContext([&] { return job_.model + ", on " + set_->nameOf(index); },
-                         [&] { return infer(inputs, thread); });
+                         [&] { return infer(inputs); });
     };
     parallelInOrder(set_->batches(), threads, compute, [&](size_t index, const Tensors& outputs) {
       for (size_t i = 0; i < outputs.size(); ++i) {

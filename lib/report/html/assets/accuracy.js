@@ -21,7 +21,7 @@ const chartOf = (name, ...parts) =>
 export function headline(accuracy) {
   if (!accuracy) return null;
   const {top1_before: before, top1_after: after, agreement, outputs} = accuracy;
-  if (before !== null) return `Top-1 ${percent(before)} → ${percent(after)}`;
+  if (accuracy.judged_by === 'top1') return `Top-1 ${percent(before)} → ${percent(after)}`;
   if (agreement !== null) return `${percent(agreement)} of answers stay`;
   return `Outputs ${Math.min(...outputs.map((output) => output.snr_db)).toFixed(1)} dB`;
 }
