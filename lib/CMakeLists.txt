@@ -2,9 +2,10 @@
 
 ceras_layer(support)
 target_include_directories(ceras_support SYSTEM PRIVATE
-  ${GLIB_INCLUDE_DIRS} ${RAPIDJSON_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+  ${GLIB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 target_link_libraries(ceras_support PRIVATE ${GLIB_LINK_LIBRARIES} ${XXHASH_LIBRARY} ${ZIP_LIBRARY})
-target_link_libraries(ceras_support PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(ceras_support PUBLIC fmt::fmt Threads::Threads
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_features(ceras_support PUBLIC cxx_std_20)
 
 ceras_layer(kernels)
@@ -14,11 +15,13 @@ target_link_libraries(ceras_kernels PUBLIC Threads::Threads)
 set_source_files_properties(kernels/floats.cpp kernels/integer_targets.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
+ceras_layer(metrics USES support)
 ceras_layer(ir USES support kernels)
 ceras_layer(plan USES ir)
 ceras_layer(ops USES plan)
 ceras_layer(eval USES ops)
 ceras_layer(rewrite USES ops)
+ceras_layer(analysis USES eval rewrite)
 ceras_layer(runtime USES eval rewrite)
 
 ceras_layer(webgpu USES runtime)
@@ -35,7 +38,7 @@ else()
 endif()
 set_source_files_properties(${unused} PROPERTIES HEADER_FILE_ONLY ON)
 
-ceras_layer(rules USES eval rewrite)
+ceras_layer(rules USES analysis)
 target_sources(ceras_rules PRIVATE ${PROJECT_BINARY_DIR}/rule_library.cpp)
 
 ceras_layer(formats USES rules)
@@ -46,17 +49,20 @@ ceras_layer(data USES formats)
 target_include_directories(ceras_data SYSTEM PRIVATE ${IMAGES_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_link_libraries(ceras_data PRIVATE ${IMAGES_LINK_LIBRARIES} ${CSV_LIBRARY})
 
-ceras_layer(quant USES data runtime PRIVATE Eigen3::Eigen)
-ceras_layer(verify USES data runtime)
+ceras_layer(learn USES data runtime PRIVATE Eigen3::Eigen)
+ceras_layer(quant USES learn PRIVATE Eigen3::Eigen)
+ceras_layer(verify USES data metrics runtime)
 ceras_layer(target USES quant)
 file(GLOB TARGET_FILES CONFIGURE_DEPENDS ../examples/targets/*.json)
 ceras_embed(ceras_target exampleTargets ${TARGET_FILES})
 
-ceras_layer(report USES target verify)
+ceras_layer(schedule USES target)
+
+ceras_layer(report USES schedule verify)
 file(GLOB VIEWER_FILES CONFIGURE_DEPENDS report/html/assets/*)
 ceras_embed(ceras_report viewerFiles ${VIEWER_FILES})
 
-ceras_layer(codegen USES target verify)
+ceras_layer(codegen USES schedule verify)
 target_link_libraries(ceras_codegen PRIVATE ${CMAKE_DL_LIBS})
 file(GLOB KERNEL_FILES CONFIGURE_DEPENDS kernels/*.?pp)
 file(GLOB PROJECT_FILES CONFIGURE_DEPENDS codegen/files/*)
@@ -64,10 +70,11 @@ ceras_embed(ceras_codegen kernelFiles ${KERNEL_FILES})
 ceras_embed(ceras_codegen projectFiles ${PROJECT_FILES})
 ceras_embed(ceras_codegen licenceFiles ${PROJECT_SOURCE_DIR}/LICENSE)
 
-ceras_layer(passes FOLDER ../passes USES quant verify PRIVATE Eigen3::Eigen)
+ceras_layer(passes FOLDER ../passes USES schedule verify PRIVATE Eigen3::Eigen)
 target_include_directories(ceras_passes PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/passes>)
 
-ceras_layer(tool USES codegen passes report webgpu PRIVATE CLI11::CLI11)
+ceras_layer(pipeline USES codegen passes report PRIVATE Eigen3::Eigen)
+ceras_layer(tool USES pipeline webgpu PRIVATE CLI11::CLI11)
 ceras_embed(ceras_tool operatorTemplate
   tool/run/template/operator.json tool/run/template/operator.wgsl)
 target_compile_definitions(ceras_tool PUBLIC $<BUILD_INTERFACE:CERAS_VERSION="${PROJECT_VERSION}">)

@@ -7,15 +7,15 @@
 //   A(BatchNorm(x))           =>  BatchNorm'(x), and the other way round
 //   MatMul(x, W) + c          =>  Gemm(x, W, c)
 //
-// A positive k that is left then travels to wherever weights can take it; see quant/scales.hpp.
+// A positive k that is left then travels to wherever weights can take it; see analysis/scales.hpp.
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/scales.hpp"
 #include "common/branch.hpp"
 #include "ops/common.hpp"
 #include "passes.hpp"
-#include "quant/scales.hpp"
-#include "rewrite/context.hpp"
+#include "rewrite/rewriter.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -27,12 +27,12 @@ Rewrite foldThroughConcat(const Node& node) {
       ops::normalizeAxis(concat->attrs().integer("axis"), x->type().rank()) != 1)
     return NoMatch();
   for (const Value* part : concat->inputs()) {
-    if (!LinearLayer::isCandidate(producerOf(part))) return NoMatch();
+    if (!FoldableLayer::isCandidate(producerOf(part))) return NoMatch();
   }
   if (const auto shared = sharedWithOthers(x, node)) return *shared;
-  std::vector<LinearLayer> layers;
+  std::vector<FoldableLayer> layers;
   for (const Value* part : concat->inputs()) {
-    const auto layer = LinearLayer::feeding(part, *concat);
+    const auto layer = FoldableLayer::feeding(part, *concat);
     if (!layer) return layer.refusal();
     layers.push_back(*layer);
   }
@@ -42,7 +42,7 @@ Rewrite foldThroughConcat(const Node& node) {
   Patch patch;
   Patch::Refs parts;
   size_t first = 0;
-  for (const LinearLayer& layer : layers) {
+  for (const FoldableLayer& layer : layers) {
     const auto folded = layer.addFollowedBy(patch, affine->part(first, layer.channels()));
     if (!folded) return folded.refusal();
     parts.push_back(*folded);
@@ -55,7 +55,7 @@ Rewrite foldThroughConcat(const Node& node) {
 /// The node that flattens an image to [batch, features] for `layer`, if there is one.
 const Node* flattenBefore(const Node& layer) {
   const Node* view = producerOf(layer.input(0));
-  if (!view || !(view->is("Flatten") || view->is("Reshape")) || view->output()->type().rank() != 2)
+  if (!ops::has(view, OpDef::View) || !view->input(0) || view->output()->type().rank() != 2)
     return nullptr;
   const TensorType& image = view->input(0)->type();
   const Dim features =
@@ -68,17 +68,18 @@ Rewrite foldIntoReader(const Node& node) {
   const Node& reader = flatten ? *flatten : node;
   const Node* before = producerOf(reader.input(0));
   const Value* x = before ? affineOperand(*before) : nullptr;
-  if (!x || (node.is("Gemm") && node.attrs().integer("transA") != 0)) return NoMatch();
+  const LinearForm form = ops::linearFormOf(node).value();
+  if (!x || form.inputIsTransposed) return NoMatch();
   auto affine = affineOf(*before);
   if (!affine) return NoMatch();
   for (const Node* step : {&node, &reader}) {
     if (const auto shared = sharedWithOthers(step->input(0), *step)) return *shared;
   }
-  const auto layer = LinearLayer::of(node);
+  const auto layer = FoldableLayer::of(node);
   if (!layer) return layer.refusal();
   if (const auto refusal = refuseCancellation(*affine, *before, layer->weight().dtype()))
     return *refusal;
-  if (node.is("Conv") && affine->shifts()) {
+  if (form.kind == LinearForm::Conv && affine->shifts()) {
     const auto window = windowOf(node);
     if (!window) return window.refusal();
     if (window->padded())
@@ -106,7 +107,7 @@ Rewrite mergeIntoBatchNorm(const Node& second) {
   const Node* first = middle ? producerOf(middle) : nullptr;
   const Value* x = first ? affineOperand(*first) : nullptr;
   if (!x || sharedWithOthers(middle, second)) return NoMatch();
-  const Node& norm = first->is("BatchNormalization") ? *first : second;
+  const Node& norm = first->op()->affine ? second : *first;
   if (!norm.is("BatchNormalization")) return NoMatch();
   const auto inner = affineOf(*first);
   const auto outer = affineOf(second);
@@ -146,11 +147,13 @@ Rewrite matMulAddToGemm(const Node& add) {
 }
 
 constexpr const char* kFoldAffine = "fold-affine";
+constexpr const char* kMoveScale = "move-scale";
 
 /// Chooses factors for the classes on either side of a scaler, so that it multiplies by 1. A factor
 /// of 0 is still open. Returns false, and chooses nothing, if that cannot be.
-bool cancel(const quant::ChannelClasses& classes, const Node& node, std::vector<double>& factors) {
-  const quant::Scaler scaler = *quant::Scaler::of(node);
+bool cancel(const analysis::ChannelGroups& classes, const Node& node,
+            std::vector<double>& factors) {
+  const analysis::Scaler scaler = *analysis::Scaler::of(node);
   const std::span<const size_t> in = classes.of(node.input(scaler.index));
   const std::span<const size_t> out = classes.of(node.output());
   std::vector<size_t> chosen;
@@ -169,36 +172,37 @@ bool cancel(const quant::ChannelClasses& classes, const Node& node, std::vector<
   return true;
 }
 
-void moveScalesAway(PassContext& context, Graph& graph) {
-  std::vector<GraphNode*> scalers;
+/// Makes scalers multiply by 1, and adds those to `idle`.
+void moveScales(Rewriter& rewriter, const Graph& graph, std::set<const Node*>& idle) {
+  std::vector<const Node*> scalers;
   Values seeds;
-  for (GraphNode& node : graph.nodes()) {
-    const auto scaler = graph.impossible ? std::nullopt : quant::Scaler::of(node);
+  for (const GraphNode& node : graph.nodes()) {
+    const auto scaler = graph.impossible ? std::nullopt : analysis::Scaler::of(node);
     if (!scaler || node.result()->annotated || needsAlias(node.output(), node.input(scaler->index)))
       continue;
     scalers.push_back(&node);
     seeds.insert(seeds.end(), {node.output(), node.input(scaler->index)});
   }
-  const quant::ChannelClasses classes(seeds);
+  const analysis::ChannelGroups classes(seeds);
   std::vector<double> factors(classes.size());
   for (size_t i = 0; i < factors.size(); ++i) factors[i] = classes.isPinned(i) ? 1 : 0;
   std::erase_if(scalers, [&](const Node* node) { return !cancel(classes, *node, factors); });
   if (scalers.empty()) return;
   std::replace(factors.begin(), factors.end(), 0, 1);
-  const Pass pass{kFoldAffine};
-  const Rule rule{"move-scale"};
-  const auto prove = [&](const Edit::Prover& prover) { classes.prove(graph, factors, prover); };
-  context.observer->beforeEdit(context.model, {rule.effect(), pass.name, rule.name, prove});
-  if (!classes.multiply(graph, factors, kFoldAffine, context.lineage)) return;
-  for (GraphNode* node : scalers) {
-    StagedPatch patch(context.model, graph, *node,
-                      forward(*node, node->input(quant::Scaler::of(*node)->index)));
-    context.observer->beforeCommit({pass, rule, *node, node->name(), patch});
-    patch.commit(kFoldAffine);
-  }
-  graph.compact();
-  makeNamesUnique(context.model.graph);
-  recordOf(context.log.records, kFoldAffine).rewrites += scalers.size();
+  if (classes.rescale(rewriter, graph, factors, {Effect::Rounding, kFoldAffine, kMoveScale}))
+    idle.insert(scalers.begin(), scalers.end());
+}
+
+void moveScalesAway(PassContext& context) {
+  Rewriter& rewriter = Rewriter::of(context);
+  std::set<const Node*> idle;
+  forEachGraph(rewriter.model().graph,
+               [&](const Graph& graph) { moveScales(rewriter, graph, idle); });
+  const auto remove = [&](const Node& node) -> Rewrite {
+    if (idle.erase(&node) == 0) return NoMatch();
+    return forward(node, node.input(analysis::Scaler::of(node)->index));
+  };
+  if (!idle.empty()) context.apply({{kMoveScale, {}, remove}});
 }
 
 }  // namespace
@@ -212,10 +216,7 @@ Pass foldAffine() {
                     {"through-concat", affine, foldThroughConcat},
                     {"into-batch-norm", affine, mergeIntoBatchNorm},
                     {"into-reader", {"Conv", "Gemm", "MatMul"}, foldIntoReader}},
-          .wholeModel = [](PassContext& context) {
-            forEachGraph(context.model.graph,
-                         [&](Graph& graph) { moveScalesAway(context, graph); });
-          }};
+          .wholeModel = moveScalesAway};
 }
 
 }  // namespace ceras::passes

@@ -36,7 +36,7 @@ Rewrite absorbPad(const Node& node) {
   }
   for (size_t i = 0; i < amounts->size(); ++i) {
     window->pads[i] += (*amounts)[i];
-    if (node.is("Conv")) continue;
+    if (ops::linearFormOf(node)) continue;
     if (attrs.integer("ceil_mode") != 0 || !ops::allEqual(window->dilations, 1) ||
         window->pads[i] >= window->kernel[i % window->rank()])
       return decline("inexact-border", "one of its windows could lie wholly in the padding");

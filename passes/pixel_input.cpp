@@ -6,11 +6,11 @@
 // constant inside the image and padded like the others, and whose weights add c's share.
 #include <algorithm>
 
+#include "analysis/filters.hpp"
 #include "common/layers.hpp"
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "passes.hpp"
-#include "quant/filters.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -28,29 +28,6 @@ struct Pixels {
   bool changed = false;
 };
 
-/// What `node` does to each channel, which is the last axis.
-std::optional<Affine> affineOfLastAxis(const Node& node, const Value* x) {
-  const Tensor constant = constantOf(node.input(node.input(0) == x ? 1 : 0));
-  const int64_t channels = x->type().dim(3).value();
-  if (node.is("BatchNormalization") || !constant || (node.is("Div") && node.input(0) != x) ||
-      (constant.size() != 1 &&
-       (constant.size() != channels || constant.shape().back() != channels)))
-    return std::nullopt;
-  Vector numbers =
-      ops::broadcastTo(constant.reshaped({constant.size()}), {channels}).values<double>();
-  Affine affine = Affine::identity(channels);
-  for (int64_t c = 0; c < channels; ++c) {
-    if (node.is("Mul") || node.is("Div")) {
-      affine.scale[c] = node.is("Mul") ? numbers[c] : 1 / numbers[c];
-    } else {
-      const bool first = node.input(0) == x;
-      affine.scale[c] = node.is("Sub") && !first ? -1 : 1;
-      affine.shift[c] = node.is("Sub") && first ? -numbers[c] : numbers[c];
-    }
-  }
-  return affine;
-}
-
 /// The channels of `value` are `axis`, which is 1 or 3.
 std::optional<Pixels> pixelsIn(const Value* value, int64_t axis, int depth = 0) {
   constexpr int kDeepest = 16;
@@ -62,7 +39,7 @@ std::optional<Pixels> pixelsIn(const Value* value, int64_t axis, int depth = 0) 
     return Pixels{value, ops::indexRange(channels), Affine::identity(channels)};
   }
   const Attrs& attrs = node->attrs();
-  if (node->is("Cast") && isFloat(value->type().dtype))
+  if (ops::has(node, OpDef::Converts) && isFloat(value->type().dtype))
     return pixelsIn(node->input(0), axis, depth + 1);
   if (node->is("Transpose") && attrs.has("perm") &&
       attrs.ints("perm") == (axis == 1 ? Ints{0, 3, 1, 2} : Ints{0, 2, 3, 1}))
@@ -80,8 +57,7 @@ std::optional<Pixels> pixelsIn(const Value* value, int64_t axis, int depth = 0) 
       std::reverse(part->begin(), part->end());
     return pixels;
   }
-  std::optional<Affine> affine = axis == 3 ? affineOfLastAxis(*node, x) : std::nullopt;
-  if (const auto planar = affineOf(*node); axis == 1 && planar) affine = *planar;
+  const auto affine = affineOf(*node, x->type(), axis);
   if (!affine || !isFloat(x->type().dtype)) return std::nullopt;
   pixels->affine = pixels->affine.then(*affine);
   return pixels;
@@ -90,13 +66,13 @@ std::optional<Pixels> pixelsIn(const Value* value, int64_t axis, int depth = 0) 
 Rewrite foldPixels(const Node& conv) {
   const std::optional<Pixels> pixels = pixelsIn(conv.input(0), 1);
   if (!pixels || !pixels->changed) return NoMatch();
-  if (!quant::Filters::canDescribe(conv) || conv.attrs().integer("group") != 1)
+  if (!analysis::Filters::canDescribe(conv) || conv.attrs().integer("group") != 1)
     return decline("pixel-input",
                    "only a Conv with one group and constant weights takes the normalization");
   const auto window = ops::Window::of(conv);
   const bool extra = pixels->affine.shifts() && (!window || window->padded());
-  const quant::Filters old = quant::Filters::of(conv);
-  quant::Filters filters = old;
+  const analysis::Filters old = analysis::Filters::of(conv);
+  analysis::Filters filters = old;
   const int64_t channels = old.shape[1];
   filters.shape[1] += extra ? 1 : 0;
   filters.rows.assign(product(filters.shape), 0);
@@ -135,9 +111,7 @@ Rewrite foldPixels(const Node& conv) {
 }  // namespace
 
 Pass foldPixelInput() {
-  return {.name = "pixel-input",
-          .rules = {{"normalization", {"Conv"}, foldPixels}},
-          .seesActivationsApart = true};
+  return {.name = "pixel-input", .rules = {{"normalization", {"Conv"}, foldPixels}}};
 }
 
 }  // namespace ceras::passes

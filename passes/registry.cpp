@@ -18,9 +18,6 @@ PassRegistry PassRegistry::builtin() {
   registry.add(passes::fuseSwish());
   registry.add(passes::fuseActivation());
   registry.add(passes::hardSwish());
-  registry.add(passes::recover());
-  registry.add(passes::quantize());
-  for (Pass& pass : registry.passes_) pass.seesActivationsApart = true;
   return registry;
 }
 

@@ -22,9 +22,7 @@ constexpr double kMostMacGrowth = 3;
 /// Keeps a sum of thousands of unlike terms linear.
 constexpr size_t kMostConvsPerSource = 8;
 
-bool isSum(const Node* node) {
-  return node && (node->is("Add") || node->is("Sum") || node->is("Sub"));
-}
+bool isSum(const Node* node) { return ops::has(node, OpDef::Sums); }
 
 struct Term {
   const Value* value;
@@ -44,9 +42,9 @@ std::vector<Term> termsOf(const Node& root) {
     pending.pop_back();
     const Node* node = term.value->producer();
     if (node == &root ||
-        (term.value->hasOneUse() && node && (isSum(node) || node->is("Identity")))) {
+        (term.value->hasOneUse() && node && (isSum(node) || ops::has(node, OpDef::Alias)))) {
       for (size_t i = node->inputs().size(); i-- > 0;)
-        pending.push_back({node->input(i), term.negative != (node->is("Sub") && i == 1)});
+        pending.push_back({node->input(i), term.negative != (ops::signOf(*node, i) < 0)});
       continue;
     }
     for (term.source = term.value; term.source->hasOneUse() && node && branchOperand(*node);) {

@@ -1,6 +1,7 @@
 """Fails if a layer includes a header of one that it does not use. Usage: layers.py [ROOT]
 
-Linking does not show it, since inline code and templates need no symbol.
+Linking does not show it, since inline code and templates need no symbol. It also fails if too many
+places test an operator by its name, and not by the facts that the operator states.
 """
 
 import re
@@ -10,6 +11,8 @@ from pathlib import Path
 
 LAYER = re.compile(r"^ceras_layer\((\w+)(?: FOLDER (\S+))?(?: USES ([a-z ]+))?", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
+NAME_TEST = re.compile(r'\b(?:is|isStandard)\("|\bproducerOf\([^"\n;]*, "')
+MOST_NAME_TESTS = 150
 
 
 def violations(root: Path) -> Iterator[str]:
@@ -24,8 +27,10 @@ def violations(root: Path) -> Iterator[str]:
     for path in sorted(path for folder in lib.iterdir() for path in folder.glob("*.[ch]pp")):
         if path.parent not in folders.values():
             yield f"{path.relative_to(root)} is in no layer"
+    name_tests = 0
     for name, folder in folders.items():
         for path in sorted(folder.rglob("*.[ch]pp")):
+            name_tests += len(NAME_TEST.findall(path.read_text()))
             for header in INCLUDE.findall(path.read_text()):
                 places = (
                     (base / header).resolve() for base in (path.parent, lib, root / "include")
@@ -34,6 +39,8 @@ def violations(root: Path) -> Iterator[str]:
                 for other in folders.keys() - allowed[name]:
                     if found and found.is_relative_to(folders[other]):
                         yield f"{path.relative_to(root)}: {name} may not include {header}"
+    if name_tests > MOST_NAME_TESTS:
+        yield f"{name_tests} tests of an operator by name are more than {MOST_NAME_TESTS}"
 
 
 if __name__ == "__main__":

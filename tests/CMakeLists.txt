@@ -12,16 +12,15 @@ if(CERAS_TESTS)
   else()
     target_link_libraries(ceras-tests PRIVATE Catch2::Catch2WithMain)
   endif()
-  target_link_libraries(ceras-tests PRIVATE ceras_tool)
+  target_link_libraries(ceras-tests PRIVATE ceras_tool Eigen3::Eigen)
   target_compile_definitions(ceras-tests PRIVATE CERAS_ONNX_TESTDATA="${ONNX_TESTDATA}"
+    CERAS_EXAMPLES="${PROJECT_SOURCE_DIR}/examples"
     $<$<BOOL:${CERAS_WEBGPU}>:CERAS_WEBGPU>)
   target_compile_options(ceras-tests PRIVATE -O0)  # They take longer to optimize than to run.
   add_test(NAME unit COMMAND ceras-tests)
 endif()
 
 if(CERAS_FUZZ)
-  target_compile_options(ceras_support PRIVATE
-    -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/ignore.txt)
   foreach(name model rules weights)
     add_executable(fuzz-${name} fuzz/${name}.cpp)
     target_link_libraries(fuzz-${name} PRIVATE ceras_tool)

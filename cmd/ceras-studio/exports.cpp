@@ -44,8 +44,7 @@ std::vector<std::string> formatsOf(const Request& request, const Optimized& done
 }
 
 std::vector<std::string> writeExport(const std::string& format, const Request& request,
-                                     const Optimized& done, const Registry& registry,
-                                     const ScratchFolder& folder) {
+                                     const Optimized& done, const ScratchFolder& folder) {
   const std::string path = folder.pathOf(request.outputName(format));
   if (std::ranges::count(formatsOf(request, done), format) == 0) {
     fail("{}", done.outcome.failure.empty()
@@ -58,7 +57,7 @@ std::vector<std::string> writeExport(const std::string& format, const Request& r
     writeFile(path, format == "dot" ? dot : html::runGraphviz("svg", dot));
     return {path};
   }
-  const Job job = request.job(registry.passes);
+  const Job& job = request.job();
   {
     OutputFolder files(path, {});
     if (format == "cpp") cpp::addProject(done.model, projectOptionsOf(job, done), files);

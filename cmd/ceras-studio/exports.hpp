@@ -11,7 +11,6 @@ std::vector<std::string> formatsOf(const Request& request, const Optimized& done
 /// Writes into `folder` what the request's command would, but a folder as one ZIP file. Returns
 /// the paths.
 std::vector<std::string> writeExport(const std::string& format, const Request& request,
-                                     const Optimized& done, const Registry& registry,
-                                     const ScratchFolder& folder);
+                                     const Optimized& done, const ScratchFolder& folder);
 
 }  // namespace ceras::studio

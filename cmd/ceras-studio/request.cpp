@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "fit/library.hpp"
+#include "pipeline/settings.hpp"
 #include "support/text.hpp"
-#include "target/library.hpp"
-#include "tool/command_line.hpp"
 
 namespace ceras::studio {
 namespace {
@@ -27,8 +27,8 @@ std::string shellWord(const std::string& word) {
 Request::Request(const Sources& sources) {
   if (!sources.model) fail("open a model first");
   modelName_ = sources.model->name;
-  add("", *sources.model);
-  for (const StoredFile& file : sources.operators) add("--ops", file);
+  job_.input = add("", *sources.model);
+  for (const StoredFile& file : sources.operators) job_.operatorFiles.push_back(add("--ops", file));
 }
 
 Request::Request(const Sources& sources, const Json& settings, const PassRegistry& passes)
@@ -36,11 +36,11 @@ Request::Request(const Sources& sources, const Json& settings, const PassRegistr
   const auto wants = [&](std::string_view key) { return settings.at(key).integer() != 0; };
   addShapesAndImageFlags(settings);
   for (const Json& step : settings.at("steps").array()) addStep(step, sources, passes);
-  if (sources.target) add("--target", *sources.target);
-  if (sources.target && wants("fit")) add("--fit");
-  if (sources.target && wants("fit") && wants("allowApproximate")) add("--allow-approximate");
+  if (sources.target) job_.target = add("--target", *sources.target);
+  job_.fit = add("--fit", sources.target && wants("fit"));
+  job_.allowApproximate = add("--allow-approximate", job_.fit && wants("allowApproximate"));
   if (sources.target) forRun_.insert(forRun_.end(), {"--target", notAFlag(sources.target->name)});
-  if (wants("verify")) add("--verify");
+  job_.verify = add("--verify", wants("verify"));
   addData(sources, settings);
 }
 
@@ -48,81 +48,79 @@ Request Request::forPreview(const Sources& sources, const Json& settings, const 
   Request request(sources);
   if (!sources.data.contains(role)) fail("there are no data for '{}'", role);
   request.addShapesAndImageFlags(settings);
-  request.add("--samples", sources.data.at(role));
+  request.job_.samples = request.add("--samples", sources.data.at(role));
   return request;
 }
 
 void Request::addShapesAndImageFlags(const Json& settings) {
-  for (const Json& shape : settings.at("shapes").array()) add("--input-shape=" + shape.text());
-  const std::optional<Json> images = settings.find("images");
-  for (const char* flag : {"preprocess", "mean", "std", "pixel-range", "resize", "crop-fraction",
-                           "interpolation", "image-size", "bgr"}) {
-    const std::optional<Json> value = images ? images->find(flag) : std::nullopt;
-    if (!value) continue;
-    add(forRun_.emplace_back(value->isString() ? fmt::format("--{}={}", flag, value->text())
-                                               : fmt::format("--{}", flag)));
+  for (const Json& shape : settings.at("shapes").array()) {
+    add("--input-shape=" + shape.text());
+    job_.inputShapes.push_back(parseInputShape(shape.text()));
   }
+  const std::optional<Json> given = settings.find("images");
+  if (!given) return;
+  ImageSettings images;
+  for (const ImageSettings::Word& word : ImageSettings::words()) {
+    if (!given->find(word.name)) continue;
+    images.*word.member = given->at(word.name).text();
+    add(forRun_.emplace_back(fmt::format("--{}={}", word.name, images.*word.member)));
+  }
+  images.bgr = given->find("bgr") && add(forRun_.emplace_back("--bgr"));
+  job_.preprocessing = images.read();
 }
 
 void Request::addData(const Sources& sources, const Json& settings) {
   const auto addGiven = [&](const std::string& role) {
-    if (sources.data.contains(role)) add("--" + role, sources.data.at(role));
-    return sources.data.contains(role);
+    return sources.data.contains(role) ? add("--" + role, sources.data.at(role)) : "";
   };
   const std::optional<Json> chosen = settings.find("arithmetic");
   const std::string arithmetic = chosen ? chosen->text() : "";
   const std::optional<Json> recover = settings.find("recover");
-  const bool recovers = recover && recover->integer() != 0;
-  if (recovers) add("--recover");
-  if (!arithmetic.empty()) add("--quantize");
-  if (std::ranges::count(quant::presetNames(), arithmetic) > 0) {
-    add("--arithmetic=" + arithmetic);
-  } else if (!arithmetic.empty() && arithmetic != "target" &&
-             !(arithmetic == "file" && addGiven("arithmetic"))) {
+  job_.recover = add("--recover", recover && recover->integer() != 0);
+  job_.quantize = add("--quantize", !arithmetic.empty());
+  if (arithmetic == "file") job_.arithmetic = addGiven("arithmetic");
+  if (add("--arithmetic=" + arithmetic, std::ranges::count(quant::presetNames(), arithmetic) > 0))
+    job_.arithmetic = arithmetic;
+  if (job_.quantize && job_.arithmetic.empty() && arithmetic != "target")
     fail("there is no arithmetic '{}'", arithmetic);
-  }
-  if (recovers || !arithmetic.empty()) addGiven("calibration");
-  if (addGiven("samples")) addGiven("labels");
+  if (job_.learns()) job_.calibration = addGiven("calibration");
+  job_.samples = addGiven("samples");
+  if (!job_.samples.empty()) job_.labels = addGiven("labels");
   for (const char* role : {"calibration", "samples"}) {
-    if (!arithmetic.empty() && sources.data.contains(role)) vectorInput_ = sources.data.at(role);
+    if (job_.quantize && sources.data.contains(role)) vectorInput_ = sources.data.at(role);
   }
 }
 
-void Request::add(const std::string& flag) {
-  arguments_.push_back(flag);
-  shown_.push_back(flag);
+bool Request::add(const std::string& flag, bool given) {
+  if (given) shown_.push_back(flag);
+  return given;
 }
 
-void Request::add(const std::string& flag, const StoredFile& file) {
-  if (!flag.empty()) add(flag);
-  arguments_.push_back(notAFlag(file.path));
-  shown_.push_back(notAFlag(file.name));
+std::string Request::add(const std::string& flag, const StoredFile& file) {
+  add(flag, !flag.empty());
+  add(notAFlag(file.name));
+  return *paths_.insert(file.path).first;
 }
 
 void Request::addStep(const Json& step, const Sources& sources, const PassRegistry& passes) {
   const std::string kind = step.at("kind").text();
   const std::string name = step.at("name").text();
-  if (kind == "pass" && name == "O") return add("-O");
-  if (kind == "pass" && passes.find(name)) return add("--" + name);
+  std::vector<Step>& steps = job_.steps;
+  if (add("-O", kind == "pass" && name == "O")) return steps.push_back({Step::ExactPasses});
+  if (add("--" + name, kind == "pass" && passes.find(name)))
+    return steps.push_back({Step::Pass, name});
   for (const StoredFile& file : sources.rules) {
-    if (kind == "rules" && file.name == name) return add("--rules", file);
+    if (kind == "rules" && file.name == name)
+      return steps.push_back({Step::Rules, add("--rules", file)});
   }
-  for (const target::LibraryItem& entry : target::libraryItems()) {
-    if (kind == "library" && entry.name == name) return add("--rules", {name, name});
+  for (const fit::LibraryItem& entry : fit::libraryItems()) {
+    if (kind == "library" && entry.name == name)
+      return steps.push_back({Step::Rules, add("--rules", {name, name})});
   }
   fail("there is no step '{}'", name);
 }
 
-Job Request::job(const PassRegistry& passes) const {
-  std::vector<const char*> words;
-  words.reserve(arguments_.size());
-  for (const std::string& argument : arguments_) words.push_back(argument.c_str());
-  return parseCommandLine(static_cast<int>(words.size()), words.data(), passes).job;
-}
-
-bool Request::reads(const StoredFile& file) const {
-  return std::find(arguments_.begin(), arguments_.end(), notAFlag(file.path)) != arguments_.end();
-}
+bool Request::reads(const StoredFile& file) const { return paths_.contains(file.path); }
 
 std::string Request::outputName(const std::string& format) const {
   return withExtension(fileName(modelName_), format == "cpp"       ? ".project"

@@ -1,10 +1,9 @@
 // What the page asks to run, as a job and as the ceras-opt command that does the same.
 #pragma once
 
-#include "ceras/tool.hpp"
+#include "pipeline/job.hpp"
 #include "store.hpp"
 #include "support/json.hpp"
-#include "tool/job.hpp"
 
 namespace ceras::studio {
 
@@ -28,8 +27,7 @@ class Request {
   /// Only reads the model, with the data of this role as its samples.
   static Request forPreview(const Sources& sources, const Json& settings, const std::string& role);
 
-  /// It goes through ceras-opt's own parser, so the two cannot differ.
-  Job job(const PassRegistry& passes) const;
+  const Job& job() const { return job_; }
   bool reads(const StoredFile& file) const;
   /// What the test vectors are made from; nothing unless there are data and integers.
   const std::optional<StoredFile>& vectorInput() const { return vectorInput_; }
@@ -39,8 +37,9 @@ class Request {
   std::string command(const std::string& format) const;
 
  private:
-  void add(const std::string& flag);
-  void add(const std::string& flag, const StoredFile& file);
+  /// Each adds a flag to the command, and returns what the job takes for it.
+  bool add(const std::string& flag, bool given = true);
+  std::string add(const std::string& flag, const StoredFile& file);
   void addStep(const Json& step, const Sources& sources, const PassRegistry& passes);
   void addShapesAndImageFlags(const Json& settings);
   void addData(const Sources& sources, const Json& settings);
@@ -49,8 +48,9 @@ class Request {
   std::optional<StoredFile> vectorInput_;
   /// Those of the flags shown that ceras-run needs too.
   std::vector<std::string> forRun_;
-  /// With the paths that files have here, and with their names.
-  std::vector<std::string> arguments_{"ceras-opt"};
+  Job job_;
+  std::set<std::string> paths_;
+  /// The command names files as the user does, and not by their paths here.
   std::vector<std::string> shown_{"ceras-opt"};
 };
 

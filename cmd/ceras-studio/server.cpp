@@ -173,7 +173,8 @@ void Server::addRoutes() {
   });
   http_->Post("/api/([a-z]{1,16})", [=, this](const Request& request, Response& response) {
     guarded(response, [&] {
-      send(response, InputFile::fromMemory(workbench_.perform(request.matches[1], request.body)),
+      send(response,
+           InputFile::fromMemory(jsonLine(workbench_.perform(request.matches[1], request.body))),
            "application/json");
     });
   });

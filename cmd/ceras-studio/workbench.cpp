@@ -8,6 +8,7 @@
 #include "rules/operators.hpp"
 #include "rules/rule.hpp"
 #include "sorting.hpp"
+#include "support/saved_text.hpp"
 #include "support/text.hpp"
 
 namespace ceras::studio {
@@ -15,14 +16,9 @@ namespace {
 
 struct Cancelled {};
 
-std::string spellStep(std::string_view kind, std::string_view name, std::string_view label,
-                      std::string_view summary) {
-  return JsonObject()
-      .addText("kind", kind)
-      .addText("name", name)
-      .addText("label", label)
-      .addText("summary", summary)
-      .str();
+JsonTree spellStep(std::string_view kind, std::string_view name, std::string_view label,
+                   std::string_view summary) {
+  return {{"kind", kind}, {"name", name}, {"label", label}, {"summary", summary}};
 }
 
 bool sameFiles(const std::vector<StoredFile>& a, const std::vector<StoredFile>& b) {
@@ -40,30 +36,27 @@ Workbench::Workbench(const Registry& registry, Sources sources)
   adopt(std::move(sources));
 }
 
-std::string Workbench::catalogue() const {
-  std::vector<std::string> passes{
-      spellStep("pass", "O", "All exact passes (-O)", "Repeats them until none changes anything")};
+JsonTree Workbench::catalogue() const {
+  JsonTree passes = JsonTree::array({spellStep("pass", "O", "All exact passes (-O)",
+                                               "Repeats them until none changes anything")});
   for (const Pass& pass : registry_.passes.all()) {
-    if (pass.learns) continue;  // They have controls of their own.
     passes.push_back(spellStep(
         "pass", pass.name, pass.name + (pass.approximate() ? " (approximate)" : ""), pass.summary));
   }
-  const auto spellEntry = [](const target::LibraryItem& entry) {
+  const auto spellEntry = [](const fit::LibraryItem& entry) {
     return spellStep("library", entry.name, entry.name, entry.doc);
   };
-  return JsonObject()
-      .add("passes", jsonList(passes))
-      .add("library", jsonList(target::libraryItems(), spellEntry))
-      .add("arithmetics", jsonList(quant::presetNames(), jsonText))
-      .add("uploadLimit", std::to_string(kUploadLimit))
-      .str();
+  return {{"passes", passes},
+          {"library", jsonList(fit::libraryItems(), spellEntry)},
+          {"arithmetics", quant::presetNames()},
+          {"uploadLimit", kUploadLimit}};
 }
 
-std::string Workbench::perform(const std::string& action, const std::string& body) {
+JsonTree Workbench::perform(const std::string& action, const std::string& body) {
   if (action == "cancel") cancel();
   if (action == "cancel" || action == "progress") {
     const std::lock_guard lock(activityMutex_);
-    return JsonObject().addText("activity", printable(activity_)).str();
+    return {{"activity", printable(activity_)}};
   }
   const Json json = Json::parse(body);
   const std::lock_guard lock(mutex_);
@@ -71,7 +64,7 @@ std::string Workbench::perform(const std::string& action, const std::string& bod
   if (action == "open") return open(json);
   if (action == "data") return takeData(json);
   if (action == "preview") return preview(json);
-  if (action == "run") return run(json, body);
+  if (action == "run") return run(json);
   if (action == "check") return check(json);
   if (action == "rules") return keepRules(json);
   if (action == "export") return exportAs(json.at("format").text(), json.at("run").integer());
@@ -87,7 +80,7 @@ std::string Workbench::perform(const std::string& action, const std::string& bod
   std::vector<std::string> layers;
   for (const Json& layer : json.at("layers").array()) layers.push_back(layer.text());
   const rules::Draft draft = rules::draftRule(modelOn(json), layers);
-  return JsonObject().addText("name", draft.name).addText("text", draft.text).str();
+  return {{"name", draft.name}, {"text", draft.text}};
 }
 
 void Workbench::receive(const std::string& folder, const std::string& name, uint64_t size,
@@ -128,11 +121,9 @@ void Workbench::adopt(Sources sources) {
   std::optional<Opened> fresh;
   Model none{.opsets = {{"", kLastOpset}}, .ops = &registry_.ops};
   if (sources.model && !sameModel) {
-    Optimized read = optimize(Request(sources).job(registry_.passes), registry_.ops,
-                              Drawing::Inspected, [](auto&) {});
-    fresh = Opened{std::move(read.model),
-                   html::viewJson(fileName(sources.model->name), html::graphJson(read.before),
-                                  "null", tidied(reportJson(read.outcome)))};
+    Optimized read = optimize(Request(sources).job(), registry_, Drawing::Inspected, [](auto&) {});
+    JsonTree view = viewOf(read, nullptr);
+    fresh = Opened{std::move(read.model), std::move(view)};
   } else if (!sources.model) {
     for (const StoredFile& file : sources.operators)
       rules::loadOperators(file.path, registry_.ops, none.operators);
@@ -167,39 +158,38 @@ void Workbench::adopt(Sources sources) {
   sources_ = std::move(sources);
 }
 
-std::string Workbench::ruleFiles() const {
-  return jsonList(sources_.rules, [](const StoredFile& file) {
-    const std::string text =
-        fileExists(file.path) ? utf8Of(InputFile::open(file.path)->text()) : "";
-    return JsonObject().addText("name", file.name).addText("text", text).str();
-  });
+JsonTree Workbench::viewOf(const Optimized& done, const Diagram* after) const {
+  JsonTree view = html::viewJson(done.before, after, done.outcome);
+  view["report"] = Json::parse(tidied(jsonLine(view["report"]))).tree();
+  return view;
 }
 
-std::string Workbench::state() const {
-  JsonObject data;
-  for (const auto& [role, file] : sources_.data) data.addText(role, printable(file.name));
-  JsonObject state;
-  state.add("rules", ruleFiles())
-      .add("data", data.str())
-      .add("operators",
-           jsonList(sources_.operators, [](auto& file) { return jsonText(file.name); }))
-      .addTextIfAny("target", sources_.target ? sources_.target->name : "");
-  if (!opened_) return state.str();
+JsonTree Workbench::state() const {
+  const auto spellRules = [](const StoredFile& file) -> JsonTree {
+    return {{"name", file.name},
+            {"text", fileExists(file.path) ? utf8Of(InputFile::open(file.path)->text()) : ""}};
+  };
+  JsonTree state{{"rules", jsonList(sources_.rules, spellRules)},
+                 {"data", JsonTree::object()},
+                 {"operators", jsonList(sources_.operators, std::mem_fn(&StoredFile::name))}};
+  for (const auto& [role, file] : sources_.data) state["data"][role] = printable(file.name);
+  if (sources_.target) state["target"] = sources_.target->name;
+  if (!opened_) return state;
   const auto& inputs = opened_->model.graph.inputs();
   const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
                                    [](const Value* input) { return !input->type().isStatic(); });
-  state.addText("source", std::to_string(std::hash<std::string>()(sources_.model->path)))
-      .add("dynamic", dynamic ? "true" : "false")
-      .add("view", result_ ? result_->view : opened_->view);
-  if (!result_) return state.str();
-  JsonObject commands;
-  for (const std::string& format : formatsOf(result_->request, result_->optimized))
-    commands.addText(format, result_->request.command(format));
-  if (!result_->outdated) state.add("commands", commands.str());
-  return state.add("run", std::to_string(runCount_)).add("request", result_->settings).str();
+  state["source"] = std::to_string(std::hash<std::string>()(sources_.model->path));
+  state["dynamic"] = dynamic;
+  if (result_) state.update({{"run", runCount_}, {"request", result_->settings}});
+  if (result_ && !result_->outdated) {
+    for (const std::string& format : formatsOf(result_->request, result_->optimized))
+      state["commands"][format] = result_->request.command(format);
+  }
+  addKey(state, "view", result_ ? result_->view : opened_->view);
+  return state;
 }
 
-std::string Workbench::open(const Json& body) {
+JsonTree Workbench::open(const Json& body) {
   const std::shared_ptr<const ScratchFolder> folder = std::move(uploads_);
   if (!folder) fail("no file has been uploaded");
   std::vector<StoredFile> files;
@@ -212,7 +202,7 @@ std::string Workbench::open(const Json& body) {
 }
 
 /// Without a name, it removes the data of that role.
-std::string Workbench::takeData(const Json& body) {
+JsonTree Workbench::takeData(const Json& body) {
   const std::shared_ptr<const ScratchFolder> folder = std::move(uploads_);
   const std::string role = body.at("role").text();
   if (role != "calibration" && role != "samples" && role != "labels" && role != "arithmetic")
@@ -230,9 +220,9 @@ std::string Workbench::takeData(const Json& body) {
   return state();
 }
 
-std::string Workbench::preview(const Json& body) const {
+JsonTree Workbench::preview(const Json& body) const {
   constexpr size_t kShown = 6;
-  const Job job = Request::forPreview(sources_, body, body.at("role").text()).job(registry_.passes);
+  const Job job = Request::forPreview(sources_, body, body.at("role").text()).job();
   Model model = opened_.value().model.clone();
   fixInputShapes(model.graph, job.inputShapes, job.input);
   const data::Dataset set(model, {job.samples}, {job.preprocessing});
@@ -242,17 +232,15 @@ std::string Workbench::preview(const Json& body) const {
     if (const auto picture = data::thumbnailOf(model.graph, set, i * set.samples() / count))
       pictures.push_back(*picture);
   }
-  const auto spell = [&](const std::string& text) { return jsonText(printable(tidied(text))); };
-  return JsonObject()
-      .add("samples", std::to_string(set.samples()))
-      .add("labelled", set.labels().classes.empty() ? "false" : "true")
-      .add("notes", jsonList(set.notes(), spell))
-      .add("warnings", jsonList(set.warnings(), spell))
-      .add("pictures", html::picturesJson(pictures))
-      .str();
+  const auto spell = [&](const std::string& text) { return printable(tidied(text)); };
+  return {{"samples", set.samples()},
+          {"labelled", !set.labels().classes.empty()},
+          {"notes", jsonList(set.notes(), spell)},
+          {"warnings", jsonList(set.warnings(), spell)},
+          {"pictures", html::picturesJson(pictures)}};
 }
 
-std::string Workbench::run(const Json& body, const std::string& settings) {
+JsonTree Workbench::run(const Json& body) {
   const auto progress = [&](const std::string& activity) {
     if (cancelled_) throw Cancelled();
     const std::lock_guard lock(activityMutex_);
@@ -262,17 +250,15 @@ std::string Workbench::run(const Json& body, const std::string& settings) {
   Request request(sources_, body, registry_.passes);
   try {
     progress("reading the model");
-    Job job = request.job(registry_.passes);
+    Job job = request.job();
     job.pictures = true;  // They go only to the user's own browser.
-    Optimized done = optimize(job, registry_.ops, Drawing::Inspected, progress);
+    Optimized done = optimize(job, registry_, Drawing::Inspected, progress);
     progress("drawing the result");
-    std::string view = html::viewJson(fileName(sources_.model->name), html::graphJson(done.before),
-                                      html::graphJson(done.after), tidied(reportJson(done.outcome)),
-                                      done.outcome.changedImages);
-    result_ = Result{std::move(request), settings, std::move(done), std::move(view)};
+    JsonTree view = viewOf(done, &done.after);
+    result_ = Result{std::move(request), body.tree(), std::move(done), std::move(view)};
     ++runCount_;
   } catch (const Cancelled&) {
-    return R"({"cancelled": true})";
+    return {{"cancelled", true}};
   }
   return state();
 }
@@ -282,27 +268,24 @@ const Model& Workbench::modelOn(const Json& body) const {
   return body.at("side").text() == "after" && result_ ? result_->optimized.model : opened_->model;
 }
 
-std::string Workbench::check(const Json& body) const {
+JsonTree Workbench::check(const Json& body) const {
   constexpr std::string_view kName = "the rule file";
   const auto spellTrial = [](const rules::Trial& trial) {
-    return JsonObject()
-        .addText("name", trial.rule)
-        .add("matches",
-             jsonList(trial.matches, [](auto& match) { return jsonList(match, jsonText); }))
-        .addTextIfAny("problem", printable(trial.problem))
-        .str();
+    JsonTree object{{"name", trial.rule}, {"matches", trial.matches}};
+    addIfAny(object, {{"problem", printable(trial.problem)}});
+    return object;
   };
   try {
     const auto trials = rules::tryRules(modelOn(body), body.at("text").text(), std::string(kName));
-    return JsonObject().add("rules", jsonList(trials, spellTrial)).str();
+    return {{"rules", jsonList(trials, spellTrial)}};
   } catch (const Error& error) {
     std::string_view message = error.what();
     if (message.starts_with(kName)) message.remove_prefix(kName.size() + 2);
-    return JsonObject().addText("error", printable(message, true)).str();
+    return {{"error", printable(message, true)}};
   }
 }
 
-std::string Workbench::keepRules(const Json& body) {
+JsonTree Workbench::keepRules(const Json& body) {
   const std::string name = body.at("name").text();
   const std::string text = body.at("text").text();
   for (const StoredFile& known : sources_.rules) {
@@ -317,20 +300,20 @@ std::string Workbench::keepRules(const Json& body) {
   return state();
 }
 
-std::string Workbench::exportAs(const std::string& format, int64_t run) {
+JsonTree Workbench::exportAs(const std::string& format, int64_t run) {
   constexpr size_t kMostKept = 8;
   if (!result_ || run != runCount_) fail("another tab has replaced this result; reload the page");
   const auto folder = newFolder();
   const std::vector<std::string> paths =
-      writeExport(format, result_->request, result_->optimized, registry_, *folder);
-  std::vector<std::string> files;
+      writeExport(format, result_->request, result_->optimized, *folder);
+  JsonTree files;
   for (const std::string& written : paths) {
     const std::string id = std::to_string(exportCount_);
     exports_[id] = {written, fileName(written), folder};
     exports_.erase(std::to_string(exportCount_++ - kMostKept));
-    files.push_back(JsonObject().addText("name", fileName(written)).add("id", id).str());
+    files.push_back({{"name", fileName(written)}, {"id", exportCount_ - 1}});
   }
-  return JsonObject().add("files", jsonList(files)).str();
+  return {{"files", files}};
 }
 
 }  // namespace ceras::studio

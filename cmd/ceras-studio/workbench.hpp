@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "request.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras::studio {
 
@@ -15,10 +16,9 @@ class Workbench {
  public:
   Workbench(const Registry& registry, Sources sources);
 
-  /// The passes, the rule library and the limits, as JSON.
-  std::string catalogue() const;
-  /// Answers in JSON.
-  std::string perform(const std::string& action, const std::string& body);
+  /// The passes, the rule library and the limits.
+  JsonTree catalogue() const;
+  JsonTree perform(const std::string& action, const std::string& body);
   /// Keeps a file for the next "open" or "data", in `folder` unless that is empty. `fill` writes
   /// its `size` bytes.
   void receive(const std::string& folder, const std::string& name, uint64_t size,
@@ -34,27 +34,27 @@ class Workbench {
  private:
   struct Result {
     Request request;
-    std::string settings;
+    JsonTree settings;
     Optimized optimized;
-    std::string view;
+    JsonTree view;
     /// One of its rule files has changed since.
     bool outdated = false;
   };
   struct Opened {
     Model model;
-    std::string view;
+    JsonTree view;
   };
 
   void adopt(Sources sources);
-  std::string state() const;
-  std::string ruleFiles() const;
-  std::string open(const Json& body);
-  std::string takeData(const Json& body);
-  std::string preview(const Json& body) const;
-  std::string run(const Json& body, const std::string& settings);
-  std::string check(const Json& body) const;
-  std::string keepRules(const Json& body);
-  std::string exportAs(const std::string& format, int64_t run);
+  JsonTree state() const;
+  JsonTree viewOf(const Optimized& done, const Diagram* after) const;
+  JsonTree open(const Json& body);
+  JsonTree takeData(const Json& body);
+  JsonTree preview(const Json& body) const;
+  JsonTree run(const Json& body);
+  JsonTree check(const Json& body) const;
+  JsonTree keepRules(const Json& body);
+  JsonTree exportAs(const std::string& format, int64_t run);
   const Model& modelOn(const Json& body) const;
   std::shared_ptr<const ScratchFolder> newFolder() const;
 

@@ -1,4 +1,4 @@
-// Operator definitions: schema, shape rule, cost and kernel.
+// Operator definitions: schema, shape rule, cost, kernel, and the facts that passes ask for.
 #pragma once
 
 #include <deque>
@@ -44,6 +44,10 @@ struct OperandSpec {
   /// converted to the dtype of the first operand. Floats: a list of float32. TypeOnly: only its
   /// dtype is read.
   enum Element { Any, Same, Index, Scalar, Floats, TypeOnly };
+  /// Data is what the operator works on, a Parameter says how, and a Filler is put among the data.
+  /// Unstated means Data for the first operand, for a variadic one and for those that the traits
+  /// Elementwise and Moves speak of, and else Parameter.
+  enum Role { Unstated, Data, Parameter, Filler };
 
   std::string name;
   Element element = Any;
@@ -52,6 +56,7 @@ struct OperandSpec {
   /// If it is not 0, patches and Ceras JSON may give the operand as that attribute in any opset.
   int attributeBefore = 0;
   std::string attribute;
+  Role role = Unstated;
 };
 
 struct AttrSpec {
@@ -79,6 +84,51 @@ struct ShaderCall {
   std::vector<float> parameters;
 };
 
+/// An axis of an operand that becomes an axis of a result: each index there depends on one index
+/// here, and on no other. An axis with no route may be mixed in any way.
+struct AxisRoute {
+  /// For i below `count`, index `from + i * step` becomes the `repeat` from `to + i * repeat` on.
+  struct Part {
+    int64_t count = 0;
+    int64_t from = 0;
+    int64_t step = 1;
+    int64_t to = 0;
+    int64_t repeat = 1;
+  };
+
+  size_t operand = 0;
+  int64_t axis = 0;
+  size_t result = 0;
+  int64_t resultAxis = 0;
+  /// Absent if each index stays what it is.
+  std::optional<Part> part;
+};
+using AxisRoutes = std::vector<AxisRoute>;
+
+/// These axes of the first operand stay as they are in the first result.
+AxisRoutes keptAxes(const Ints& axes);
+
+/// How a layer computes alpha * (x times weight) + beta * bias, from its first three operands.
+struct LinearForm {
+  /// The first two have the weights and the window of ONNX's operators of those names.
+  enum Kind { Conv, ConvTranspose, Dense };
+
+  Kind kind = Conv;
+  int64_t groups = 1;
+  /// For a Dense: whether the weight is [outputs, inputs], and whether x is [inputs, rows].
+  bool weightIsByOutput = true;
+  bool inputIsTransposed = false;
+  bool takesBias = true;
+  float alpha = 1;
+  float beta = 1;
+};
+
+/// scale * x + shift.
+struct AffineMap {
+  double scale = 1;
+  double shift = 0;
+};
+
 struct OpDef {
   enum Trait : unsigned {
     /// Each result element depends on the operand elements at its own (broadcast) position.
@@ -96,7 +146,26 @@ struct OpDef {
     /// Calls the maths library, whose last float64 digit varies between machines.
     Transcendental = 1U << 6U,
     /// Only rearranges the elements of its first operand and of those marked OperandSpec::Same.
+    /// It implies Picks and Homogeneous, and so does View.
     Moves = 1U << 7U,
+    /// Each result element is an element of its data or its filler, so it works on integers too.
+    Picks = 1U << 8U,
+    /// A positive factor on all of its data comes out as that factor on its results.
+    Homogeneous = 1U << 9U,
+    /// Its result is a sum or a difference of its operands.
+    Sums = 1U << 10U,
+    /// Its result is the product of its operands.
+    Multiplies = 1U << 11U,
+    /// Puts its Filler into the result, or 0 if that is omitted.
+    Fills = 1U << 12U,
+    /// Slides a window with ONNX's attributes over its first operand.
+    Slides = 1U << 13U,
+    /// The result is the first operand itself.
+    Alias = 1U << 14U,
+    /// The result is the first operand in another dtype.
+    Converts = 1U << 15U,
+    /// Only says how the layers beside it round, as QuantizeLinear and DequantizeLinear do.
+    MarksRounding = 1U << 16U,
   };
 
   std::string name;
@@ -125,6 +194,16 @@ struct OpDef {
   std::function<Patch(const Node&)> expand;
   /// Optional. How it runs on WebGPU; called on static types. ceras/shader.hpp fills it in.
   std::function<ShaderCall(const OpCall&, const Types&)> shader;
+  /// Optional. How its axes map, given its result types. By default that follows from Elementwise
+  /// and View, and Local keeps the batch.
+  std::function<AxisRoutes(const OpCall&, const Types&)> routes;
+  /// Optional. Which of Picks, Homogeneous and Fills this call has, besides the operator's traits.
+  std::function<unsigned(const OpCall&)> traitsOf;
+  /// Optional, for an element-wise operator of two operands: what it does to that one if the other
+  /// is this number. Nothing if that is not affine.
+  std::function<std::optional<AffineMap>(size_t operand, double other)> affine;
+  /// Optional, for an operator that multiplies by weights.
+  std::function<LinearForm(const Attrs&)> linear;
 
   /// Set by the registry, if `name` alone stands for an operator of another domain.
   bool qualified = false;
@@ -139,8 +218,7 @@ class OpRegistry {
   /// A registry that holds the built-in operators.
   static OpRegistry builtin();
 
-  /// Throws Error if its domain has an operator of that name. A built-in one that version 0.1.0
-  /// lacked is replaced instead, from any domain.
+  /// Throws Error if its domain has an operator of that name.
   void add(OpDef op);
   /// The definition for a model of that ONNX opset, or null.
   const OpDef* find(std::string_view domain, std::string_view name, int64_t opset) const;
@@ -151,7 +229,6 @@ class OpRegistry {
  private:
   std::deque<OpDef> ops_;
   std::multimap<std::string, size_t, std::less<>> byName_;
-  size_t builtinCount_ = 0;
 };
 
 }  // namespace ceras

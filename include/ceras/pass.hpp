@@ -13,7 +13,6 @@
 namespace ceras {
 
 class Graph;
-struct PassContext;
 
 /// New nodes, and the values that they replace. They are inserted before the node that the rule
 /// was called on, so they may read whatever is computed before it.
@@ -95,6 +94,25 @@ struct Rule {
   }
 };
 
+/// What a whole-model step works with. It reads the graph, and changes it through rules.
+class PassContext {
+ public:
+  /// Those of the main graph. A layer comes after all that it reads. apply() outdates the lists.
+  virtual std::vector<const Node*> nodes() const = 0;
+  virtual std::vector<const Value*> inputs() const = 0;
+  virtual std::vector<const Value*> outputs() const = 0;
+  /// Runs the rules as if they were the pass's own. Returns how many patches were committed.
+  virtual size_t apply(std::vector<Rule> rules) = 0;
+  /// A warning is always shown, and a note is a line of the summary.
+  virtual void warn(std::string text) = 0;
+  virtual void note(std::string text) = 0;
+
+ private:
+  friend class Rewriter;
+  PassContext() = default;
+  virtual ~PassContext() = default;
+};
+
 struct Pass {
   /// Also the flag: "fuse-bn" is --fuse-bn.
   std::string name;
@@ -103,13 +121,10 @@ struct Pass {
   std::vector<Rule> rules;
   /// Also removes the nodes, weights and functions that were dead to begin with.
   bool removesDeadCode = false;
-  /// Its rules see a fused activation as a layer of its own, and not among the attributes of a
-  /// Conv.
-  bool seesActivationsApart = false;
-  /// Optional. Runs once, after the rules. The context is the library's own, and is not installed.
+  /// Optional. Runs after the rules, for what depends on more than one place in the graph.
   std::function<void(PassContext&)> wholeModel;
-  /// That step learns from data. The pass is then approximate, and runs after all others.
-  bool learns = false;
+  /// That step may apply approximate rules.
+  bool wholeModelApproximates = false;
 
   bool approximate() const;
 };

@@ -52,10 +52,10 @@ std::string choice(std::string_view scope, Enum value) {
   return fmt::format("{}::{}", scope, plan::nameOf(value));
 }
 
-std::string field(const Ending& ending) {
-  return fmt::format("Ending{{{}, {}, {}, {}, {}}}", field(ending.type),
-                     choice("Rounding", ending.rounding), field("zero", ending.zero),
-                     field("min", ending.min), field("max", ending.max));
+std::string field(const Epilogue& epilogue) {
+  return fmt::format("Epilogue{{{}, {}, {}, {}, {}}}", field(epilogue.type),
+                     choice("Rounding", epilogue.rounding), field("zero", epilogue.zero),
+                     field("min", epilogue.min), field("max", epilogue.max));
 }
 
 struct CallSpeller {
@@ -164,16 +164,17 @@ struct CallSpeller {
              field("sizes", w.sizes)}};
   }
   KernelCall operator()(const Rescale& w) const {
-    return {"Rescale",
-            "integers.cpp",
-            {field(w.type), field("rows", w.rows), field("channels", w.channels), field(w.ending)}};
+    return {
+        "Rescale",
+        "integers.cpp",
+        {field(w.type), field("rows", w.rows), field("channels", w.channels), field(w.epilogue)}};
   }
   KernelCall operator()(const Combine& w) const {
     return {"Combine",
             "integers.cpp",
             {field(w.type), choice("Combine", w.operation), field(w.loops),
              field("a", w.a, w.loops), field("b", w.b, w.loops), field("zeros", w.zeros),
-             field("multipliers", w.multipliers), field("shift", w.shift), field(w.ending)}};
+             field("multipliers", w.multipliers), field("shift", w.shift), field(w.epilogue)}};
   }
   KernelCall operator()(const Lookup& w) const {
     return {"Lookup",
@@ -186,7 +187,7 @@ struct CallSpeller {
             "integers.cpp",
             {choice("IntegerConv", w.method), field(w.type), field("batch", w.batch),
              field("groups", w.groups), field("inputs", w.inputs), field("outputs", w.outputs),
-             field(w.axes), field("zero", w.zero), field(w.ending),
+             field(w.axes), field("zero", w.zero), field(w.epilogue),
              flag("fitsFloats", w.fitsFloats), flag("fitsLongs", w.fitsLongs)}};
   }
   KernelCall operator()(const Peak& w) const {
@@ -202,7 +203,7 @@ struct CallSpeller {
   }
   KernelCall operator()(const Quantize& w) const {
     return {
-        "Quantize", "integers.cpp", {field("count", w.count), floatOf(w.scale), field(w.ending)}};
+        "Quantize", "integers.cpp", {field("count", w.count), floatOf(w.scale), field(w.epilogue)}};
   }
   KernelCall operator()(const Dequantize& w) const {
     return {"Dequantize",

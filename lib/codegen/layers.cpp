@@ -5,8 +5,8 @@
 #include "codegen/calls.hpp"
 #include "codegen/spelling.hpp"
 #include "ir/dtype.hpp"
+#include "schedule/assign.hpp"
 #include "support/text.hpp"
-#include "target/assign.hpp"
 
 namespace ceras::cpp {
 namespace {
@@ -74,7 +74,7 @@ class LayerPrinter {
 
  private:
   void printLayer(const plan::Layer& layer, size_t first) {
-    if (first == layer.end && layer.unit == target::kTiling) return;
+    if (first == layer.end && layer.unit == schedule::kTiling) return;
     const std::string function = identifiers_.make("layer", layer.name);
     std::vector<std::string> types;
     for (const plan::Port& result : layer.results) types.push_back(result.array.type().str());

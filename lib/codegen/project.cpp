@@ -1,8 +1,8 @@
 #include "codegen/project_files.hpp"
 #include "ops/infer.hpp"
 #include "ops/integer.hpp"
+#include "schedule/assign.hpp"
 #include "support/embedded.hpp"
-#include "target/assign.hpp"
 
 namespace ceras {
 
@@ -68,7 +68,7 @@ std::vector<std::string> addProject(const Model& source, const ProjectOptions& o
   const auto inputs = staticInputs(model.graph);
   Model planned = model.clone();
   PlanOptions planOptions{.standIns = options.cpuCopy};
-  if (options.target) planOptions.assignments = assignJobs(planned, *options.target);
+  if (options.target) planOptions.assignments = schedule::assignJobs(planned, *options.target);
   const plan::Plan plan = makePlan(std::move(planned), inputs, planOptions);
   std::set<std::string> integers;
   for (const auto& entry : ops::gridsOf(model.graph)) integers.insert(entry.first->name());

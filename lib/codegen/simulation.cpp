@@ -8,6 +8,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "ops/integer.hpp"
+#include "support/saved_text.hpp"
 
 namespace ceras::vectors {
 namespace {
@@ -141,7 +142,7 @@ std::string describeDifference(const Inference::Layer& layer, const Vector& vect
 Comparison compare(const Inference& inference, const std::string& folder, int64_t valuesPerWord) {
   Comparison comparison;
   std::vector<Inference::Layer> layers = inference.layers;
-  for (const Inference::Job& job : inference.jobs)
+  for (const Inference::UnitCall& job : inference.jobs)
     layers.insert(layers.end(), job.layers.begin(), job.layers.end());
   for (const Inference::Layer& layer : layers) {
     for (const size_t index : layer.results) {

@@ -82,16 +82,15 @@ void addFiles(const Inference& inference, const FileOptions& options, OutputFold
   std::set<std::string> formats(options.formats.begin(), options.formats.end());
   formats.insert("hex");
   std::set<std::string> written;
-  JsonObject tensors;
+  JsonTree tensors = JsonTree::object();
   for (Vector vector : inference.vectors) {
-    if (vector.channelsLast) vector.facts.add("axes", "[0, 2, 3, 1]");
-    tensors.add(vector.name, JsonObject()
-                                 .addText("file", vector.stem + ".hex")
-                                 .add("shape", listText(vector.values.shape()))
-                                 .add("bits", std::to_string(vector.bits))
-                                 .add("signed", "true")
-                                 .append(vector.facts)
-                                 .str());
+    JsonTree entry{{"file", vector.stem + ".hex"},
+                   {"shape", vector.values.shape()},
+                   {"bits", vector.bits},
+                   {"signed", true}};
+    addIfAny(entry, vector.facts);
+    if (vector.channelsLast) entry["axes"] = plan::channelsLast(4);
+    addKey(tensors, vector.name, std::move(entry));
     if (!written.insert(vector.stem).second) continue;
     vector.values = vector.inFileOrder();
     for (const std::string& format : formats) {
@@ -99,18 +98,20 @@ void addFiles(const Inference& inference, const FileOptions& options, OutputFold
                  contentsOf(vector, format, options.valuesPerWord), OutputFolder::Replace);
     }
   }
-  const auto spell = [](const Inference::Layer& layer) { return layer.entry.str(); };
-  const auto spellJob = [&](const Inference::Job& job) {
-    return JsonObject(job.entry).add("layers", jsonList(job.layers, spell)).str();
+  const auto spell = std::mem_fn(&Inference::Layer::entry);
+  const auto spellJob = [&](const Inference::UnitCall& job) {
+    JsonTree entry = job.entry;
+    entry["layers"] = jsonList(job.layers, spell);
+    return entry;
   };
-  JsonObject manifest;
-  manifest.addText("format", "ceras-vectors")
-      .add("version", "1")
-      .add("values_per_word", std::to_string(options.valuesPerWord))
-      .add("tensors", tensors.str(true))
-      .add("layers", jsonList(inference.layers, spell, true));
-  if (inference.tiled) manifest.add("jobs", jsonList(inference.jobs, spellJob, true));
-  folder.add("manifest.json", manifest.str(true) + '\n', OutputFolder::Replace);
+  JsonTree manifest{{"format", "ceras-vectors"},
+                    {"version", 1},
+                    {"values_per_word", options.valuesPerWord},
+                    {"tensors", std::move(tensors)},
+                    {"layers", jsonList(inference.layers, spell)}};
+  if (inference.tiled) addKey(manifest, "jobs", jsonList(inference.jobs, spellJob));
+  const auto isTall = [&](const JsonTree& parent, auto, auto&) { return &parent == &manifest; };
+  folder.add("manifest.json", jsonFile(manifest, isTall), OutputFolder::Replace);
 }
 
 }  // namespace ceras::vectors

@@ -7,7 +7,7 @@
 #include "ops/conv.hpp"
 #include "ops/integer.hpp"
 #include "runtime/runner.hpp"
-#include "target/assign.hpp"
+#include "schedule/assign.hpp"
 
 namespace ceras::vectors {
 namespace {
@@ -74,22 +74,22 @@ class Recorder {
           x, moves ? grids_.at(node.output()) : ops::Grid::ofInput(node.attrs(), inputs.size()));
       inputs.push_back(keyOf(index));
     }
-    layer_.entry.addText("name", name)
-        .addText("type",
-                 moves ? node.type() : node.type().substr(3) + (slides && rank == 5 ? "3D" : ""))
-        .add("inputs", jsonList(inputs));
+    layer_.entry = {
+        {"name", name},
+        {"type", moves ? node.type() : node.type().substr(3) + (slides && rank == 5 ? "3D" : "")},
+        {"inputs", inputs}};
     if (node.attrs().has("kernel_shape")) addWindow(node);
     if (!moves) addArithmetic(node);
     std::vector<std::string> outputs;
     for (const Value* y : node.outputs().first(moves ? node.outputs().size() : 1))
       outputs.push_back(keyOf(layer_.results.emplace_back(addValue(y, grids_.at(y)))));
-    layer_.entry.add("output", outputs[0]);
-    if (outputs.size() > 1) layer_.entry.add("outputs", jsonList(outputs));
+    layer_.entry["output"] = outputs[0];
+    if (outputs.size() > 1) layer_.entry["outputs"] = outputs;
     return std::move(layer_);
   }
 
  private:
-  size_t add(std::string name, const Tensor& values, int64_t bits, JsonObject facts = {}) {
+  size_t add(std::string name, const Tensor& values, int64_t bits, JsonTree facts = {}) {
     name = prefix_ + name;
     const std::string stem = fmt::format("{:03}_{}", inference_.vectors.size(), wordOf(name));
     name = printable(name);
@@ -105,9 +105,7 @@ class Recorder {
       indices_[value] =
           add(prefix_.empty() ? value->name() : name_ + (isResult ? ".output" : ".input"),
               tensors_.at(value), grid.bits,
-              JsonObject()
-                  .add("scale", jsonNumber(grid.scale))
-                  .add("zero_point", std::to_string(grid.zero)));
+              {{"scale", shortest(grid.scale)}, {"zero_point", grid.zero}});
     }
     Vector& vector = inference_.vectors[indices_[value]];
     vector.channelsLast = vector.channelsLast || (channelsLast_ && vector.values.rank() == 4);
@@ -118,12 +116,12 @@ class Recorder {
   std::string keyOf(size_t index) {
     Vector row = inference_.vectors[index];
     Ints shape = row.values.shape();
-    if (!planar_ || shape.size() != 3) return jsonText(row.name);
+    if (!planar_ || shape.size() != 3) return row.name;
     shape.insert(shape.begin() + 2, 1);
     row.values = row.values.reshaped(shape);
     row.name += " as a row";
     if (names_.insert(row.name).second) inference_.vectors.push_back(row);
-    return jsonText(row.name);
+    return row.name;
   }
 
   void addWindow(const GraphNode& node) {
@@ -133,7 +131,7 @@ class Recorder {
     const kernels::Axes axes =
         attrs.has("group")
             ? ops::convAxes({attrs, {{true, x.type()}, {true, layer_.operands[1].type()}}}, y,
-                            node.is("IntConvTranspose"))
+                            ops::linearFormOf(node)->kind == LinearForm::ConvTranspose)
             : ops::Window::read(attrs, attrs.ints("kernel_shape"), x.type()).axes(x.shape(), y);
     const auto list = [&](auto... fields) {
       Ints numbers;
@@ -141,27 +139,27 @@ class Recorder {
         for (const kernels::Axis& axis : std::span(axes).last(planar_ ? 2 : x.rank() - 2))
           numbers.push_back(axis.*field);
       }
-      return listText(numbers);
+      return numbers;
     };
     using kernels::Axis;
-    layer_.entry.add("kernel_shape", list(&Axis::kernel))
-        .add("strides", list(&Axis::stride))
-        .add("pads", list(&Axis::padBegin, &Axis::padEnd))
-        .add("dilations", list(&Axis::dilation));
+    layer_.entry.update({{"kernel_shape", list(&Axis::kernel)},
+                         {"strides", list(&Axis::stride)},
+                         {"pads", list(&Axis::padBegin, &Axis::padEnd)},
+                         {"dilations", list(&Axis::dilation)}});
     for (const char* key : {"group", "count_include_pad"}) {
-      if (attrs.has(key)) layer_.entry.add(key, std::to_string(attrs.integer(key)));
+      if (attrs.has(key)) layer_.entry[key] = attrs.integer(key);
     }
   }
 
   void addArithmetic(const GraphNode& node) {
     const Attrs& attrs = node.attrs();
-    JsonObject& entry = layer_.entry;
+    JsonTree& entry = layer_.entry;
     const auto addOperand = [&](const char* key, size_t index, const char* bits) {
-      entry.add(key, keyOf(add(name_ + "." + key, layer_.operands[index], attrs.integer(bits))));
+      entry[key] = keyOf(add(name_ + "." + key, layer_.operands[index], attrs.integer(bits)));
     };
     if (node.is("IntTable")) {
       addOperand("table", 1, "bits");
-      entry.add("lowest", std::to_string(ops::Grid::ofInput(attrs, 0).lowest()));
+      entry["lowest"] = ops::Grid::ofInput(attrs, 0).lowest();
       return;
     }
     if (ops::hasAccumulator(node)) {
@@ -169,7 +167,7 @@ class Recorder {
       addOperand("bias", 2, "accumulator_bits");
       layer_.results.push_back(add(name_ + ".accumulator", accumulators_.at(node.name()),
                                    attrs.integer("accumulator_bits")));
-      entry.add("accumulator", keyOf(layer_.results.back()));
+      entry["accumulator"] = keyOf(layer_.results.back());
     }
     const plan::Builder::Scaling scaling = ops::scalingOf(callOf(node));
     if (ops::hasAccumulator(node) && !prefix_.empty()) {
@@ -177,15 +175,14 @@ class Recorder {
       for (const auto& [key, index] :
            {std::pair("multiplier_list", 3), std::pair("shift_list", 4)}) {
         const Tensor list = ops::broadcastTo(layer_.operands[index], layer_.operands[2].shape());
-        entry.add(key, keyOf(add(name_ + "." + key, list, 32)));
+        entry[key] = keyOf(add(name_ + "." + key, list, 32));
       }
     }
-    entry.add("input_zero_points", listText(attrs.ints("input_zero_points")))
-        .add("multipliers", listText(scaling.multipliers))
-        .add("shifts", listText(scaling.shifts))
-        .addText("rounding", attrs.text("rounding"));
-    for (const char* key : {"zero_point", "min", "max"})
-      entry.add(key, std::to_string(attrs.integer(key)));
+    entry.update({{"input_zero_points", attrs.ints("input_zero_points")},
+                  {"multipliers", scaling.multipliers},
+                  {"shifts", scaling.shifts},
+                  {"rounding", attrs.text("rounding")}});
+    for (const char* key : {"zero_point", "min", "max"}) entry[key] = attrs.integer(key);
   }
 
   Inference& inference_;
@@ -211,7 +208,7 @@ void addJobs(Inference& inference, const Model& model, const Tensors& inputs,
           std::make_shared<Declaration>(Declaration{inputs[i].type()});
   }
   inferTypes(tiled.graph);
-  target::Assignments assignments = target::assignJobs(tiled, target);
+  schedule::Assignments assignments = schedule::assignJobs(tiled, target);
   std::map<std::string, std::vector<const GraphNode*>> chains;
   std::vector<std::string> order;
   for (const GraphNode& node : tiled.graph.nodes()) {
@@ -226,11 +223,9 @@ void addJobs(Inference& inference, const Model& model, const Tensors& inputs,
   for (const std::string& leader : order) {
     const Assignment& own = assignments[leader];
     const size_t index = inference.jobs.size();
-    Inference::Job& job = inference.jobs.emplace_back();
-    job.entry.add("index", std::to_string(index))
-        .addText("layer", own.layer)
-        .addText("unit", own.unit)
-        .add("origin", listText({own.call.origin.begin(), own.call.origin.end()}));
+    Inference::UnitCall& job = inference.jobs.emplace_back();
+    job.entry = {
+        {"index", index}, {"layer", own.layer}, {"unit", own.unit}, {"origin", own.call.origin}};
     recorder.beginJob(fmt::format("job{}.", index));
     for (const GraphNode* node : chains[leader]) {
       if (recorder.isListed(*node))
@@ -250,7 +245,8 @@ Inference::Inference(const Model& model, const Tensors& inputs, const target::Ta
   if (!ops::hasIntegerLayers(model.graph))
     fail("it has no integer layers; ceras-opt --quantize writes them to a .json file");
   Model copy = model.clone();
-  target::Assignments units = target ? target::assignLayers(copy, *target) : target::Assignments();
+  schedule::Assignments units =
+      target ? schedule::assignLayers(copy, *target) : schedule::Assignments();
   Recorder recorder(*this, model, inputs);
   for (const GraphNode& node : model.graph.nodes()) {
     if (!recorder.isListed(node)) continue;
@@ -259,7 +255,7 @@ Inference::Inference(const Model& model, const Tensors& inputs, const target::Ta
                                 return own.name == unit && own.channelsLast;
                               });
     layers.push_back(recorder.record(node, node.name(), channelsLast));
-    layers.back().entry.addTextIfAny("unit", unit);
+    addIfAny(layers.back().entry, {{"unit", unit}});
   }
   if (target) addJobs(*this, model, inputs, *target);
 }

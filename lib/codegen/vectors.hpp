@@ -2,7 +2,7 @@
 #pragma once
 
 #include "support/folder.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "target/target.hpp"
 
 namespace ceras::vectors {
@@ -15,7 +15,7 @@ struct Vector {
   Tensor values;
   int64_t bits;
   /// More for the manifest.
-  JsonObject facts;
+  JsonTree facts;
   /// It has four axes, and its files have axis 1 last.
   bool channelsLast = false;
 
@@ -26,15 +26,15 @@ struct Vector {
 struct Inference {
   struct Layer {
     const GraphNode* node;
-    JsonObject entry;
+    JsonTree entry;
     /// What it computes, as indices of `vectors`; the output is the last.
     std::vector<size_t> results;
     Tensors operands;
   };
 
   /// One call of a unit.
-  struct Job {
-    JsonObject entry;
+  struct UnitCall {
+    JsonTree entry;
     std::vector<Layer> layers;
   };
 
@@ -43,7 +43,7 @@ struct Inference {
 
   std::vector<Vector> vectors;
   std::vector<Layer> layers;
-  std::vector<Job> jobs;
+  std::vector<UnitCall> jobs;
   /// The model whose layers the jobs have.
   std::shared_ptr<Model> tiled;
 };

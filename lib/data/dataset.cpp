@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "data/batch_axis.hpp"
+#include "analysis/batch_axis.hpp"
 #include "formats/npy.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
@@ -228,10 +228,10 @@ void Dataset::cutBatches(const Model& model, DatasetOptions::Batching batching) 
   }
   if (given.empty()) return;
   const int64_t rows = given[0]->rows;
-  const bool single =
-      alike && rows > 1 && given[0]->open &&
-      (batching == DatasetOptions::AlwaysSingle ||
-       ((batching == DatasetOptions::Single || folder_) && keepsSamplesApart(model, shapes)));
+  const bool single = alike && rows > 1 && given[0]->open &&
+                      (batching == DatasetOptions::AlwaysSingle ||
+                       ((batching == DatasetOptions::Single || folder_) &&
+                        analysis::keepsSamplesApart(model, shapes)));
   for (Column* column : given) {
     if (column->open) column->shape[0] = single ? 1 : column->rows;
   }
@@ -245,7 +245,7 @@ void Dataset::cutBatches(const Model& model, DatasetOptions::Batching batching) 
     if (batchesOf(*column) != batchesOf(*given[0]))
       fail("its arrays hold {} and {} samples", rows, column->rows);
     if (column->rows != batchesOf(*column) * column->batchSize() &&
-        !(alike && keepsSamplesApart(model, shapes))) {
+        !(alike && analysis::keepsSamplesApart(model, shapes))) {
       fail(
           "the model takes batches of {} and may mix their samples, so an array of {} does not fit",
           column->batchSize(), column->rows);

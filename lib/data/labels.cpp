@@ -4,7 +4,7 @@
 
 #include "data/label_table.hpp"
 #include "formats/npy.hpp"
-#include "support/json.hpp"
+#include "support/saved_text.hpp"
 #include "support/text.hpp"
 
 namespace ceras::data {

@@ -11,7 +11,7 @@ namespace ceras::data {
 /// says nothing. Either may be empty.
 int orientationIn(std::string_view exif, std::string_view xmp);
 
-/// `stored` is [height, width, channels].
+/// `stored` is [height, width, 3].
 Tensor upright(const Tensor& stored, int orientation);
 
 }  // namespace ceras::data

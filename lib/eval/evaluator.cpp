@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/dtype.hpp"
+#include "ops/facts.hpp"
 #include "ops/infer.hpp"
 #include "support/memory.hpp"
 #include "support/text.hpp"
@@ -22,7 +23,7 @@ class Evaluator {
       : values_(std::move(bindings)), options_(options) {}
 
   Evaluation run(std::span<const Value* const> targets) {
-    const std::vector<const GraphNode*> nodes = schedule(targets, values_);
+    const std::vector<const GraphNode*> nodes = executionOrder(targets, values_);
     std::unordered_map<const Value*, size_t> readers;
     for (const Value* target : targets) ++readers[target];
     for (const GraphNode* node : nodes) {
@@ -118,8 +119,8 @@ bool canEvaluate(const GraphNode& node) {
   return node.op() ? static_cast<bool>(node.op()->run) : node.body || isIf(node);
 }
 
-std::vector<const GraphNode*> schedule(std::span<const Value* const> targets,
-                                       const Bindings& bindings) {
+std::vector<const GraphNode*> executionOrder(std::span<const Value* const> targets,
+                                             const Bindings& bindings) {
   std::vector<const GraphNode*> order;
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<const GraphNode*, size_t>> stack;  // A node, and its next read.
@@ -164,6 +165,11 @@ Tensor constantOf(const Value* value) {
     }
   }
   return evaluate({&value, 1}, std::move(known), {.portable = true}).results[0];
+}
+
+Tensor fillerOf(const Node& layer) {
+  const Value* filler = layer.input(ops::fillerIndexOf(layer).value());
+  return filler ? constantOf(filler) : Tensor::scalar(DType::Float32, 0);
 }
 
 }  // namespace ceras

@@ -40,13 +40,16 @@ Evaluation evaluate(std::span<const Value* const> targets, Bindings bindings,
                     const EvalOptions& options = {});
 
 /// The nodes that evaluate() would run, in order.
-std::vector<const GraphNode*> schedule(std::span<const Value* const> targets,
-                                       const Bindings& bindings);
+std::vector<const GraphNode*> executionOrder(std::span<const Value* const> targets,
+                                             const Bindings& bindings);
 
 /// Whether the evaluator knows how to run this kind of node.
 bool canEvaluate(const GraphNode& node);
 
 /// The value, if it isComputable(); otherwise null.
 Tensor constantOf(const Value* value);
+
+/// The constant that a layer with the trait Fills puts in.
+Tensor fillerOf(const Node& layer);
 
 }  // namespace ceras

@@ -6,7 +6,7 @@
 #include "formats/ceras/ceras_json.hpp"
 #include "formats/ceras/weights_file.hpp"
 #include "formats/onnx/onnx.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/posix.hpp"
 
 namespace ceras {
@@ -35,7 +35,7 @@ bool mayRead(const std::filesystem::path& path, const std::string& weights) {
   try {
     const auto file = InputFile::open(path);
     if (!looksLikeJson(head)) return refersToDataFile(file->text(), weights);
-    const std::string quoted = jsonText(fileName(weights));
+    const std::string quoted = jsonLine(fileName(weights));
     return file->text().find(quoted) != std::string::npos && namesWeights(file->text(), weights);
   } catch (const Error&) {
     return false;

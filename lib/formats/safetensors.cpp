@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -75,23 +75,22 @@ NamedTensors readSafetensors(const std::shared_ptr<const InputFile>& file) {
 void writeSafetensors(const NamedTensors& tensors,
                       const std::function<void(std::string_view)>& write) {
   // The format allows no gaps, so the widest elements go first to keep every tensor aligned.
-  JsonObject header;
+  JsonTree header = JsonTree::object();
   std::vector<const Tensor*> order;
   int64_t offset = 0;
   for (const int bits : {64, 32, 16, 8}) {
     for (const auto& [name, tensor] : tensors) {
       if (bitsOf(tensor.dtype()) != bits) continue;
       const int64_t end = offset + std::ssize(tensor.bytes());
-      header.add(name, JsonObject()
-                           .addText("dtype", safetensorsName(tensor.dtype()))
-                           .add("shape", listText(tensor.shape()))
-                           .add("data_offsets", listText({offset, end}))
-                           .str());
+      addKey(header, name,
+             {{"dtype", safetensorsName(tensor.dtype())},
+              {"shape", tensor.shape()},
+              {"data_offsets", {offset, end}}});
       order.push_back(&tensor);
       offset = end;
     }
   }
-  std::string text = header.str();
+  std::string text = jsonLine(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
   write(asText(std::as_bytes(std::span(&length, 1))));

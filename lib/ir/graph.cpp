@@ -138,6 +138,7 @@ GraphNode& Graph::addCopyOf(const GraphNode& node, GraphNode* before) {
   copy.notes = node.notes;
   copy.origins = node.origins;
   copy.rewrittenBy = node.rewrittenBy;
+  copy.madeBy = node.madeBy;
   if (node.body) copy.body = std::make_unique<Graph>(node.body->clone());
   for (const Subgraph& subgraph : node.subgraphs) {
     copy.subgraphs.push_back(

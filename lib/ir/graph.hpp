@@ -87,6 +87,9 @@ struct Subgraph {
   std::unique_ptr<Graph> graph;
 };
 
+/// Tells one rule from every other. It is only ever compared.
+using RuleId = const void*;
+
 class GraphNode : public Node {
  public:
   GraphNode();
@@ -109,10 +112,11 @@ class GraphNode : public Node {
   /// Whether this is the standard operator `type`, even if it is passed through.
   bool isStandard(std::string_view type) const { return domain().empty() && this->type() == type; }
   bool erased() const { return erased_; }
-  /// For a change in place, which no patch tells of.
-  void markRewrittenBy(const std::string& pass) {
+  bool isRewritten() const { return !rewrittenBy.empty(); }
+  void markRewrittenBy(const std::string& pass, RuleId rule = nullptr) {
     if (origins.empty()) origins.insert(name());
     rewrittenBy = pass;
+    madeBy = rule;
   }
   /// Such as "layer 'stem' (Conv)".
   std::string describe() const;
@@ -124,8 +128,9 @@ class GraphNode : public Node {
   std::shared_ptr<const Notes> notes;
   /// The source layers that this one stands for; empty while it is one itself.
   std::set<std::string> origins;
-  /// The last pass that rewrote it.
+  /// The last pass that rewrote it, for people; and the rule, if that is one that asks.
   std::string rewrittenBy;
+  RuleId madeBy = nullptr;
   /// Its results have to be inferred again.
   mutable bool stale = true;
   /// Never smaller than that of a node before it.

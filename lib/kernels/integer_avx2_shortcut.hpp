@@ -4,10 +4,10 @@
 struct Shortcut {
   static constexpr bool kExists = true;
 
-  explicit Shortcut(const Ending& ending)
-      : offset(_mm256_set1_ps(floorOffset(ending))),
-        min(_mm_set1_epi8(static_cast<char>(ending.min))),
-        max(_mm_set1_epi8(static_cast<char>(ending.max))) {}
+  explicit Shortcut(const Epilogue& epilogue)
+      : offset(_mm256_set1_ps(floorOffset(epilogue))),
+        min(_mm_set1_epi8(static_cast<char>(epilogue.min))),
+        max(_mm_set1_epi8(static_cast<char>(epilogue.max))) {}
 
   /// AVX2 cannot be told how to round, and the thread's mode is the caller's. In any mode, the
   /// guess is the floor or one more, and what the exact result lacks of it has the right sign.
@@ -39,10 +39,10 @@ struct Shortcut {
   }
 
   /// Each row has room for two vectors of sums.
-  __attribute__((flatten)) static void storeRows(const Ending& ending, const Ints* sums,
+  __attribute__((flatten)) static void storeRows(const Epilogue& epilogue, const Ints* sums,
                                                  const int32_t* ratios, int64_t rows, int8_t* y,
                                                  int64_t stride, int64_t width) {
-    const Shortcut shortcut(ending);
+    const Shortcut shortcut(epilogue);
     const auto [first, second] = loadAs<std::array<Floats, 2>>(ratios);
     const int64_t last = width > kLanes;
     for (; rows > 0; --rows, sums += 2, y += stride) {
@@ -112,7 +112,7 @@ struct Shortcut {
   __attribute__((flatten)) static void slideLines(const IntegerPart& part, const int16_t* staged,
                                                   int64_t lines, int8_t* y) {
     const IntegerLayout layout = part.layout;
-    const Shortcut shortcut(part.work.ending);
+    const Shortcut shortcut(part.work.epilogue);
     const Axis h = part.work.axes[1];
     const Axis w = part.work.axes[2];
     const int64_t count = h.kernel * w.kernel;

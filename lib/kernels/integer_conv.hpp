@@ -89,7 +89,7 @@ class LineSlider {
         sums[p] = multiplyAdd(sums[p], widened(x + steps_[tap] + p * step), weights_[tap]);
     }
     const auto [type, y, channels] =
-        std::tuple(part_.work.ending.type, part_.y, part_.layout.channels);
+        std::tuple(part_.work.epilogue.type, part_.y, part_.layout.channels);
 #pragma GCC unroll 4
     for (int p = 0; p < Pixels; ++p)
       storeEnded(finish(sums[p]), type, y, (pixel + p) * channels + c, channels - c);

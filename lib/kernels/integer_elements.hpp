@@ -8,26 +8,26 @@ struct ShortSum {
         second(factorOf(all(work.multipliers[1]))),
         start(all(-work.zeros[0] * work.multipliers[0] - work.zeros[1] * work.multipliers[1])),
         shift(static_cast<int32_t>(work.shift)),
-        ending(work.ending) {}
+        epilogue(work.epilogue) {}
 
   Ints operator()(Ints a, Ints b) const {
-    const Ints v =
-        divided(multiplyAdd(multiplyAdd(start, a, first), b, second), all(shift), ending.rounding);
-    return within(v + ending.zero, all(ending.min), all(ending.max));
+    const Ints v = divided(multiplyAdd(multiplyAdd(start, a, first), b, second), all(shift),
+                           epilogue.rounding);
+    return within(v + epilogue.zero, all(epilogue.min), all(epilogue.max));
   }
 
   Ints first;
   Ints second;
   Ints start;
   int32_t shift;
-  Ending ending;
+  Epilogue epilogue;
 };
 
 /// For int8, and what a Finisher takes.
 struct ShortProduct {
   explicit ShortProduct(const Combine& work)
       : zeros{all(work.zeros[0]), all(work.zeros[1])},
-        finish(all(work.multipliers[0]), all(work.shift), work.ending) {}
+        finish(all(work.multipliers[0]), all(work.shift), work.epilogue) {}
 
   Ints operator()(Ints a, Ints b) const {
     return finish(multiplyAdd(Ints{}, a - zeros[0], factorOf(b - zeros[1])));
@@ -48,7 +48,7 @@ struct LongCombination {
       v[i] = work.operation == Combine::Add ? x0 * work.multipliers[0] + x1 * work.multipliers[1]
                                             : x0 * x1 * work.multipliers[0];
     }
-    return endedLongs(v, {Longs{} + work.shift, Longs{} + work.shift}, work.ending);
+    return endedLongs(v, {Longs{} + work.shift, Longs{} + work.shift}, work.epilogue);
   }
 
   Combine work;
@@ -57,7 +57,7 @@ struct LongCombination {
 template <class Operation, class T>
 __attribute__((flatten)) void combineWith(const Combine& work, const CombinedRows rows) {
   const Operation operation(work);
-  const Type type = work.ending.type;
+  const Type type = work.epilogue.type;
   for (int64_t row = 0; row < rows.rows; ++row) {
     const T* a = static_cast<const T*>(rows.a) + row * rows.rowSteps[0];
     const T* b = static_cast<const T*>(rows.b) + row * rows.rowSteps[1];
@@ -160,14 +160,14 @@ inline void totalColumns(const Total& work, int64_t width, const void* x, int32_
 inline void quantizeRun(const Quantize& whole, const float* x, void* y) {
   constexpr float kRounder = 0x1.8p23F;  // Leaves the nearest integer in the low bits.
   const Quantize work = whole;
-  const Floats low = Floats{} + static_cast<float>(work.ending.min - work.ending.zero);
-  const Floats high = Floats{} + static_cast<float>(work.ending.max - work.ending.zero);
+  const Floats low = Floats{} + static_cast<float>(work.epilogue.min - work.epilogue.zero);
+  const Floats high = Floats{} + static_cast<float>(work.epilogue.max - work.epilogue.zero);
   for (int64_t at = 0; at < work.count; at += kLanes) {
     Floats v{};
     if (at + kLanes <= work.count) v = loadAs<Floats>(x + at);
     if (at + kLanes > work.count) std::memcpy(&v, x + at, (work.count - at) * sizeof(float));
     const auto steps = bitsAs<Ints>(within(v / work.scale, low, high) + kRounder);
-    storeEnded(steps - (bitsAs<int32_t>(kRounder) - work.ending.zero), work.ending.type, y, at,
+    storeEnded(steps - (bitsAs<int32_t>(kRounder) - work.epilogue.zero), work.epilogue.type, y, at,
                work.count - at);
   }
 }

@@ -17,13 +17,13 @@ enum ChannelRow { kBiasRow, kWeightSumRow, kMultiplierRow, kShiftRow, kRatioRow,
 
 /// Whether each result is the floor of sum * ratio + floorOffset(), and float32 serves for that.
 inline bool endsInFloats(const IntegerConv& work) {
-  const Rounding rounding = work.ending.rounding;
-  return work.fitsFloats && work.ending.type == Type::Int8 &&
+  const Rounding rounding = work.epilogue.rounding;
+  return work.fitsFloats && work.epilogue.type == Type::Int8 &&
          (rounding == Rounding::HalfUp || rounding == Rounding::Floor);
 }
 
-inline float floorOffset(const Ending& ending) {
-  return static_cast<float>(ending.zero) + (ending.rounding == Rounding::HalfUp ? 0.5F : 0);
+inline float floorOffset(const Epilogue& epilogue) {
+  return static_cast<float>(epilogue.zero) + (epilogue.rounding == Rounding::HalfUp ? 0.5F : 0);
 }
 
 /// A block of the input's lines is staged with its padding, so that every window is whole. A window

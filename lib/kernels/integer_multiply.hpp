@@ -18,7 +18,7 @@ struct Product {
   int64_t yStride;
   int64_t width;
   const int32_t* ratios;
-  const Ending* ending;
+  const Epilogue* epilogue;
   /// The next weights, which are fetched meanwhile.
   const char* ahead;
 };
@@ -70,7 +70,7 @@ __attribute__((flatten)) void multiplyTile(const Product<D>& product, int64_t fi
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i)
       sums[i / Vectors][i % Vectors] = Way::settled(sums[i / Vectors][i % Vectors]);
-    const Way way(*product.ending);
+    const Way way(*product.epilogue);
     const auto [y, stride, width, ratios] =
         std::tuple(product.y, product.yStride, product.width, product.ratios);
 #pragma GCC unroll 8
@@ -115,12 +115,12 @@ inline int64_t placeOf(const IntegerPart& part, int64_t pixel, int64_t output) {
 
 inline Finisher finisherFor(const IntegerPart& part, int64_t output) {
   return {loadAs<Ints>(channelRow<int32_t>(part, kMultiplierRow, output)),
-          loadAs<Ints>(channelRow<int32_t>(part, kShiftRow, output)), part.work.ending};
+          loadAs<Ints>(channelRow<int32_t>(part, kShiftRow, output)), part.work.epilogue};
 }
 
 inline void finishBlock(const IntegerPart& part, const Block block, const Ints* sums,
                         int64_t vectors) {
-  const Type type = part.work.ending.type;
+  const Type type = part.work.epilogue.type;
   const int64_t stride = part.layout.groups * part.layout.outputs;
   void* const y = part.y;
   for (int64_t c = 0; c < block.width; c += kLanes) {
@@ -135,7 +135,7 @@ inline void finishBlock(const IntegerPart& part, const Block block, const Ints* 
 inline void finishBlock(const IntegerPart& part, const Block block, const Doubles* sums,
                         int64_t vectors) {
   using Both = std::array<Longs, 2>;
-  const Ending ending = part.work.ending;
+  const Epilogue epilogue = part.work.epilogue;
   for (int64_t c = 0; c < block.width; c += kLanes) {
     const auto bias = loadAs<Both>(channelRow<int64_t>(part, kBiasRow, block.output + c));
     const auto multipliers =
@@ -147,13 +147,14 @@ inline void finishBlock(const IntegerPart& part, const Block block, const Double
                    __builtin_convertvector(own[1], Longs) + bias[1]};
       Ints result{};
       if (part.work.fitsLongs)
-        result = endedLongs({v[0] * multipliers[0], v[1] * multipliers[1]}, shifts, ending);
+        result = endedLongs({v[0] * multipliers[0], v[1] * multipliers[1]}, shifts, epilogue);
       for (int i = 0; !part.work.fitsLongs && i < kLanes; ++i) {
         const auto [half, lane] = std::pair(2 * i / kLanes, i % (kLanes / 2));
-        result[i] = static_cast<int32_t>(end(ending, scale(v[half][lane], multipliers[half][lane],
-                                                           shifts[half][lane], ending.rounding)));
+        result[i] =
+            static_cast<int32_t>(end(epilogue, scale(v[half][lane], multipliers[half][lane],
+                                                     shifts[half][lane], epilogue.rounding)));
       }
-      storeEnded(result, ending.type, part.y, placeOf(part, block.pixel + row, block.output + c),
+      storeEnded(result, epilogue.type, part.y, placeOf(part, block.pixel + row, block.output + c),
                  block.width - c);
     }
   }
@@ -164,7 +165,7 @@ template <class D, class Way>
 void finishSums(const IntegerPart& part, const Block& block, const typename D::Sum* sums) {
   if constexpr (Way::kExists && std::is_base_of_v<PairDot, D>) {
     if (endsInFloats(part.work))
-      return Way::storeRows(part.work.ending, sums,
+      return Way::storeRows(part.work.epilogue, sums,
                             channelRow<int32_t>(part, kRatioRow, block.output), block.pixels,
                             static_cast<int8_t*>(part.y) + placeOf(part, block.pixel, block.output),
                             part.layout.groups * part.layout.outputs, block.width);
@@ -204,7 +205,7 @@ class LineMultiplier {
     product_.panelSize = layout_.quads * kQuad * kPanel;
     product_.sums = reinterpret_cast<typename D::Sum*>(part.scratch + scratch_.sums);
     product_.yStride = layout_.groups * layout_.outputs;
-    product_.ending = &part.work.ending;
+    product_.epilogue = &part.work.epilogue;
   }
 
   void operator()(int64_t firstLine, int64_t lines) {

@@ -1,7 +1,7 @@
 // The integer kernels, on what an instruction set's header has defined before.
 
 // clang-format off
-#include "integer_ending.hpp"
+#include "integer_epilogue.hpp"
 #include "integer_elements.hpp"
 #include "integer_multiply.hpp"
 #include "integer_winograd.hpp"

@@ -81,10 +81,10 @@ inline void stageRun(const int8_t* x, uint8_t* y, int64_t count, int /*offset*/)
 struct Shortcut {
   static constexpr bool kExists = true;
 
-  explicit Shortcut(const Ending& ending)
-      : offset(floorOffset(ending)),
-        min(0x01010101U * static_cast<uint8_t>(ending.min)),
-        max(0x01010101U * static_cast<uint8_t>(ending.max)) {}
+  explicit Shortcut(const Epilogue& epilogue)
+      : offset(floorOffset(epilogue)),
+        min(0x01010101U * static_cast<uint8_t>(epilogue.min)),
+        max(0x01010101U * static_cast<uint8_t>(epilogue.max)) {}
 
   /// A copy. Without one, GCC makes room for what follows a loop by spilling the sums inside it.
   static Ints settled(Ints sum) {
@@ -164,7 +164,7 @@ struct Shortcut {
   __attribute__((flatten)) static void slideLines(const IntegerPart& part, const uint8_t* staged,
                                                   int64_t lines, int8_t* y) {
     const IntegerLayout& layout = part.layout;
-    const Shortcut shortcut(part.work.ending);
+    const Shortcut shortcut(part.work.epilogue);
     const int64_t channels = layout.channels;
     const int64_t padded = layout.paddedOutputs;
     const int64_t down = part.work.axes[1].dilation * layout.lineSize;

@@ -15,12 +15,12 @@ void withInteger(Type type, const Visitor& visit) {
 template <class T, class Y>
 void rescaleRows(const Rescale& work, int64_t rows, const T* x, const int64_t* bias,
                  const int32_t* multipliers, const int32_t* shifts, Y* y) {
-  const Ending ending = work.ending;
+  const Epilogue epilogue = work.epilogue;
   const int64_t channels = work.channels;
   for (int64_t row = 0; row < rows; ++row, x += channels, y += channels) {
     for (int64_t c = 0; c < channels; ++c) {
-      y[c] = static_cast<Y>(end(ending, scale(static_cast<int64_t>(x[c]) + bias[c], multipliers[c],
-                                              shifts[c], ending.rounding)));
+      y[c] = static_cast<Y>(end(epilogue, scale(static_cast<int64_t>(x[c]) + bias[c],
+                                                multipliers[c], shifts[c], epilogue.rounding)));
     }
   }
 }
@@ -34,9 +34,9 @@ void combineRow(const Combine work, const T* a, const T* b, Y* y, int64_t length
     const int64_t x0 = a[i * aStep] - work.zeros[0];
     const int64_t x1 = b[i * bStep] - work.zeros[1];
     y[i] = static_cast<Y>(
-        end(work.ending, work.operation == Combine::Add
-                             ? divide(x0 * m0 + x1 * m1, work.shift, work.ending.rounding)
-                             : scale(x0 * x1, m0, work.shift, work.ending.rounding)));
+        end(work.epilogue, work.operation == Combine::Add
+                               ? divide(x0 * m0 + x1 * m1, work.shift, work.epilogue.rounding)
+                               : scale(x0 * x1, m0, work.shift, work.epilogue.rounding)));
   }
 }
 
@@ -59,7 +59,7 @@ void combineOnVectors(Context& context, const Combine& work, const char* a, cons
                 [&](int64_t done, const std::array<int64_t, 2>& at, int64_t count) {
                   integerKernels().combine(work, {a + at[0] * size,
                                                   b + at[1] * size,
-                                                  y + done * length * bytesOf(work.ending.type),
+                                                  y + done * length * bytesOf(work.epilogue.type),
                                                   inner > 0 ? count : 1,
                                                   inner > 0 ? length : count,
                                                   {work.a[outer], work.b[outer]},
@@ -115,9 +115,9 @@ void total(Context& context, const Total& work, const void* x, void* y) {
 
 void quantize(Context& context, const Quantize& work, const void* x, void* y) {
   context.share(work.count, 1, [&](int64_t first, int64_t last, std::byte*) {
-    integerKernels().quantize({last - first, work.scale, work.ending},
+    integerKernels().quantize({last - first, work.scale, work.epilogue},
                               static_cast<const float*>(x) + first,
-                              static_cast<char*>(y) + first * bytesOf(work.ending.type));
+                              static_cast<char*>(y) + first * bytesOf(work.epilogue.type));
   });
 }
 
@@ -132,7 +132,7 @@ void dequantize(Context& context, const Dequantize& work, const void* x, void* y
 void rescale(Context& context, const Rescale& work, const void* x, const void* bias,
              const void* multipliers, const void* shifts, void* y) {
   const auto run = [&](auto from) {
-    withInteger(work.ending.type, [&](auto to) {
+    withInteger(work.epilogue.type, [&](auto to) {
       context.share(work.rows, 4 * work.channels, [&](int64_t first, int64_t last, std::byte*) {
         rescaleRows(work, last - first,
                     static_cast<const decltype(from)*>(x) + first * work.channels,
@@ -150,7 +150,7 @@ void combine(Context& context, const Combine& work, const void* a, const void* b
     return combineOnVectors(context, work, static_cast<const char*>(a), static_cast<const char*>(b),
                             static_cast<char*>(y));
   withInteger(work.type, [&](auto from) {
-    withInteger(work.ending.type, [&](auto to) {
+    withInteger(work.epilogue.type, [&](auto to) {
       using T = decltype(from);
       forEachRow<2>(context, work.loops, {&work.a, &work.b}, 4,
                     [&](int64_t done, const std::array<int64_t, 2>& at, int64_t length) {

@@ -331,7 +331,7 @@ void warp(Context& context, const Warp& work, const void* x, const void* grid, v
 enum class Rounding { HalfUp, HalfEven, HalfAway, Floor };
 
 /// How an integer layer ends: clamp(round(v / 2^shift) + zero, min, max), as Int8 or Int16.
-struct Ending {
+struct Epilogue {
   Type type;
   Rounding rounding;
   int32_t zero;
@@ -345,7 +345,7 @@ struct Rescale {
   Type type;
   int64_t rows;
   int64_t channels;
-  Ending ending;
+  Epilogue epilogue;
 };
 void rescale(Context& context, const Rescale& work, const void* x, const void* bias,
              const void* multipliers, const void* shifts, void* y);
@@ -362,7 +362,7 @@ struct Combine {
   std::array<int64_t, 2> zeros;
   std::array<int64_t, 2> multipliers;
   int64_t shift;
-  Ending ending;
+  Epilogue epilogue;
 };
 void combine(Context& context, const Combine& work, const void* a, const void* b, void* y);
 
@@ -386,7 +386,7 @@ struct IntegerConv {
   int64_t outputs;
   Axes axes;
   int64_t zero;
-  Ending ending;
+  Epilogue epilogue;
   /// Whether float32 holds each multiplier, and each sum that does not end at a bound.
   bool fitsFloats;
   /// Whether each sum times its multiplier is below 2^61.
@@ -418,7 +418,7 @@ void total(Context& context, const Total& work, const void* x, void* y);
 struct Quantize {
   int64_t count;
   float scale;
-  Ending ending;
+  Epilogue epilogue;
 };
 void quantize(Context& context, const Quantize& work, const void* x, void* y);
 

@@ -36,8 +36,8 @@ inline int64_t scale(int64_t v, int64_t multiplier, int64_t shift, Rounding roun
   return divide(high | (low != 0 ? 1 : 0), shift - 32, rounding);  // That bit only breaks a tie.
 }
 
-inline int64_t end(const Ending& ending, int64_t rounded) {
-  return std::clamp<int64_t>(rounded + ending.zero, ending.min, ending.max);
+inline int64_t end(const Epilogue& epilogue, int64_t rounded) {
+  return std::clamp<int64_t>(rounded + epilogue.zero, epilogue.min, epilogue.max);
 }
 
 }  // namespace ceras::kernels

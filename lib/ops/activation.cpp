@@ -88,7 +88,7 @@ Patch spellOut(const Node& node) {
   return patch;
 }
 
-Arrays lowerClip(const Site& site) {
+Arrays lowerClip(const CallSite& site) {
   const DType dtype = site.build.exactType(site.results[0].dtype);
   Array y = site.operand(0, dtype);
   Activation clip{Activation::Clip, -kInfinity, kInfinity};
@@ -110,6 +110,8 @@ OpDef defineActivation(const ActivationInfo& info) {
            .operands = {operand("x")},
            .traits = OpDef::Elementwise | OpDef::Transcendental,
            .infer = likeFirstOperand};
+  if (info.kind == Activation::Relu || info.kind == Activation::LeakyRelu)
+    op.traits |= OpDef::Homogeneous;
   for (const auto& parameter : info.parameters) {
     if (!parameter.name.empty())
       op.attrs.push_back(floatAttr(std::string(parameter.name), parameter.fallback));
@@ -121,7 +123,7 @@ OpDef defineActivation(const ActivationInfo& info) {
     };
   }
   if (info.since > kFirstOpset && info.kind != Activation::Celu) op.expand = spellOut;
-  op.run = Lowered{[&info](const Site& site) {
+  op.run = Lowered{[&info](const CallSite& site) {
     return site.finish(site.build.activate(site.floats(0), activationFrom(info, site.call.attrs)));
   }};
   return op;

@@ -10,7 +10,7 @@ namespace {
 using kernels::Binary;
 
 /// Folds the operands from left to right.
-Array foldOperands(const Site& site, Binary::Operation operation) {
+Array foldOperands(const CallSite& site, Binary::Operation operation) {
   const DType dtype = site.build.exactType(site.operands[0].dtype());
   Array y = site.operand(0, dtype);
   for (size_t i = 1; i < site.operands.size(); ++i)
@@ -63,20 +63,27 @@ OpDef defineBinary(std::string name, unsigned traits, Binary::Operation operatio
           .operands = {operand("a"), operand("b", OperandSpec::Same)},
           .traits = OpDef::Elementwise | traits,
           .infer = inferArithmetic,
-          .run = Lowered{[operation](const Site& site) {
+          .run = Lowered{[operation](const CallSite& site) {
             return site.finish(foldOperands(site, operation));
           }}};
 }
 
 /// `neutral` as the second operand, or as either if the operator commutes, changes nothing.
-OpDef defineArithmetic(std::string name, unsigned traits, Binary::Operation operation,
-                       int64_t neutral) {
+OpDef defineArithmetic(std::string name, unsigned traits, Binary::Operation operation) {
   OpDef op = defineBinary(std::move(name), traits, operation);
+  op.affine = [operation](size_t operand, double other) -> std::optional<AffineMap> {
+    if (operation == Binary::Add) return AffineMap{1, other};
+    if (operation == Binary::Sub) return operand == 0 ? AffineMap{1, -other} : AffineMap{-1, other};
+    if (operation == Binary::Mul) return AffineMap{other};
+    return operand == 0 ? std::optional(AffineMap{1 / other}) : std::nullopt;
+  };
+  const int64_t neutral = op.has(OpDef::Sums) ? 0 : 1;
+  const bool commutes = op.has(OpDef::Commutative);
   op.infer = [=](const OpCall& call) {
     return withContents(call, inferArithmetic(call)[0], [=](const std::vector<Dim>& in) -> Dim {
       if (in[1].is(neutral)) return in[0];
-      if (in[0].is(neutral) && traits == OpDef::Commutative) return in[1];
-      if (!in[0].known() || !in[1].known() || (in[1].is(0) && traits == 0)) return {};
+      if (in[0].is(neutral) && commutes) return in[1];
+      if (!in[0].known() || !in[1].known() || (in[1].is(0) && !commutes)) return {};
       plan::Builder build;
       const Array result = build.binary(operation, Array::of(Tensor::ofInts({in[0].value()})),
                                         Array::of(Tensor::ofInts({in[1].value()})));
@@ -86,8 +93,9 @@ OpDef defineArithmetic(std::string name, unsigned traits, Binary::Operation oper
   return op;
 }
 
-OpDef defineVariadic(std::string name, Binary::Operation operation) {
-  OpDef op = defineBinary(std::move(name), OpDef::Commutative, operation);
+OpDef defineVariadic(std::string name, Binary::Operation operation, unsigned traits = 0) {
+  OpDef op =
+      defineBinary(std::move(name), OpDef::Commutative | OpDef::Homogeneous | traits, operation);
   op.operands = {variadicOperand("inputs")};
   return op;
 }
@@ -111,7 +119,7 @@ Dim symbolicEqual(const std::vector<Dim>& in) {
 
 /// The comparison with its operands the other way round.
 OpDef mirrored(OpDef op) {
-  op.run = Lowered{[lower = op.run.target<Lowered>()->lower](const Site& site) {
+  op.run = Lowered{[lower = op.run.target<Lowered>()->lower](const CallSite& site) {
     return lower({site.build, site.call, {site.operands[1], site.operands[0]}, site.results});
   }};
   return op;
@@ -120,14 +128,14 @@ OpDef mirrored(OpDef op) {
 OpDef defineMod() {
   OpDef op = defineBinary("Mod", 0, Binary::Mod, 10);
   op.attrs = {intAttr("fmod", 0)};
-  op.run = Lowered{[](const Site& site) {
+  op.run = Lowered{[](const CallSite& site) {
     return site.finish(
         foldOperands(site, site.call.attrs.integer("fmod") == 0 ? Binary::Mod : Binary::Rem));
   }};
   return op;
 }
 
-Arrays lowerPow(const Site& site) {
+Arrays lowerPow(const CallSite& site) {
   const DType base = site.results[0].dtype;
   const DType dtype = isFloat(base) ? site.build.floatType(base) : DType::Float64;
   const Array y = site.build.binary(Binary::Pow, site.operand(0, dtype), site.operand(1, dtype));
@@ -153,7 +161,7 @@ OpDef definePow() {
 
 OpDef defineMean() {
   OpDef op = defineVariadic("Mean", Binary::Add);
-  op.run = Lowered{[](const Site& site) {
+  op.run = Lowered{[](const CallSite& site) {
     const Array sum = foldOperands(site, Binary::Add);
     const Array count = Array::scalar(sum.dtype(), static_cast<double>(site.operands.size()));
     return site.finish(site.build.binary(Binary::Div, sum, count));
@@ -170,21 +178,24 @@ Types inferWhere(const OpCall& call) {
                       });
 }
 
-Arrays lowerWhere(const Site& site) {
+Arrays lowerWhere(const CallSite& site) {
   return {site.build.choose(site.operands[0], site.operands[1], site.operands[2])};
 }
 
 }  // namespace
 
 void addBinary(OpRegistry& registry) {
-  registry.add(defineArithmetic("Add", OpDef::Commutative, Binary::Add, 0));
-  registry.add(defineArithmetic("Sub", 0, Binary::Sub, 0));
-  registry.add(defineArithmetic("Mul", OpDef::Commutative, Binary::Mul, 1));
-  registry.add(defineArithmetic("Div", 0, Binary::Div, 1));
-  registry.add(defineBinary("PRelu", 0, Binary::PRelu));
+  constexpr unsigned kSums = OpDef::Sums | OpDef::Homogeneous;
+  registry.add(defineArithmetic("Add", OpDef::Commutative | kSums, Binary::Add));
+  registry.add(defineArithmetic("Sub", kSums, Binary::Sub));
+  registry.add(defineArithmetic("Mul", OpDef::Commutative | OpDef::Multiplies, Binary::Mul));
+  registry.add(defineArithmetic("Div", 0, Binary::Div));
+  OpDef sloped = defineBinary("PRelu", OpDef::Homogeneous, Binary::PRelu);
+  sloped.operands[1].role = OperandSpec::Parameter;
+  registry.add(sloped);
   registry.add(defineMod());
   registry.add(definePow());
-  registry.add(defineVariadic("Sum", Binary::Add));
+  registry.add(defineVariadic("Sum", Binary::Add, OpDef::Sums));
   registry.add(defineVariadic("Max", Binary::Max));
   registry.add(defineVariadic("Min", Binary::Min));
   registry.add(defineMean());

@@ -17,6 +17,11 @@ OperandSpec variadicOperand(std::string name) {
   return {std::move(name), OperandSpec::Same, OperandSpec::Variadic};
 }
 
+OperandSpec withRole(OperandSpec::Role role, OperandSpec spec) {
+  spec.role = role;
+  return spec;
+}
+
 OperandSpec onceAttribute(int opset, OperandSpec spec, std::string attribute) {
   spec.attributeBefore = opset;
   spec.attribute = std::move(attribute);

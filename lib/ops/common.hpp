@@ -3,6 +3,7 @@
 
 #include "ceras/op.hpp"
 #include "ir/dtype.hpp"
+#include "ops/facts.hpp"
 #include "ops/lowering.hpp"
 #include "support/checked.hpp"
 #include "support/text.hpp"
@@ -17,6 +18,7 @@ inline constexpr int kCerasOnly = 1000;
 OperandSpec operand(std::string name, OperandSpec::Element element = OperandSpec::Any);
 OperandSpec optionalOperand(std::string name, OperandSpec::Element element = OperandSpec::Any);
 OperandSpec variadicOperand(std::string name);
+OperandSpec withRole(OperandSpec::Role role, OperandSpec spec);
 /// `spec`, which was an attribute before `opset`.
 OperandSpec onceAttribute(int opset, OperandSpec spec, std::string attribute = {});
 

@@ -79,7 +79,7 @@ Tensors runRange(const OpCall& call, const Types& out) {
   return {y.as(out[0].dtype)};
 }
 
-Arrays lowerCast(const Site& site) {
+Arrays lowerCast(const CallSite& site) {
   const DType from = site.operands[0].dtype();
   const DType to = site.results[0].dtype;
   if (to == DType::BFloat16 && !castIsLossless(from, to))
@@ -94,14 +94,15 @@ OpDef defineCast(bool like) {
            .since = like ? 15 : kFirstOpset,
            .operands = {operand("x")},
            .attrs = {intAttr("saturate", 1, 19), textAttr("round_mode", "up", 24)},
-           .traits = like ? 0U : OpDef::Elementwise,
+           .traits = OpDef::Converts | (like ? 0U : OpDef::Elementwise),
            .infer = [like](const OpCall& call) -> Types {
              const DType to =
                  like ? call.type(1).dtype : static_cast<DType>(call.attrs.integer("to"));
              const bool index = to == DType::Int64 || to == DType::Int32;
              return {{to, call.type(0).shape, index ? call.type(0).contents : std::nullopt}};
            },
-           .run = Lowered{lowerCast}};
+           .run = Lowered{lowerCast},
+           .routes = axesOfEqualSize};
   if (like) {
     op.operands.push_back(operand("like", OperandSpec::TypeOnly));
   } else {

@@ -73,7 +73,7 @@ std::pair<Window, Shape> transposedWindow(const OpCall& call, const Ints& kernel
   return {window, shape};
 }
 
-Arrays lowerConv(const Site& site, bool transpose) {
+Arrays lowerConv(const CallSite& site, bool transpose) {
   const OpCall& call = site.call;
   const Array x = site.floats(0);
   const plan::Builder::Filter filter{site.floats(1), site.floats(2), call.attrs.integer("group"),
@@ -101,15 +101,21 @@ OpDef defineConv(bool transpose) {
           .operands = {operand("x"), operand("weight", OperandSpec::Same),
                        optionalOperand("bias", OperandSpec::Same)},
           .attrs = withFusedActivation(withWindow(std::move(attrs))),
-          .traits = OpDef::Local,
+          .traits = OpDef::Local | (transpose ? 0U : OpDef::Slides),
           .complete =
               [](const OpCall& call, Attrs& completed) {
                 if (const auto kernel = kernelOf(call)) implyWindow(completed, *kernel);
               },
           .infer = [=](const OpCall& call) { return inferConv(call, transpose); },
-          .run = Lowered{[=](const Site& site) { return lowerConv(site, transpose); }},
+          .run = Lowered{[=](const CallSite& site) { return lowerConv(site, transpose); }},
           .macsPerElement = [=](const OpCall& call,
-                                const Types& out) { return convMacs(call, out, transpose); }};
+                                const Types& out) { return convMacs(call, out, transpose); },
+          .routes = batchAxis,
+          .linear =
+              [=](const Attrs& own) {
+                return LinearForm{transpose ? LinearForm::ConvTranspose : LinearForm::Conv,
+                                  own.integer("group")};
+              }};
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ std::optional<int64_t> summedAxis(const OpCall& call) {
   return normalizeAxis(axis->front(), call.type(0).rank());
 }
 
-Arrays lowerCumSum(const Site& site) {
+Arrays lowerCumSum(const CallSite& site) {
   const auto axis = summedAxis(site.call);
   if (!axis) fail<plan::NeedsValues>("its axis depends on the values of an input");
   const DType dtype = site.operands[0].dtype();

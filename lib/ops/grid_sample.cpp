@@ -20,7 +20,7 @@ Types inferGridSample(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Arrays lowerGridSample(const Site& site) {
+Arrays lowerGridSample(const CallSite& site) {
   const Attrs& attrs = site.call.attrs;
   const Warp::Mode mode = attrs.text("mode").ends_with("linear")  ? Warp::Linear
                           : attrs.text("mode").ends_with("cubic") ? Warp::Cubic
@@ -68,7 +68,11 @@ OpDef defineGridSample(int since, int until, const std::string& prefix) {
                    (padding == "zeros" || padding == "border" || padding == "reflection");
           },
       .infer = inferGridSample,
-      .run = Lowered{lowerGridSample}};
+      .run = Lowered{lowerGridSample},
+      .routes =
+          [](const OpCall&, const Types&) {
+            return AxisRoutes{{0, 0, 0, 0}, {1, 0, 0, 0}};
+          }};
 }
 
 }  // namespace

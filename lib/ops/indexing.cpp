@@ -24,7 +24,7 @@ Types inferGatherElements(const OpCall& call) {
   return {{x.dtype, indices.shape.value_or(Shape(x.rank()))}};
 }
 
-Arrays lowerGatherElements(const Site& site) {
+Arrays lowerGatherElements(const CallSite& site) {
   const Array& x = site.operands[0];
   const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), x.rank());
   return {site.build.takeElements(x, axis, site.operand(1, DType::Int64))};
@@ -52,7 +52,7 @@ TensorType addressedType(const OpCall& call, int64_t shared) {
 
 /// Operand 0 as a matrix of slices, and the row that each tuple addresses.
 struct AddressedRows {
-  AddressedRows(const Site& site, int64_t shared) {
+  AddressedRows(const CallSite& site, int64_t shared) {
     const Ints& shape = site.operands[0].shape;
     const Array tuples = site.operand(1, DType::Int64);
     const int64_t end = shared + tuples.shape.back();
@@ -68,7 +68,7 @@ struct AddressedRows {
   Array rows;
 };
 
-Arrays lowerGatherND(const Site& site) {
+Arrays lowerGatherND(const CallSite& site) {
   const AddressedRows addressed(site, site.call.attrs.integer("batch_dims"));
   return site.finish(site.build.take(addressed.matrix, 0, addressed.rows));
 }
@@ -119,7 +119,7 @@ bool hasRepeats(const Tensor& rows) {
   return std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end();
 }
 
-Arrays lowerScatterND(const Site& site) {
+Arrays lowerScatterND(const CallSite& site) {
   plan::Builder& build = site.build;
   const std::string& reduction = site.call.attrs.text("reduction");
   const auto [matrix, rows] = AddressedRows(site, 0);
@@ -145,7 +145,17 @@ void addIndexing(OpRegistry& registry) {
                 .attrs = {intAttr("axis", 0)},
                 .traits = OpDef::Moves,
                 .infer = inferGatherElements,
-                .run = Lowered{lowerGatherElements}});
+                .run = Lowered{lowerGatherElements},
+                .routes = [](const OpCall& call, const Types& results) {
+                  AxisRoutes routes = broadcastAxes(call, results);
+                  if (routes.empty()) return routes;
+                  const int64_t picked =
+                      normalizeAxis(call.attrs.integer("axis"), results[0].rank());
+                  std::erase_if(routes, [&](const AxisRoute& route) {
+                    return route.operand == 0 && route.axis == picked;
+                  });
+                  return routes;
+                }});
   registry.add({.name = "GatherND",
                 .since = 11,
                 .operands = {operand("x"), operand("indices", OperandSpec::Index)},

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/common.hpp"
+#include "ops/integer.hpp"
 
 namespace ceras {
 namespace {
@@ -92,7 +93,7 @@ void expectAgreedValues(const OpDef& op, const Tensor& x) {
 
 bool widensMuch(const Node& node, const TensorType& result) {
   constexpr int64_t kBytesOfANode = 64;
-  if ((!node.is("Cast") && !node.is("CastLike")) || !result.isStatic()) return false;
+  if (!ops::has(&node, OpDef::Converts) || !result.isStatic()) return false;
   const int64_t count = product(result.dims());
   // Small integer tensors may be shapes.
   return (isFloat(result.dtype) || count > kSmallTensor) && isComputable(node.input(0)) &&
@@ -327,14 +328,13 @@ TensorType typeAsRead(const Value& value) {
         !reader->input(1)->type().isStatic())
       continue;
     const TensorType& weight = reader->input(1)->type();
-    Dim channels;
-    if (reader->is("Conv"))
-      channels = ops::dimProduct(Shape{weight.dim(1), reader->attrs().integer("group")});
-    if (reader->is("ConvTranspose")) channels = weight.dim(0);
-    if (reader->is("MatMul") && weight.rank() == 2 && type.rank() == 2) channels = weight.dim(0);
-    if (reader->is("Gemm") && reader->attrs().integer("transA") == 0 &&
-        reader->output()->type().rank() == 2)
-      channels = weight.dim(reader->attrs().integer("transB") != 0 ? 1 : 0);
+    const auto form = ops::isIntegerLayer(*reader) ? std::nullopt : ops::linearFormOf(*reader);
+    if (!form || form->inputIsTransposed) continue;
+    // A Dense takes any rank, so another sign has to show that its input is a matrix.
+    if (form->kind == LinearForm::Dense && reader->output()->type().rank() != 2) continue;
+    const Dim channels = form->kind == LinearForm::ConvTranspose || !form->weightIsByOutput
+                             ? weight.dim(0)
+                             : ops::dimProduct(Shape{weight.dim(1), form->groups});
     if (!channels.known() || weight.rank() < 2 || (type.shape && type.rank() != weight.rank()))
       continue;
     type = {weight.dtype, type.shape.value_or(Shape(weight.rank()))};

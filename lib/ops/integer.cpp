@@ -92,15 +92,6 @@ bool hasIntegerLayers(const Graph& graph) {
   return any;
 }
 
-size_t movedOperands(const Node& node) {
-  if (!node.op() || !node.domain().empty()) return 0;
-  if (node.is("Concat")) return node.inputs().size();
-  const bool resizes = node.is("Resize") || node.is("Upsample");
-  const bool picks = node.is("MaxPool") || node.is("GlobalMaxPool") || node.is("ReduceMax") ||
-                     node.is("Pad") || (resizes && node.attrs().text("mode") == "nearest");
-  return picks || node.op()->has(OpDef::Moves) || node.op()->has(OpDef::View) ? 1 : 0;
-}
-
 std::map<const Value*, Grid> gridsOf(const Graph& graph) {
   std::map<const Value*, Grid> grids;
   for (const GraphNode& node : graph.nodes()) {
@@ -114,7 +105,7 @@ std::map<const Value*, Grid> gridsOf(const Graph& graph) {
   return grids;
 }
 
-kernels::Ending endingOf(const Attrs& attrs) {
+kernels::Epilogue epilogueOf(const Attrs& attrs) {
   const Grid grid = Grid::of(attrs);
   const std::string rounding = attrs.has("rounding") ? attrs.text("rounding") : "half_even";
   const auto mode = std::find(roundingNames().begin(), roundingNames().end(), rounding);
@@ -138,7 +129,7 @@ plan::Builder::Scaling scalingOf(const OpCall& call) {
     return list;
   };
   plan::Builder::Scaling scaling{stored ? listAt(2, "bias") : Ints{0}, listAt(3, "multipliers"),
-                                 listAt(4, "shifts"), endingOf(attrs)};
+                                 listAt(4, "shifts"), epilogueOf(attrs)};
   constexpr int64_t kLargestBias = int64_t{1} << 62U;
   for (const int64_t bias : scaling.bias) expectWithin("bias", bias, -kLargestBias, kLargestBias);
   for (const int64_t multiplier : scaling.multipliers)

@@ -51,14 +51,11 @@ inline DType listTypeOf(size_t operand, int64_t accumulatorBits) {
   return operand == 2 && accumulatorBits > 32 ? DType::Int64 : DType::Int32;
 }
 
-/// How many of a layer's first operands it only picks from or rearranges, so that it works on
-/// integers as they are. 0 for any other layer.
-size_t movedOperands(const Node& node);
 /// That of every value that holds an integer layer's results.
 std::map<const Value*, Grid> gridsOf(const Graph& graph);
 
 /// These two throw Error for what is not valid. A layer that names no rounding has half_even.
-kernels::Ending endingOf(const Attrs& attrs);
+kernels::Epilogue epilogueOf(const Attrs& attrs);
 plan::Builder::Scaling scalingOf(const OpCall& call);
 /// The weight of a layer with an accumulator, with the weights of each output together.
 Tensor weightByOutput(const OpCall& call, bool transposed);

@@ -54,7 +54,7 @@ Types listedResult(const OpCall& call, std::optional<Shape> shape, size_t multip
   return {{Grid::of(call.attrs).dtype(), std::move(shape)}};
 }
 
-int64_t zeroOf(const Site& site) { return Grid::ofInput(site.call.attrs, 0).zero; }
+int64_t zeroOf(const CallSite& site) { return Grid::ofInput(site.call.attrs, 0).zero; }
 
 enum class Product { Conv, ConvTranspose, Dense };
 
@@ -91,7 +91,7 @@ Types inferProduct(const OpCall& call, Product kind) {
 }
 
 /// Nothing if the integer kernels do not serve it.
-Array onIntegerKernels(const Site& site, Product kind, const Scaling& scaling) {
+Array onIntegerKernels(const CallSite& site, Product kind, const Scaling& scaling) {
   plan::Builder& build = site.build;
   const Array& x = site.operands[0];
   const Array& weight = site.operands[1];
@@ -111,7 +111,7 @@ Array onIntegerKernels(const Site& site, Product kind, const Scaling& scaling) {
   return y ? y.transposed({0, 2, 1}) : y;
 }
 
-Arrays lowerProduct(const Site& site, Product kind) {
+Arrays lowerProduct(const CallSite& site, Product kind) {
   plan::Builder& build = site.build;
   const Scaling scaling = scalingOf(site.call);
   if (const Array y = onIntegerKernels(site, kind, scaling)) return site.finish(y);
@@ -152,13 +152,13 @@ OpDef defineProduct(std::string name, Product kind, OpDef op) {
   op.attrs = attributes(Reads | Gives | Rounds, op.attrs);
   op.maxOutputs = 2;
   op.infer = [=](const OpCall& call) { return inferProduct(call, kind); };
-  op.run = Lowered{[=](const Site& site) { return lowerProduct(site, kind); }};
+  op.run = Lowered{[=](const CallSite& site) { return lowerProduct(site, kind); }};
   return op;
 }
 
 OpDef defineCombination(std::string name, kernels::Combine::Operation operation) {
   return {.name = std::move(name),
-          .operands = {operand("a"), operand("b")},
+          .operands = {operand("a"), withRole(OperandSpec::Data, operand("b"))},
           .attrs = attributes(Reads | Gives | Rounds | Lists),
           .infer =
               [=](const OpCall& call) {
@@ -166,11 +166,12 @@ OpDef defineCombination(std::string name, kernels::Combine::Operation operation)
                 return listedResult(call, a && b ? std::optional(broadcast(*a, *b)) : std::nullopt,
                                     operation == kernels::Combine::Add ? 2 : 1);
               },
-          .run = Lowered{[=](const Site& site) {
+          .run = Lowered{[=](const CallSite& site) {
             return site.finish(site.build.combine(operation, site.operand(0), site.operand(1),
                                                   site.call.attrs.ints("input_zero_points"),
                                                   scalingOf(site.call)));
-          }}};
+          }},
+          .routes = broadcastAxes};
 }
 
 Tensor ones(const Ints& shape) { return broadcastTo(Tensor::scalar(DType::Int8, 1), shape); }
@@ -182,7 +183,7 @@ Types inferMean(const OpCall& call) {
   return listedResult(call, shape);
 }
 
-Arrays lowerMean(const Site& site) {
+Arrays lowerMean(const CallSite& site) {
   const Array& q = site.operands[0];
   const int64_t count = productOf(q.shape, 2, q.rank());
   Scaling scaling = scalingOf(site.call);
@@ -222,7 +223,7 @@ Ints tapsCounted(const kernels::Axes& axes, bool withPadding) {
   return counts;
 }
 
-Arrays lowerAverage(const Site& site) {
+Arrays lowerAverage(const CallSite& site) {
   plan::Builder& build = site.build;
   const Attrs& attrs = site.call.attrs;
   const Array& q = site.operands[0];
@@ -248,7 +249,7 @@ Arrays lowerAverage(const Site& site) {
       build.reshape(sums, {q.shape[0], q.shape[1], std::ssize(byPosition)}), 2, scaling));
 }
 
-Arrays lowerRescale(const Site& site) {
+Arrays lowerRescale(const CallSite& site) {
   Scaling scaling = scalingOf(site.call);
   scaling.multipliers.push_back(0);
   const Array& x = site.operands[0];
@@ -264,12 +265,13 @@ Types inferTable(const OpCall& call) {
   return {{dtype, call.type(0).shape}};
 }
 
-Arrays lowerQuantize(const Site& site) {
-  return site.finish(site.build.quantize(
-      site.operand(0, DType::Float32), Grid::of(site.call.attrs).scale, endingOf(site.call.attrs)));
+Arrays lowerQuantize(const CallSite& site) {
+  return site.finish(site.build.quantize(site.operand(0, DType::Float32),
+                                         Grid::of(site.call.attrs).scale,
+                                         epilogueOf(site.call.attrs)));
 }
 
-Arrays lowerDequantize(const Site& site) {
+Arrays lowerDequantize(const CallSite& site) {
   const Grid grid = Grid::ofInput(site.call.attrs, 0);
   return site.finish(site.build.dequantize(site.operand(0), grid.scale, grid.zero));
 }
@@ -279,7 +281,8 @@ Arrays lowerDequantize(const Site& site) {
 void addIntegerLayers(OpRegistry& registry) {
   const auto add = [&](OpDef op) {
     op.domain = kIntegerDomain;
-    op.traits = OpDef::Pinned;
+    op.traits = OpDef::Pinned | (op.traits & OpDef::Slides);
+    if (!op.routes) op.routes = axesOfEqualSize;
     for (AttrSpec& spec : op.attrs) spec.since = 0;
     registry.add(std::move(op));
   };
@@ -288,16 +291,23 @@ void addIntegerLayers(OpRegistry& registry) {
   add(defineProduct("IntConv", Product::Conv, standard("Conv")));
   add(defineProduct("IntConvTranspose", Product::ConvTranspose, standard("ConvTranspose")));
   add(defineProduct("IntDense", Product::Dense,
-                    {.macsPerElement = [](const OpCall& call, const Types&) {
-                      return static_cast<double>(call.type(1).dim(1).value());
-                    }}));
+                    {.macsPerElement =
+                         [](const OpCall& call, const Types&) {
+                           return static_cast<double>(call.type(1).dim(1).value());
+                         },
+                     .routes =
+                         [](const OpCall& call, const Types& results) {
+                           return allAxesBut({call.type(0).rank() - 1}, call, results);
+                         },
+                     .linear = [](const Attrs&) { return LinearForm{LinearForm::Dense}; }}));
   add(defineCombination("IntAdd", kernels::Combine::Add));
   add(defineCombination("IntMul", kernels::Combine::Mul));
   add({.name = "IntMean",
        .operands = {operand("x")},
        .attrs = attributes(kAll),
        .infer = inferMean,
-       .run = Lowered{lowerMean}});
+       .run = Lowered{lowerMean},
+       .routes = batchAndChannels});
   OpDef average = standard("AveragePool");
   average.name = "IntAveragePool";
   average.attrs = attributes(kAll, average.attrs);
@@ -313,7 +323,7 @@ void addIntegerLayers(OpRegistry& registry) {
        .operands = {operand("x"), operand("table")},
        .attrs = attributes(Reads | Gives),
        .infer = inferTable,
-       .run = Lowered{[](const Site& site) {
+       .run = Lowered{[](const CallSite& site) {
          return site.finish(site.build.lookup(site.operand(0), site.operand(1),
                                               Grid::ofInput(site.call.attrs, 0).lowest()));
        }}});

@@ -11,7 +11,7 @@ using plan::Array;
 using plan::Arrays;
 
 /// One application of an operator. All types are static, and some result is not empty.
-struct Site {
+struct CallSite {
   plan::Builder& build;
   /// Holds the values of the operands that are constant.
   const OpCall& call;
@@ -33,7 +33,7 @@ struct Site {
 
 /// An OpDef::run, in which the planner finds `lower` again.
 struct Lowered {
-  std::function<Arrays(const Site&)> lower;
+  std::function<Arrays(const CallSite&)> lower;
 
   Tensors operator()(const OpCall& call, const Types& results) const;
 };

@@ -42,7 +42,7 @@ Types inferGemm(const OpCall& call, bool anyRank) {
   return {y};
 }
 
-Arrays lowerGemm(const Site& site) {
+Arrays lowerGemm(const CallSite& site) {
   plan::Builder& build = site.build;
   const auto scaled = [&](const Array& x, std::string_view name) {
     const float scale = site.call.attrs.real(name);
@@ -89,12 +89,33 @@ Types inferMatMul(const OpCall& call) {
   return {{productType(call), shape}};
 }
 
-Arrays lowerMatMul(const Site& site) {
+Arrays lowerMatMul(const CallSite& site) {
   Array a = site.floats(0);
   Array b = site.floats(1);
   if (a.rank() == 1) a = site.build.reshape(a, {1, a.size()});
   if (b.rank() == 1) b = site.build.reshape(b, {b.size(), 1});
   return site.finish(site.build.matmul(a, b));
+}
+
+/// The rows of the first operand, the columns of the second, and the axes before those. A Gemm's
+/// weight is described by its LinearForm, and its bias is broadcast.
+AxisRoutes productRoutes(const OpCall& call, const Types& results, bool isGemm) {
+  const int64_t last = results[0].rank() - 1;
+  if (call.type(0).rank() < 2 || call.type(1).rank() < 2) return {};
+  AxisRoutes routes = broadcastAxes(call, results);
+  std::erase_if(routes, [&](const AxisRoute& route) {
+    if (route.operand == 0) return route.resultAxis == last || (isGemm && flagOf(call, "transA"));
+    return route.operand == 1 && (isGemm || route.resultAxis == last - 1);
+  });
+  return routes;
+}
+
+LinearForm gemmForm(const Attrs& attrs) {
+  return {.kind = LinearForm::Dense,
+          .weightIsByOutput = attrs.integer("transB") != 0,
+          .inputIsTransposed = attrs.integer("transA") != 0,
+          .alpha = attrs.real("alpha"),
+          .beta = attrs.real("beta")};
 }
 
 OpDef defineGemm(bool anyRank) {
@@ -110,7 +131,10 @@ OpDef defineGemm(bool anyRank) {
           .macsPerElement =
               [](const OpCall& call, const Types&) {
                 return static_cast<double>(call.type(1).dim(flagOf(call, "transB")).value());
-              }};
+              },
+          .routes = [](const OpCall& call,
+                       const Types& results) { return productRoutes(call, results, true); },
+          .linear = gemmForm};
 }
 
 }  // namespace
@@ -122,9 +146,17 @@ void addMatrixProducts(OpRegistry& registry) {
                 .operands = {operand("a"), operand("b", OperandSpec::Same)},
                 .infer = inferMatMul,
                 .run = Lowered{lowerMatMul},
-                .macsPerElement = [](const OpCall& call, const Types&) {
-                  return static_cast<double>(call.type(0).dims().back());
-                }});
+                .macsPerElement =
+                    [](const OpCall& call, const Types&) {
+                      return static_cast<double>(call.type(0).dims().back());
+                    },
+                .routes = [](const OpCall& call,
+                             const Types& results) { return productRoutes(call, results, false); },
+                .linear =
+                    [](const Attrs&) {
+                      return LinearForm{
+                          .kind = LinearForm::Dense, .weightIsByOutput = false, .takesBias = false};
+                    }});
 }
 
 }  // namespace ceras::ops

@@ -62,7 +62,7 @@ Types inferConcat(const OpCall& call) {
   return {y};
 }
 
-Arrays lowerConcat(const Site& site) {
+Arrays lowerConcat(const CallSite& site) {
   const int64_t axis = axisOf(site.call, site.results[0].rank());
   std::vector<plan::Builder::Piece> pieces;
   Ints at(site.results[0].rank(), 0);
@@ -95,7 +95,7 @@ Types inferSplit(const OpCall& call) {
   return parts;
 }
 
-Arrays lowerSplit(const Site& site) {
+Arrays lowerSplit(const CallSite& site) {
   const Array& x = site.operands[0];
   const int64_t axis = axisOf(site.call, x.rank());
   Arrays parts;
@@ -116,7 +116,7 @@ Types inferGather(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Arrays lowerGather(const Site& site) {
+Arrays lowerGather(const CallSite& site) {
   const Array& x = site.operands[0];
   const int64_t axis = axisOf(site.call, x.rank());
   const int64_t size = x.shape[axis];
@@ -146,7 +146,7 @@ Types inferTile(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Arrays lowerTile(const Site& site) {
+Arrays lowerTile(const CallSite& site) {
   const Array& x = site.operands[0];
   Array repeated{x.buffer, {}, {}, x.offset};
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
@@ -178,7 +178,7 @@ bool hasBlockOrder(const Attrs& attrs) {
   return attrs.text("mode") == "DCR" || attrs.text("mode") == "CRD";
 }
 
-Arrays lowerSpaceToDepth(const Site& site) {
+Arrays lowerSpaceToDepth(const CallSite& site) {
   const int64_t b = site.call.attrs.integer("blocksize");
   const Array& x = site.operands[0];
   const Ints& in = x.shape;
@@ -188,7 +188,7 @@ Arrays lowerSpaceToDepth(const Site& site) {
                                          : Ints{0, 1, 3, 5, 2, 4}));
 }
 
-Arrays lowerDepthToSpace(const Site& site) {
+Arrays lowerDepthToSpace(const CallSite& site) {
   const int64_t b = site.call.attrs.integer("blocksize");
   const Array& x = site.operands[0];
   const Ints& in = x.shape;
@@ -198,6 +198,44 @@ Arrays lowerDepthToSpace(const Site& site) {
                                .transposed({0, 3, 4, 1, 5, 2})
                          : site.build.reshape(x, {in[0], channels, b, b, in[2], in[3]})
                                .transposed({0, 1, 4, 2, 5, 3}));
+}
+
+AxisRoutes transposeRoutes(const OpCall& call, const Types& /*results*/) {
+  AxisRoutes routes;
+  for (const int64_t axis : call.type(0).shape ? permutationOf(call) : Ints())
+    routes.push_back({0, axis, 0, std::ssize(routes)});
+  return routes;
+}
+
+/// The axes before the one that it picks from stay, and those after it move by the indices' rank.
+AxisRoutes gatherRoutes(const OpCall& call, const Types& results) {
+  AxisRoutes routes = axesBeforeOne(call, results);
+  const int64_t rank = results[0].shape ? call.type(0).rank() : 0;
+  for (int64_t axis = std::ssize(routes) + 1; axis < rank; ++axis)
+    routes.push_back({0, axis, 0, axis + results[0].rank() - rank});
+  return routes;
+}
+
+/// Of a Concat, or with `splits` of a Split. The parts have no route along the axis unless all
+/// their sizes are known.
+AxisRoutes partRoutes(const OpCall& call, const Types& results, bool splits) {
+  const TensorType& whole = splits ? call.type(0) : results[0];
+  if (!whole.shape) return {};
+  const int64_t along = normalizeAxis(call.attrs.integer("axis"), whole.rank());
+  AxisRoutes routes;
+  int64_t offset = 0;
+  bool known = true;
+  for (size_t i = 0; i < (splits ? results.size() : call.operands.size()); ++i) {
+    const Dim size = (splits ? results[i] : call.type(i)).dim(along);
+    known = known && size.known();
+    for (int64_t axis = 0; axis < whole.rank(); ++axis) {
+      AxisRoute& route = routes.emplace_back(AxisRoute{splits ? 0 : i, axis, splits ? i : 0, axis});
+      if (axis == along) route.part = {size.value(), splits ? offset : 0, 1, splits ? 0 : offset};
+    }
+    offset += size.value();
+  }
+  if (!known) std::erase_if(routes, [](const AxisRoute& route) { return route.part.has_value(); });
+  return routes;
 }
 
 }  // namespace
@@ -210,55 +248,67 @@ void addMovement(OpRegistry& registry) {
                 .traits = OpDef::Moves,
                 .complete = implyPermutation,
                 .infer = inferTranspose,
-                .run = Lowered{[](const Site& site) -> Arrays {
+                .run = Lowered{[](const CallSite& site) -> Arrays {
                   return {site.operands[0].transposed(permutationOf(site.call))};
-                }}});
+                }},
+                .routes = transposeRoutes});
   registry.add({.name = "Concat",
                 .operands = {variadicOperand("inputs")},
                 .attrs = {requiredAttr("axis", int64_t{})},
                 .traits = OpDef::Moves | OpDef::Local,
                 .infer = inferConcat,
-                .run = Lowered{lowerConcat}});
+                .run = Lowered{lowerConcat},
+                .routes = [](const OpCall& call, const Types& results) {
+                  return partRoutes(call, results, false);
+                }});
   registry.add({.name = "Split",
                 .operands = {operand("x"), onceAttribute(13, optionalOperand("split", kIndex))},
                 .attrs = {intAttr("axis", 0), optionalAttr("num_outputs", int64_t{}, 18)},
                 .maxOutputs = SIZE_MAX,
                 .traits = OpDef::Moves,
                 .infer = inferSplit,
-                .run = Lowered{lowerSplit}});
+                .run = Lowered{lowerSplit},
+                .routes = [](const OpCall& call, const Types& results) {
+                  return partRoutes(call, results, true);
+                }});
   registry.add({.name = "Gather",
                 .operands = {operand("x"), operand("indices", kIndex)},
                 .attrs = {intAttr("axis", 0)},
                 .traits = OpDef::Moves,
                 .infer = inferGather,
-                .run = Lowered{lowerGather}});
+                .run = Lowered{lowerGather},
+                .routes = gatherRoutes});
   registry.add({.name = "Expand",
                 .since = 8,
                 .operands = {operand("x"), operand("shape", kIndex)},
                 .traits = OpDef::Moves,
                 .infer = inferExpand,
-                .run = Lowered{[](const Site& site) -> Arrays {
+                .run = Lowered{[](const CallSite& site) -> Arrays {
                   return {site.operands[0].expanded(site.shape())};
-                }}});
+                }},
+                .routes = axesOfEqualSize});
   registry.add({.name = "Tile",
                 .operands = {operand("x"), operand("repeats", kIndex)},
                 .traits = OpDef::Moves,
                 .infer = inferTile,
-                .run = Lowered{lowerTile}});
+                .run = Lowered{lowerTile},
+                .routes = axesOfEqualSize});
   registry.add({.name = "SpaceToDepth",
                 .operands = {operand("x")},
                 .attrs = {requiredAttr("blocksize", int64_t{}), textAttr("mode", "DCR", 28)},
                 .traits = OpDef::Moves,
                 .accepts = hasBlockOrder,
                 .infer = [](const OpCall& call) { return inferBlockMove(call, true); },
-                .run = Lowered{lowerSpaceToDepth}});
+                .run = Lowered{lowerSpaceToDepth},
+                .routes = batchAxis});
   registry.add({.name = "DepthToSpace",
                 .operands = {operand("x")},
                 .attrs = {requiredAttr("blocksize", int64_t{}), textAttr("mode", "DCR", 11)},
                 .traits = OpDef::Moves,
                 .accepts = hasBlockOrder,
                 .infer = [](const OpCall& call) { return inferBlockMove(call, false); },
-                .run = Lowered{lowerDepthToSpace}});
+                .run = Lowered{lowerDepthToSpace},
+                .routes = batchAxis});
 }
 
 }  // namespace ceras::ops

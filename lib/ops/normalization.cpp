@@ -29,12 +29,12 @@ Ints axesFrom(const Array& x, int64_t first) {
 }
 
 /// sqrt(variance + epsilon)
-Array deviationOf(const Site& site, const Array& variance) {
+Array deviationOf(const CallSite& site, const Array& variance) {
   const Array epsilon = Array::scalar(variance.dtype(), site.call.attrs.real("epsilon"));
   return site.build.unary(Unary::Sqrt, site.build.binary(Binary::Add, variance, epsilon));
 }
 
-Array standardize(const Site& site, int64_t firstAxis) {
+Array standardize(const CallSite& site, int64_t firstAxis) {
   plan::Builder& build = site.build;
   const Array x = site.floats(0);
   const Ints axes = axesFrom(x, firstAxis);
@@ -61,7 +61,7 @@ Array scaleChannels(plan::Builder& build, const Array& x, const Array& scale, co
                       build.reshape(shift, shape));
 }
 
-Arrays lowerBatchNorm(const Site& site) {
+Arrays lowerBatchNorm(const CallSite& site) {
   plan::Builder& build = site.build;
   const Array x = site.floats(0);
   const Array scale = build.binary(Binary::Div, site.floats(1), deviationOf(site, site.floats(4)));
@@ -70,7 +70,7 @@ Arrays lowerBatchNorm(const Site& site) {
   return site.finish(scaleChannels(build, x, scale, shift));
 }
 
-Arrays lowerInstanceNorm(const Site& site) {
+Arrays lowerInstanceNorm(const CallSite& site) {
   return site.finish(
       scaleChannels(site.build, standardize(site, 2), site.floats(1), site.floats(2)));
 }
@@ -86,7 +86,7 @@ Types inferLayerNorm(const OpCall& call) {
   return likeFirstOperand(call);
 }
 
-Arrays lowerLayerNorm(const Site& site) {
+Arrays lowerLayerNorm(const CallSite& site) {
   const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), site.results[0].rank());
   const Array y = site.build.binary(Binary::Mul, standardize(site, axis), site.floats(1));
   return site.finish(site.operand(2) ? site.build.binary(Binary::Add, y, site.floats(2)) : y);
@@ -117,7 +117,7 @@ Types inferGroupNorm(const OpCall& call, bool perGroup) {
   return likeFirstOperand(call);
 }
 
-Arrays lowerGroupNorm(const Site& site) {
+Arrays lowerGroupNorm(const CallSite& site) {
   plan::Builder& build = site.build;
   const Attrs& attrs = site.call.attrs;
   const Array x = site.floats(0);
@@ -163,7 +163,8 @@ OpDef defineGroupNorm(bool perGroup) {
                         operand("bias", OperandSpec::Same)},
            .attrs = {requiredAttr("num_groups", int64_t{}), floatAttr("epsilon", 1e-5F)},
            .infer = [=](const OpCall& call) { return inferGroupNorm(call, perGroup); },
-           .run = Lowered{lowerGroupNorm}};
+           .run = Lowered{lowerGroupNorm},
+           .routes = batchAxis};
   if (!perGroup) op.attrs.push_back(intAttr("stash_type", 1));
   return op;
 }
@@ -184,7 +185,7 @@ Array powerOf(plan::Builder& build, const Array& base, double exponent) {
 }
 
 /// x / (bias + alpha * mean(x^2))^beta. The mean is a pool that slides along the channels.
-Arrays lowerLrn(const Site& site) {
+Arrays lowerLrn(const CallSite& site) {
   plan::Builder& build = site.build;
   const Attrs& attrs = site.call.attrs;
   const int64_t size = attrs.integer("size");
@@ -216,7 +217,7 @@ Types inferAlongAxis(const OpCall& call) {
   return likeFirstOperand(call);
 }
 
-Arrays lowerLpNorm(const Site& site) {
+Arrays lowerLpNorm(const CallSite& site) {
   plan::Builder& build = site.build;
   const Array x = site.floats(0);
   const Ints axes{normalizeAxis(site.call.attrs.integer("axis"), x.rank())};
@@ -233,7 +234,7 @@ Arrays lowerLpNorm(const Site& site) {
   return site.finish(build.binary(Binary::Div, x, build.binary(Binary::Add, norm, isZero)));
 }
 
-Arrays lowerSoftmax(const Site& site, bool logarithm, bool flattens) {
+Arrays lowerSoftmax(const CallSite& site, bool logarithm, bool flattens) {
   plan::Builder& build = site.build;
   const Array x = site.floats(0);
   const int64_t axis = normalizeAxis(site.call.attrs.integer("axis"), x.rank());
@@ -256,7 +257,8 @@ OpDef defineSoftmax(bool logarithm, bool flattens) {
       .attrs = {intAttr("axis", flattens ? 1 : -1)},
       .traits = OpDef::Transcendental,
       .infer = inferAlongAxis,
-      .run = Lowered{[=](const Site& site) { return lowerSoftmax(site, logarithm, flattens); }}};
+      .run = Lowered{[=](const CallSite& site) { return lowerSoftmax(site, logarithm, flattens); }},
+      .routes = flattens ? axesBeforeOne : allAxesButOne};
 }
 
 }  // namespace
@@ -274,13 +276,21 @@ void addNormalizations(OpRegistry& registry) {
                              (!attrs.has("spatial") || attrs.integer("spatial") != 0);
                     },
                 .infer = inferPerChannel,
-                .run = Lowered{lowerBatchNorm}});
+                .run = Lowered{lowerBatchNorm},
+                .routes =
+                    [](const OpCall& call, const Types& results) {
+                      AxisRoutes routes = batchAndChannels(call, results);
+                      for (int64_t axis = 2; axis < results[0].rank(); ++axis)
+                        routes.push_back({0, axis, 0, axis});
+                      return routes;
+                    }});
   registry.add({.name = "InstanceNormalization",
                 .operands = {operand("x"), operand("scale", OperandSpec::Same),
                              operand("bias", OperandSpec::Same)},
                 .attrs = {floatAttr("epsilon", 1e-5F)},
                 .infer = inferPerChannel,
-                .run = Lowered{lowerInstanceNorm}});
+                .run = Lowered{lowerInstanceNorm},
+                .routes = batchAndChannels});
   registry.add(
       {.name = "LayerNormalization",
        .since = 17,
@@ -288,7 +298,8 @@ void addNormalizations(OpRegistry& registry) {
                     optionalOperand("bias", OperandSpec::Same)},
        .attrs = {intAttr("axis", -1), floatAttr("epsilon", 1e-5F), intAttr("stash_type", 1)},
        .infer = inferLayerNorm,
-       .run = Lowered{lowerLayerNorm}});
+       .run = Lowered{lowerLayerNorm},
+       .routes = axesBeforeOne});
   for (const bool perGroup : {false, true}) registry.add(defineGroupNorm(perGroup));
   registry.add({.name = "LRN",
                 .operands = {operand("x")},
@@ -296,7 +307,10 @@ void addNormalizations(OpRegistry& registry) {
                           floatAttr("beta", 0.75F), floatAttr("bias", 1)},
                 .traits = OpDef::Local | OpDef::Transcendental,
                 .infer = inferLrn,
-                .run = Lowered{lowerLrn}});
+                .run = Lowered{lowerLrn},
+                .routes = [](const OpCall& call, const Types& results) {
+                  return allAxesBut({1}, call, results);
+                }});
   registry.add({.name = "LpNormalization",
                 .operands = {operand("x")},
                 .attrs = {intAttr("axis", -1), intAttr("p", 2)},
@@ -305,7 +319,8 @@ void addNormalizations(OpRegistry& registry) {
                       return contains({1, 2}, attrs.integer("p"));
                     },
                 .infer = inferAlongAxis,
-                .run = Lowered{lowerLpNorm}});
+                .run = Lowered{lowerLpNorm},
+                .routes = allAxesButOne});
   for (const bool logarithm : {false, true}) {
     for (const bool flattens : {false, true}) registry.add(defineSoftmax(logarithm, flattens));
   }

@@ -10,7 +10,7 @@ Types inferPool(const OpCall& call) {
   return {{x.dtype, slidShape(call.attrs, call.attrs.ints("kernel_shape"), x, x.dim(1))}};
 }
 
-Arrays lowerPool(const Site& site) {
+Arrays lowerPool(const CallSite& site) {
   using kernels::Slide;
   const Attrs& attrs = site.call.attrs;
   const Slide::Operation operation = !attrs.has("count_include_pad") ? Slide::Max
@@ -33,13 +33,13 @@ Arrays lowerPool(const Site& site) {
   return site.finish(site.build.pool(operation, x, window.axes(x.shape, site.shape())));
 }
 
-OpDef definePool(std::string name, AttrSpec own, int dilationsSince) {
+OpDef definePool(std::string name, AttrSpec own, int dilationsSince, unsigned traits = 0) {
   return {.name = std::move(name),
           .operands = {operand("x")},
           .attrs = withWindow({std::move(own), requiredAttr("kernel_shape", Ints()),
                                intAttr("ceil_mode", 0, 10),
                                optionalAttr("dilations", Ints(), dilationsSince)}),
-          .traits = OpDef::Local,
+          .traits = OpDef::Local | OpDef::Slides | OpDef::Homogeneous | traits,
           // Runtimes disagree on the size of the result when auto_pad meets either of these.
           .accepts =
               [](const Attrs& attrs) {
@@ -51,13 +51,14 @@ OpDef definePool(std::string name, AttrSpec own, int dilationsSince) {
           .complete = [](const OpCall&,
                          Attrs& attrs) { implyWindow(attrs, Ints(attrs.ints("kernel_shape"))); },
           .infer = inferPool,
-          .run = Lowered{lowerPool}};
+          .run = Lowered{lowerPool},
+          .routes = batchAndChannels};
 }
 
 }  // namespace
 
 void addPools(OpRegistry& registry) {
-  registry.add(definePool("MaxPool", intAttr("storage_order", 0, 8), 10));
+  registry.add(definePool("MaxPool", intAttr("storage_order", 0, 8), 10, OpDef::Picks));
   registry.add(definePool("AveragePool", intAttr("count_include_pad", 0), 19));
 }
 

@@ -14,13 +14,13 @@ namespace {
 using kernels::Binary;
 using kernels::Unary;
 
-double numberAt(const Site& site, size_t index) {
+double numberAt(const CallSite& site, size_t index) {
   if (!site.call.value(index) || site.call.value(index).size() != 1)
     fail<Unsupported>("there is no kernel unless input {} is one constant", index + 1);
   return site.call.value(index).values<double>()[0];
 }
 
-Array roundedAsNamed(const Site& site, const Array& x) {
+Array roundedAsNamed(const CallSite& site, const Array& x) {
   plan::Builder& build = site.build;
   const std::string mode = lowered(site.call.attrs.text("rounding_mode"));
   if (mode == "round" || mode == "half_even") return build.unary(Unary::Round, x);
@@ -36,28 +36,28 @@ Array roundedAsNamed(const Site& site, const Array& x) {
                       build.unary(mode == "up" || offset < 0 ? Unary::Ceil : Unary::Floor, size));
 }
 
-Array stepsOf(const Site& site) {
+Array stepsOf(const CallSite& site) {
   return site.build.binary(
       Binary::Add, site.build.binary(Binary::Div, site.floats(0), site.floats(1)), site.floats(2));
 }
 
-Array realsOf(const Site& site, const Array& q, const Array& zero, const Array& scale) {
+Array realsOf(const CallSite& site, const Array& q, const Array& zero, const Array& scale) {
   return site.build.binary(Binary::Mul, site.build.binary(Binary::Sub, q, zero), scale);
 }
 
-Array signsOf(const Site& site, const Array& x) {
+Array signsOf(const CallSite& site, const Array& x) {
   const auto number = [&](double value) { return Array::scalar(x.dtype(), value); };
   return site.build.choose(site.build.binary(Binary::LessOrEqual, number(0), x), number(1),
                            number(-1));
 }
 
-Array clamped(const Site& site, const Array& x, double bits) {
+Array clamped(const CallSite& site, const Array& x, double bits) {
   const auto [low, high] = qonnxRange(bits, site.call.attrs);
   return site.build.activate(
       x, {kernels::Activation::Clip, static_cast<float>(low), static_cast<float>(high)});
 }
 
-Arrays lowerQuant(const Site& site) {
+Arrays lowerQuant(const CallSite& site) {
   const double bits = numberAt(site, 3);
   const Array q = bits == 1 && site.call.attrs.integer("signed") != 0
                       ? signsOf(site, stepsOf(site))
@@ -66,7 +66,7 @@ Arrays lowerQuant(const Site& site) {
 }
 
 /// Its first version has five operands. The second has the result's scale before its width.
-Arrays lowerTrunc(const Site& site) {
+Arrays lowerTrunc(const CallSite& site) {
   plan::Builder& build = site.build;
   const Array q = build.unary(Unary::Round, stepsOf(site));
   const bool first = !site.operand(5);
@@ -128,7 +128,7 @@ void addQonnx(OpRegistry& registry) {
   operands.resize(2);
   add({.name = "BipolarQuant",
        .operands = operands,
-       .run = Lowered{[](const Site& site) {
+       .run = Lowered{[](const CallSite& site) {
          return site.finish(
              site.build.binary(Binary::Mul, signsOf(site, site.floats(0)), site.floats(1)));
        }}});

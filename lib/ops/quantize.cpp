@@ -38,7 +38,7 @@ Array withoutNibbles(const Array& x) {
 }
 
 /// A scale or zero point, shaped to broadcast against x.
-Array quantizationParameter(const Site& site, size_t index, DType dtype) {
+Array quantizationParameter(const CallSite& site, size_t index, DType dtype) {
   const Array& x = site.operands[0];
   if (site.operand(index) && site.operands[index].size() == 1)
     return alongAxis(site, index, dtype, 0, 0);
@@ -47,11 +47,11 @@ Array quantizationParameter(const Site& site, size_t index, DType dtype) {
   return alongAxis(site, index, dtype, axis, x.rank());
 }
 
-Arrays lowerQuantization(const Site& stored, bool quantizes) {
+Arrays lowerQuantization(const CallSite& stored, bool quantizes) {
   using kernels::Binary;
   Arrays operands = stored.operands;
   for (Array& x : operands) x = withoutNibbles(x);
-  const Site site{stored.build, stored.call, operands, stored.results};
+  const CallSite site{stored.build, stored.call, operands, stored.results};
   plan::Builder& build = site.build;
   if (site.call.attrs.integer("block_size") != 0)
     fail<Unsupported>("there is no kernel for blocks");
@@ -71,9 +71,15 @@ OpDef defineQuantization(bool quantizes) {
            .operands = {operand("x"), operand("scale"), optionalOperand("zero_point")},
            .attrs = {intAttr("axis", 1, 13), intAttr("block_size", 0, 21),
                      intAttr("output_dtype", 0, quantizes ? 21 : 23)},
-           .traits = OpDef::Pinned,
+           .traits = OpDef::Pinned | OpDef::MarksRounding,
            .infer = [=](const OpCall& call) { return inferQuantization(call, quantizes); },
-           .run = Lowered{[=](const Site& site) { return lowerQuantization(site, quantizes); }}};
+           .run = Lowered{[=](const CallSite& site) { return lowerQuantization(site, quantizes); }},
+           .routes =
+               [](const OpCall& call, const Types& results) {
+                 // A list of scales lies along one axis, which then has to stay whole.
+                 return call.type(1).rank() == 0 ? axesOfEqualSize(call, results)
+                                                 : allAxesButOne(call, results);
+               }};
   if (quantizes) op.attrs.push_back(intAttr("saturate", 1, 19));
   return op;
 }

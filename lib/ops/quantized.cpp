@@ -15,7 +15,7 @@ using kernels::Binary;
 constexpr DType kReal = DType::Float32;
 
 /// The type is cast from this, which saturates.
-Array rounded(const Site& site, const Array& steps, const Array& zero) {
+Array rounded(const CallSite& site, const Array& steps, const Array& zero) {
   return site.build.binary(Binary::Add, site.build.unary(kernels::Unary::Round, steps), zero);
 }
 
@@ -34,7 +34,7 @@ struct Inner {
     if (op.complete) op.complete(call, attrs);
   }
 
-  Array apply(const Site& site, const Arrays& operands) const {
+  Array apply(const CallSite& site, const Arrays& operands) const {
     const Types types{{operands[0].dtype(), site.results[0].shape}};
     return op.run.target<Lowered>()->lower({site.build, call, operands, types})[0];
   }
@@ -54,7 +54,7 @@ std::pair<int64_t, int64_t> axesOf(const Inner& inner, size_t index, int64_t res
 }
 
 /// The sums of the products of two operands less their zero points, in floats that hold them.
-Array exactSums(const Site& site, Inner& inner, const std::vector<size_t>& inputs,
+Array exactSums(const CallSite& site, Inner& inner, const std::vector<size_t>& inputs,
                 const std::vector<size_t>& zeros) {
   plan::Builder& build = site.build;
   const auto centred = [&](size_t i, DType dtype) {
@@ -80,7 +80,7 @@ Array exactSums(const Site& site, Inner& inner, const std::vector<size_t>& input
                                         .exact = true});
 }
 
-Arrays lowerQProduct(const Site& site, const QOperator& form, Inner& inner) {
+Arrays lowerQProduct(const CallSite& site, const QOperator& form, Inner& inner) {
   plan::Builder& build = site.build;
   const size_t x = form.inputs[0];
   const size_t w = form.inputs[1];
@@ -101,7 +101,7 @@ Arrays lowerQProduct(const Site& site, const QOperator& form, Inner& inner) {
   return site.finish(quantizes ? rounded(site, y, inResult(form.scale + 1, 0, kReal)) : y);
 }
 
-Arrays lowerQOperator(const Site& site, const QOperator& form, const Inner& inner) {
+Arrays lowerQOperator(const CallSite& site, const QOperator& form, const Inner& inner) {
   plan::Builder& build = site.build;
   const auto number = [&](size_t index) { return alongAxis(site, index, kReal, 0, 0); };
   Arrays reals;
@@ -151,7 +151,7 @@ OpDef defineQOperator(const OpRegistry& registry, std::string_view name, std::st
                                                    : call.type(form.inputs[0]).dtype;
     return {{dtype, standard->infer(inner.call)[0].shape}};
   };
-  op.run = Lowered{[=](const Site& site) {
+  op.run = Lowered{[=](const CallSite& site) {
     const QOperator form = *QOperator::of(name, site.operands.size());
     Inner inner(*standard, site.call, form.inputs);
     return product ? lowerQProduct(site, form, inner) : lowerQOperator(site, form, inner);
@@ -176,7 +176,7 @@ OpDef defineIntegerProduct(const OpRegistry& registry, const std::string& name) 
           .infer = [=](const OpCall& call) -> Types {
             return {{DType::Int32, standard->infer(Inner(*standard, call, {0, 1}).call)[0].shape}};
           },
-          .run = Lowered{[=](const Site& site) {
+          .run = Lowered{[=](const CallSite& site) {
             Inner inner(*standard, site.call, {0, 1});
             return site.finish(exactSums(site, inner, {0, 1}, {2, 3}));
           }},
@@ -186,7 +186,7 @@ OpDef defineIntegerProduct(const OpRegistry& registry, const std::string& name) 
               }};
 }
 
-Arrays lowerDynamicQuantization(const Site& site) {
+Arrays lowerDynamicQuantization(const CallSite& site) {
   plan::Builder& build = site.build;
   const Array x = site.operand(0, kReal);
   const Array zero = Array::scalar(kReal, 0);
@@ -231,7 +231,7 @@ std::optional<QOperator> QOperator::of(std::string_view name, size_t operands) {
   return std::nullopt;
 }
 
-Array alongAxis(const Site& site, size_t index, DType dtype, int64_t axis, int64_t rank) {
+Array alongAxis(const CallSite& site, size_t index, DType dtype, int64_t axis, int64_t rank) {
   const Array numbers = site.operand(index) ? site.operand(index, dtype) : Array::scalar(dtype, 0);
   if (numbers.size() == 1) return site.build.reshape(numbers, {});
   if (numbers.rank() > 1 || axis < 0 || axis >= rank)

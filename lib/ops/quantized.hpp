@@ -25,7 +25,7 @@ struct QOperator {
 
 /// A scale or a zero point, shaped to broadcast along `axis` of an array of that `rank`. An omitted
 /// one is 0.
-Array alongAxis(const Site& site, size_t index, DType dtype, int64_t axis, int64_t rank);
+Array alongAxis(const CallSite& site, size_t index, DType dtype, int64_t axis, int64_t rank);
 
 /// The least and the greatest integer of QONNX's Quant.
 std::pair<double, double> qonnxRange(double bits, const Attrs& attrs);

@@ -58,7 +58,7 @@ void expectNoOverflow(plan::Builder& build, const Array& wide, DType dtype) {
 }
 
 /// Integers wrap, unless the reduction `needsReals`.
-Arrays lowerReduction(const Site& site, const std::optional<Ints>& axes, const Reducer& reducer,
+Arrays lowerReduction(const CallSite& site, const std::optional<Ints>& axes, const Reducer& reducer,
                       bool needsReals = false) {
   if (!axes) fail<Unsupported>("its axes are not constant");
   const DType dtype = site.operands[0].dtype();
@@ -105,9 +105,14 @@ OpDef defineReduce(const std::string& name, const Reducer& reducer, unsigned tra
       .infer = [](const OpCall& call) -> Types {
         return {reducedType(call.type(0), reducedAxes(call), call.attrs.integer("keepdims") != 0)};
       },
-      .run = Lowered{[reducer, needsReals](const Site& site) {
+      .run = Lowered{[reducer, needsReals](const CallSite& site) {
         return lowerReduction(site, reducedAxes(site.call), reducer, needsReals);
-      }}};
+      }},
+      .routes =
+          [](const OpCall& call, const Types& results) {
+            const auto axes = reducedAxes(call);
+            return axes ? allAxesBut(*axes, call, results) : AxisRoutes();
+          }};
 }
 
 std::optional<Ints> spatialAxes(const TensorType& x) {
@@ -116,15 +121,17 @@ std::optional<Ints> spatialAxes(const TensorType& x) {
   return offsets(x.rank() - 2, 1, 2);
 }
 
-OpDef defineGlobalPool(std::string name, const Reducer& reducer) {
+OpDef defineGlobalPool(std::string name, const Reducer& reducer, unsigned traits) {
   return {.name = std::move(name),
           .operands = {operand("x")},
+          .traits = traits,
           .infer = [](const OpCall& call) -> Types {
             return {reducedType(call.type(0), spatialAxes(call.type(0)), true)};
           },
-          .run = Lowered{[reducer](const Site& site) {
+          .run = Lowered{[reducer](const CallSite& site) {
             return lowerReduction(site, spatialAxes(site.call.type(0)), reducer);
-          }}};
+          }},
+          .routes = batchAndChannels};
 }
 
 std::optional<Ints> searchedAxis(const OpCall& call) {
@@ -141,10 +148,11 @@ OpDef defineArgExtreme(std::string name, Reduce::Operation first, Reduce::Operat
         return {reducedType({DType::Int64, call.type(0).shape}, searchedAxis(call),
                             call.attrs.integer("keepdims") != 0)};
       },
-      .run = Lowered{[=](const Site& site) {
+      .run = Lowered{[=](const CallSite& site) {
         const bool takesLast = site.call.attrs.integer("select_last_index") != 0;
         return lowerReduction(site, searchedAxis(site.call), plain(takesLast ? last : first));
-      }}};
+      }},
+      .routes = allAxesButOne};
 }
 
 }  // namespace
@@ -163,18 +171,19 @@ std::optional<Ints> reducedAxes(const OpCall& call) {
 
 void addReductions(OpRegistry& registry) {
   constexpr unsigned kLibm = OpDef::Transcendental;
-  registry.add(defineReduce("ReduceSum", plain(Reduce::Sum)));
-  registry.add(defineReduce("ReduceMean", plain(Reduce::Mean)));
-  registry.add(defineReduce("ReduceMax", plain(Reduce::Max)));
-  registry.add(defineReduce("ReduceMin", plain(Reduce::Min)));
+  constexpr unsigned kMaximum = OpDef::Homogeneous | OpDef::Picks;
+  registry.add(defineReduce("ReduceSum", plain(Reduce::Sum), OpDef::Homogeneous));
+  registry.add(defineReduce("ReduceMean", plain(Reduce::Mean), OpDef::Homogeneous));
+  registry.add(defineReduce("ReduceMax", plain(Reduce::Max), kMaximum));
+  registry.add(defineReduce("ReduceMin", plain(Reduce::Min), OpDef::Homogeneous));
   registry.add(defineReduce("ReduceProd", plain(Reduce::Product)));
   registry.add(defineReduce("ReduceSumSquare", squareSum));
   registry.add(defineReduce("ReduceL1", absoluteSum));
   registry.add(defineReduce("ReduceL2", followedBy(Unary::Sqrt, squareSum)));
   registry.add(defineReduce("ReduceLogSum", followedBy(Unary::Log, plain(Reduce::Sum)), kLibm));
   registry.add(defineReduce("ReduceLogSumExp", logSumExp, kLibm));
-  registry.add(defineGlobalPool("GlobalAveragePool", plain(Reduce::Mean)));
-  registry.add(defineGlobalPool("GlobalMaxPool", plain(Reduce::Max)));
+  registry.add(defineGlobalPool("GlobalAveragePool", plain(Reduce::Mean), OpDef::Homogeneous));
+  registry.add(defineGlobalPool("GlobalMaxPool", plain(Reduce::Max), kMaximum));
   registry.add(defineArgExtreme("ArgMax", Reduce::FirstMax, Reduce::LastMax));
   registry.add(defineArgExtreme("ArgMin", Reduce::FirstMin, Reduce::LastMin));
 }

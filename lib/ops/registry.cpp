@@ -1,30 +1,7 @@
-#include <algorithm>
-#include <array>
-
 #include "ops/common.hpp"
 
 namespace ceras {
 namespace {
-
-/// Version 0.1.0 lacked these, so a program that was written for it may define them itself.
-bool isReplaceable(const OpDef& op) {
-  constexpr std::array kNames{"ConvInteger",
-                              "CumSum",
-                              "DynamicQuantizeLinear",
-                              "GatherElements",
-                              "GatherND",
-                              "GridSample",
-                              "GroupNormalization",
-                              "LRN",
-                              "LpNormalization",
-                              "MatMulInteger",
-                              "NonMaxSuppression",
-                              "QLinearConv",
-                              "QLinearMatMul",
-                              "ScatterND",
-                              "TopK"};
-  return !op.domain.empty() || std::find(kNames.begin(), kNames.end(), op.name) != kNames.end();
-}
 
 bool serves(const OpDef& op, int64_t opset) {
   return opset >= kFirstOpset && opset <= op.until && (opset >= op.since || op.expand);
@@ -45,18 +22,11 @@ OpRegistry OpRegistry::builtin() {
   // These build on those above.
   ops::addIntegerLayers(registry);
   ops::addQuantizedOperators(registry);
-  registry.builtinCount_ = registry.ops_.size();
   return registry;
 }
 
 void OpRegistry::add(OpDef op) {
   if (op.name.empty() || !op.infer) fail("operator '{}' needs a name and a shape rule", op.name);
-  if (builtinCount_ > 0) {
-    std::erase_if(byName_, [&](const auto& entry) {
-      return entry.second < builtinCount_ && entry.first == op.name &&
-             isReplaceable(ops_[entry.second]);
-    });
-  }
   op.qualified = false;
   for (auto [entry, end] = byName_.equal_range(op.name); entry != end; ++entry) {
     const OpDef& other = ops_[entry->second];

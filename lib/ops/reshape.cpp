@@ -96,7 +96,7 @@ Types inferUnsqueeze(const OpCall& call) {
   return {{x.dtype, shape}};
 }
 
-Arrays lowerView(const Site& site) {
+Arrays lowerView(const CallSite& site) {
   const bool changes = site.operands[0].shape != site.shape();
   refuseToFoldIf(changes && site.call.has(1) && site.operands[1].size() == 0 &&
                      !site.call.attrs.has("allowzero"),
@@ -121,16 +121,17 @@ OpDef defineDropout() {
                        optionalOperand("training_mode")},
           .attrs = {optionalAttr("seed", int64_t{}, 12)},
           .maxOutputs = 2,
-          .traits = OpDef::Local | OpDef::Pinned,
+          .traits = OpDef::Local | OpDef::Pinned | OpDef::Homogeneous,
           // The mask changed its dtype in opset 10, and runtimes disagree on what it holds.
           .infer = [](const OpCall& call) -> Types {
             return {likeFirstOperand(call)[0], {DType::Unknown, call.type(0).shape}};
           },
-          .run = Lowered{[](const Site& site) -> Arrays {
+          .run = Lowered{[](const CallSite& site) -> Arrays {
             if (site.call.has(2) && !allEqual(constantInts(site.call, 2).value_or(Ints{1}), 0))
               fail<Unsupported>("it is random in training mode");
             return {site.operands[0]};
-          }}};
+          }},
+          .routes = axesOfEqualSize};
 }
 
 }  // namespace
@@ -138,7 +139,7 @@ OpDef defineDropout() {
 void addReshapes(OpRegistry& registry) {
   constexpr auto kIndex = OperandSpec::Index;
   OpDef identity = defineView("Identity", likeFirstOperand, {});
-  identity.traits |= OpDef::Elementwise;
+  identity.traits |= OpDef::Elementwise | OpDef::Alias;
   registry.add(identity);
   registry.add(defineView("Reshape", inferReshape, {onceAttribute(5, operand("shape", kIndex))},
                           {intAttr("allowzero", 0, 14)}));

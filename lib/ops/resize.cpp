@@ -135,7 +135,7 @@ Taps tapsAt(const OpCall& call, const ResizedAxis& axis, int64_t at) {
   return taps;
 }
 
-Array resizeAxis(const Site& site, const Array& x, int64_t axis, const ResizedAxis& sizes) {
+Array resizeAxis(const CallSite& site, const Array& x, int64_t axis, const ResizedAxis& sizes) {
   plan::Builder& build = site.build;
   std::vector<Taps> taps(sizes.out);
   for (int64_t i = 0; i < sizes.out; ++i) taps[i] = tapsAt(site.call, sizes, i);
@@ -158,7 +158,7 @@ Array resizeAxis(const Site& site, const Array& x, int64_t axis, const ResizedAx
   return sum;
 }
 
-Arrays lowerResize(const Site& site) {
+Arrays lowerResize(const CallSite& site) {
   const Ints axes = resizedAxes(site.call);
   const auto scales = isGiven(site.call, 3) ? std::nullopt : scalesOf(site.call);
   Array y = site.call.attrs.text("mode") == "nearest" ? site.operand(0) : site.floats(0);
@@ -174,6 +174,22 @@ Arrays lowerResize(const Site& site) {
   return site.finish(y);
 }
 
+AxisRoutes resizeRoutes(const OpCall& call, const Types& results) {
+  AxisRoutes routes = axesOfEqualSize(call, results);
+  // A scale a little above 1 keeps the size, and still moves the elements.
+  const auto scales = routes.empty() || isGiven(call, 3) ? std::nullopt : scalesOf(call);
+  for (size_t i = 0; scales && i < scales->size(); ++i) {
+    std::erase_if(routes, [&](const AxisRoute& route) {
+      return route.axis == resizedAxes(call)[i] && (*scales)[i] != 1;
+    });
+  }
+  return routes;
+}
+
+unsigned resizeTraits(const OpCall& call) {
+  return OpDef::Homogeneous | (call.attrs.text("mode") == "nearest" ? OpDef::Picks : 0U);
+}
+
 OpDef defineOldResize(std::string name, int since, int until) {
   return {.name = std::move(name),
           .since = since,
@@ -181,7 +197,9 @@ OpDef defineOldResize(std::string name, int since, int until) {
           .operands = {operand("x"), onceAttribute(9, operand("scales", OperandSpec::Floats))},
           .attrs = {textAttr("mode", "nearest")},
           .infer = inferResize,
-          .run = Lowered{lowerResize}};
+          .run = Lowered{lowerResize},
+          .routes = resizeRoutes,
+          .traitsOf = resizeTraits};
 }
 
 }  // namespace
@@ -208,7 +226,9 @@ void addResize(OpRegistry& registry) {
                     attrs.text("coordinate_transformation_mode") != "tf_crop_and_resize";
            },
        .infer = inferResize,
-       .run = Lowered{lowerResize}});
+       .run = Lowered{lowerResize},
+       .routes = resizeRoutes,
+       .traitsOf = resizeTraits});
 }
 
 }  // namespace ceras::ops

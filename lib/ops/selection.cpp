@@ -38,7 +38,7 @@ bool hasTies(plan::Builder& build, const Array& best, int64_t axis) {
   return !allEqual(build.tensor(ties).values<int64_t>(), 0);
 }
 
-Arrays lowerTopK(const Site& site) {
+Arrays lowerTopK(const CallSite& site) {
   plan::Builder& build = site.build;
   const Attrs& attrs = site.call.attrs;
   const Array& x = site.operands[0];
@@ -69,7 +69,8 @@ OpDef defineTopK(bool takesAttribute) {
            .attrs = {intAttr("axis", -1), intAttr("largest", 1, 11), intAttr("sorted", 1, 11)},
            .maxOutputs = 2,
            .infer = inferTopK,
-           .run = Lowered{lowerTopK}};
+           .run = Lowered{lowerTopK},
+           .routes = allAxesButOne};
   if (takesAttribute) {
     op.attrs.push_back(requiredAttr("k", int64_t{}));
   } else {

@@ -53,7 +53,7 @@ Types inferSlice(const OpCall& call) {
   return {y};
 }
 
-Arrays lowerSlice(const Site& site) {
+Arrays lowerSlice(const CallSite& site) {
   Array y = site.operands[0];
   const std::vector<SliceAxis> slices = sliceAxes(site.call).value();
   for (const SliceAxis& slice : slices)
@@ -84,7 +84,7 @@ int64_t paddedIndex(const std::string& mode, int64_t at, int64_t size) {
 }
 
 /// `x` at `corner` of the result, with the padding value on each side of it.
-Array surround(const Site& site, const Array& x, const Ints& corner) {
+Array surround(const CallSite& site, const Array& x, const Ints& corner) {
   const Ints shape = site.shape();
   const Array value = site.operand(2) ? site.build.reshape(site.operand(2, x.dtype()), {})
                                       : Array::scalar(x.dtype(), 0);
@@ -100,7 +100,7 @@ Array surround(const Site& site, const Array& x, const Ints& corner) {
   return site.build.assemble(shape, pieces);
 }
 
-Arrays lowerPad(const Site& site) {
+Arrays lowerPad(const CallSite& site) {
   const std::string& mode = site.call.attrs.text("mode");
   const Ints pads = padAmounts(site.call).value();
   const Ints shape = site.shape();
@@ -160,6 +160,37 @@ std::optional<Ints> padAmounts(const OpCall& call) {
   return pads;
 }
 
+namespace {
+
+AxisRoutes sliceRoutes(const OpCall& call, const Types& /*results*/) {
+  const auto slices = sliceAxes(call);
+  AxisRoutes routes = keptAxes(indexRange(slices ? call.type(0).rank() : 0));
+  for (const SliceAxis& slice : slices.value_or(std::vector<SliceAxis>())) {
+    if (!slice.whole) routes[slice.axis].part = {slice.count.value(), slice.start, slice.step};
+  }
+  std::erase_if(routes, [&](const AxisRoute& route) {
+    return route.part && !call.type(0).dim(route.axis).known();
+  });
+  return routes;
+}
+
+AxisRoutes padRoutes(const OpCall& call, const Types& /*results*/) {
+  const Ints pads = padAmounts(call).value_or(Ints());
+  Ints axes = indexRange(std::ssize(pads) / 2);
+  std::erase_if(axes,
+                [&](int64_t axis) { return pads[axis] != 0 || pads[axis + pads.size() / 2] != 0; });
+  return keptAxes(axes);
+}
+
+unsigned padTraits(const OpCall& call) {
+  if (call.attrs.text("mode") != "constant") return OpDef::Homogeneous;
+  const bool zeros =
+      !call.has(2) || (call.value(2) && call.value(2).values<double>() == std::vector{0.0});
+  return OpDef::Fills | (zeros ? OpDef::Homogeneous : 0U);
+}
+
+}  // namespace
+
 void addSliceAndPad(OpRegistry& registry) {
   constexpr auto kIndex = OperandSpec::Index;
   registry.add({.name = "Slice",
@@ -169,22 +200,27 @@ void addSliceAndPad(OpRegistry& registry) {
                              onceAttribute(1, optionalOperand("steps", kIndex))},
                 .traits = OpDef::Moves,
                 .infer = inferSlice,
-                .run = Lowered{lowerSlice}});
+                .run = Lowered{lowerSlice},
+                .routes = sliceRoutes});
   registry.add(
       {.name = "Pad",
        .operands = {operand("x"), onceAttribute(11, operand("pads", kIndex)),
-                    onceAttribute(11, optionalOperand("constant_value", OperandSpec::Scalar),
+                    onceAttribute(11,
+                                  withRole(OperandSpec::Filler,
+                                           optionalOperand("constant_value", OperandSpec::Scalar)),
                                   "value"),
                     optionalOperand("axes", kIndex)},
        .attrs = {textAttr("mode", "constant")},
-       .traits = OpDef::Local,
+       .traits = OpDef::Local | OpDef::Picks,
        .accepts =
            [](const Attrs& attrs) {
              const std::string& mode = attrs.text("mode");
              return mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap";
            },
        .infer = inferPad,
-       .run = Lowered{lowerPad}});
+       .run = Lowered{lowerPad},
+       .routes = padRoutes,
+       .traitsOf = padTraits});
 }
 
 }  // namespace ceras::ops

@@ -12,7 +12,7 @@ OpDef defineUnary(const char* name, int since, unsigned traits, Unary::Function 
           .operands = {operand("x")},
           .traits = OpDef::Elementwise | traits,
           .infer = likeFirstOperand,
-          .run = Lowered{[function](const Site& site) {
+          .run = Lowered{[function](const CallSite& site) {
             const Array x = function > Unary::Not
                                 ? site.floats(0)
                                 : site.operand(0, site.build.exactType(site.results[0].dtype));
@@ -24,8 +24,8 @@ OpDef defineUnary(const char* name, int since, unsigned traits, Unary::Function 
 
 void addUnary(OpRegistry& registry) {
   constexpr unsigned kLibm = OpDef::Transcendental;
-  registry.add(defineUnary("Abs", 7, 0, Unary::Abs));
-  registry.add(defineUnary("Neg", 7, 0, Unary::Neg));
+  registry.add(defineUnary("Abs", 7, OpDef::Homogeneous, Unary::Abs));
+  registry.add(defineUnary("Neg", 7, OpDef::Homogeneous, Unary::Neg));
   registry.add(defineUnary("Sign", 9, 0, Unary::Sign));
   registry.add(defineUnary("Not", 7, 0, Unary::Not));
   registry.add(defineUnary("Floor", 7, 0, Unary::Floor));
@@ -50,7 +50,7 @@ void addUnary(OpRegistry& registry) {
                 .operands = {operand("x")},
                 .traits = OpDef::Elementwise | kLibm,
                 .infer = likeFirstOperand,
-                .run = Lowered{[](const Site& site) {
+                .run = Lowered{[](const CallSite& site) {
                   return site.finish(
                       site.build.activate(site.floats(0), {kernels::Activation::Exp}));
                 }}});

@@ -112,7 +112,7 @@ class Builder {
     Ints bias;
     Ints multipliers;
     Ints shifts;
-    kernels::Ending ending;
+    kernels::Epilogue epilogue;
 
     /// multiplier / 2^shift, for a channel or for a term of a sum.
     double ratio(size_t index) const {
@@ -129,7 +129,7 @@ class Builder {
   /// The sums of each channel's positions as int32, which must hold them.
   Array total(const Array& x);
   /// These two are between float32 and integers.
-  Array quantize(const Array& x, float scale, const kernels::Ending& ending);
+  Array quantize(const Array& x, float scale, const kernels::Epilogue& epilogue);
   Array dequantize(const Array& x, float scale, int64_t zero);
   /// `x` is whole numbers in int32 or floats. Its channels are `axis`.
   Array rescale(const Array& x, int64_t axis, const Scaling& scaling);

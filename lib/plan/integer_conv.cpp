@@ -136,7 +136,7 @@ Array Builder::integerConv(const Array& x, int64_t zero, const Filter& filter,
                    outputs * merged,
                    filter.axes,
                    zero,
-                   scaling.ending,
+                   scaling.epilogue,
                    holds([](const Channel& c) {
                      return c.multiplier < 1 << 24 && (c.bound <= 0x1p24 || c.ratio() >= 0x1p-15);
                    }),
@@ -156,7 +156,7 @@ Array Builder::integerConv(const Array& x, int64_t zero, const Filter& filter,
                               : packedWeights<int16_t>(work, weight, DType::Int16)),
               Array::of(packedChannels(work, weight, channels)),
               {}},
-             static_cast<DType>(scaling.ending.type), shape, order);
+             static_cast<DType>(scaling.epilogue.type), shape, order);
 }
 
 }  // namespace ceras::plan

@@ -55,11 +55,12 @@ Array Builder::rescale(const Array& x, int64_t axis, const Scaling& scaling) {
   Ints order = x.order();
   if (channels > 1)
     std::stable_partition(order.begin(), order.end(), [&](int64_t a) { return a != axis; });
-  return add(kernels::Rescale{kernelType(x.dtype()), x.size() / channels, channels, scaling.ending},
-             {dense(x, order), listOf(scaling.bias, channels, DType::Int64),
-              listOf(scaling.multipliers, channels, DType::Int32),
-              listOf(scaling.shifts, channels, DType::Int32)},
-             static_cast<DType>(scaling.ending.type), x.shape, order);
+  return add(
+      kernels::Rescale{kernelType(x.dtype()), x.size() / channels, channels, scaling.epilogue},
+      {dense(x, order), listOf(scaling.bias, channels, DType::Int64),
+       listOf(scaling.multipliers, channels, DType::Int32),
+       listOf(scaling.shifts, channels, DType::Int32)},
+      static_cast<DType>(scaling.epilogue.type), x.shape, order);
 }
 
 Array Builder::total(const Array& x) {
@@ -71,8 +72,8 @@ Array Builder::total(const Array& x) {
       {dense(x, order)}, DType::Int32, shape, order);
 }
 
-Array Builder::quantize(const Array& x, float scale, const kernels::Ending& ending) {
-  return map(kernels::Quantize{x.size(), scale, ending}, x, static_cast<DType>(ending.type));
+Array Builder::quantize(const Array& x, float scale, const kernels::Epilogue& epilogue) {
+  return map(kernels::Quantize{x.size(), scale, epilogue}, x, static_cast<DType>(epilogue.type));
 }
 
 Array Builder::dequantize(const Array& x, float scale, int64_t zero) {
@@ -82,7 +83,7 @@ Array Builder::dequantize(const Array& x, float scale, int64_t zero) {
 Array Builder::combine(kernels::Combine::Operation operation, const Array& a, const Array& b,
                        const Ints& zeros, const Scaling& scaling) {
   const DType dtype = a.dtype() == b.dtype() ? a.dtype() : DType::Int16;
-  const auto result = static_cast<DType>(scaling.ending.type);
+  const auto result = static_cast<DType>(scaling.epilogue.type);
   Arrays operands{cast(a, dtype), cast(b, dtype)};
   const Ints order = align(operands);
   const Walk walk(operands, order);
@@ -94,7 +95,7 @@ Array Builder::combine(kernels::Combine::Operation operation, const Array& a, co
                               {zeros.at(0), zeros.at(1)},
                               {scaling.multipliers.front(), scaling.multipliers.back()},
                               scaling.shifts.at(0),
-                              scaling.ending},
+                              scaling.epilogue},
              operands, result, operands[0].shape, order, result == dtype);
 }
 

@@ -8,6 +8,7 @@
 #include "ops/infer.hpp"
 #include "support/files.hpp"
 #include "support/json_keys.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras::quant {
 namespace {
@@ -100,19 +101,16 @@ Arithmetic Arithmetic::load(const std::string& nameOrPath) {
   return withContext([&] { return nameOrPath; }, [&] { return read(Json::parse(file->text())); });
 }
 
-std::string Arithmetic::json() const {
-  return JsonObject()
-      .add("weight_bits",
-           weightBits.size() == 1 ? std::to_string(weightBits[0]) : listText(weightBits))
-      .add("activation_bits", std::to_string(activationBits))
-      .add("accumulator_bits", std::to_string(accumulatorBits))
-      .addText("weight_scales", scalesByChannel ? "channel" : "tensor")
-      .add("zero_points", zeroPoints ? "true" : "false")
-      .addText("rescale", shiftsOnly ? "shift" : "multiplier")
-      .add("multiplier_bits", std::to_string(multiplierBits))
-      .addText("rounding", ops::roundingNames()[static_cast<size_t>(rounding)])
-      .add("table_bits", std::to_string(tableBits))
-      .str();
+JsonTree Arithmetic::json() const {
+  return {{"weight_bits", weightBits.size() == 1 ? JsonTree(weightBits[0]) : JsonTree(weightBits)},
+          {"activation_bits", activationBits},
+          {"accumulator_bits", accumulatorBits},
+          {"weight_scales", scalesByChannel ? "channel" : "tensor"},
+          {"zero_points", zeroPoints},
+          {"rescale", shiftsOnly ? "shift" : "multiplier"},
+          {"multiplier_bits", multiplierBits},
+          {"rounding", ops::roundingNames()[static_cast<size_t>(rounding)]},
+          {"table_bits", tableBits}};
 }
 
 std::string Arithmetic::objection(const Node& layer) const {

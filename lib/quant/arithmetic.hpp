@@ -23,7 +23,7 @@ struct Arithmetic {
   static Arithmetic read(const Json& json);
   /// A preset's name, or a file's path.
   static Arithmetic load(const std::string& nameOrPath);
-  std::string json() const;
+  JsonTree json() const;
   /// Why such a circuit cannot compute the integer layer; empty if it can.
   std::string objection(const Node& layer) const;
 

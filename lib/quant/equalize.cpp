@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/filters.hpp"
+#include "analysis/scales.hpp"
 #include "ops/common.hpp"
-#include "quant/filters.hpp"
-#include "quant/scales.hpp"
 
 namespace ceras::quant {
 namespace {
 
+using analysis::ChannelGroups;
+using analysis::Filters;
+using analysis::Scaler;
 using Sizes = std::vector<double>;
 
 /// The largest magnitude in each channel.
@@ -29,16 +32,16 @@ Tensor peaksOf(const Tensor& x) {
 
 /// A layer's weights, as the largest of each output for each input of its group.
 struct Link {
-  Link(const Site& site, const ChannelClasses& classes)
-      : in(classes.of(site.inputs[0])), out(classes.of(site.first().output())) {
-    const Filters filters = Filters::of(site.first());
+  Link(const LayerGroup& group, const ChannelGroups& classes)
+      : in(classes.of(group.inputs[0])), out(classes.of(group.first().output())) {
+    const Filters filters = Filters::of(group.first());
     inputs = filters.width() / filters.taps;
     rowsOfAGroup = filters.outputs / filters.groups;
     peaks.resize(filters.outputs * inputs);
     for (size_t i = 0; i < filters.rows.size(); ++i)
       peaks[i / filters.taps] = std::max(peaks[i / filters.taps], std::abs(filters.rows[i]));
     // The channels of a Dense with more axes are not what it sums over.
-    if (filters.kind == Filters::Dense && site.inputs[0]->type().rank() != 2) in = out = {};
+    if (filters.kind == LinearForm::Dense && group.inputs[0]->type().rank() != 2) in = out = {};
   }
 
   std::span<const size_t> in;
@@ -50,7 +53,7 @@ struct Link {
 
 class Balance {
  public:
-  Balance(const ChannelClasses& classes, const Arithmetic& arithmetic)
+  Balance(const ChannelGroups& classes, const Arithmetic& arithmetic)
       : factors(classes.size(), 1),
         most(classes.size(), kMost),
         classes_(classes),
@@ -64,8 +67,8 @@ class Balance {
 
   void settle(const std::vector<Link>& links, const Values& values,
               const std::vector<Sizes>& peaks) {
-    constexpr int kRounds = 12;
-    constexpr double kNothing = 1e-6;
+    constexpr int kRounds = 12;  // Each halves what is left, so these leave under a thousandth.
+    constexpr double kNothing = 1e-6;  // Less than one step of any grid, and safe to divide by.
     for (int round = 0; round < kRounds; ++round) {
       written_.assign(factors.size(), kNothing);
       read_.assign(factors.size(), kNothing);
@@ -88,6 +91,7 @@ class Balance {
   std::vector<bool> dead;
 
  private:
+  /// Six bits either way, so that a channel that the data hardly woke cannot swamp its neighbours.
   static constexpr double kMost = 64;
 
   void noteWritten(std::span<const size_t> own, Sizes sizes) {
@@ -122,7 +126,7 @@ class Balance {
     }
   }
 
-  const ChannelClasses& classes_;
+  const ChannelGroups& classes_;
   bool byChannel_;
   /// How much the weights count beside the activations: more, the narrower they are.
   double forReaders_;
@@ -132,24 +136,24 @@ class Balance {
 };
 
 /// A ReLU6, or one with another ceiling, which passes a factor as long as that is not reached.
-bool hasCeiling(const Site& site) {
-  return site.function && site.function->kind == ops::Activation::Clip &&
-         site.function->alpha == 0 && site.function->beta > 0;
+bool hasCeiling(const LayerGroup& group) {
+  return group.function && group.function->kind == ops::Activation::Clip &&
+         group.function->alpha == 0 && group.function->beta > 0;
 }
 
 }  // namespace
 
-void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
-                      const Arithmetic& arithmetic, const Calibration& calibration,
-                      const std::string& pass) {
+void equalizeChannels(Rewriter& rewriter, const Survey& survey, const Arithmetic& arithmetic,
+                      const learn::Calibration& calibration, const std::string& pass) {
+  const Model& model = rewriter.model();
   Values seeds;
   std::vector<Curve> clips;
-  for (const Site& site : survey.sites) {
-    if (site.kind == Site::Product) seeds.push_back(site.first().output());
-    if (hasCeiling(site) && survey.curves.at(site.outputs[0]).isClosed())
-      clips.push_back(survey.curves.at(site.outputs[0]));
+  for (const LayerGroup& group : survey.groups) {
+    if (group.kind == LayerGroup::Product) seeds.push_back(group.first().output());
+    if (hasCeiling(group) && survey.curves.at(group.outputs[0]).isClosed())
+      clips.push_back(survey.curves.at(group.outputs[0]));
   }
-  const ChannelClasses classes(seeds, clips);
+  const ChannelGroups classes(seeds, clips);
   Balance balance(classes, arithmetic);
   // A Mul by one number may be part of a table, so it must not get one for each channel.
   for (const GraphNode& node : model.graph.nodes()) {
@@ -162,16 +166,17 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
     const std::span<const size_t> own = classes.of(value);
     return std::any_of(own.begin(), own.end(), [&](size_t index) { return balance.free[index]; });
   };
-  std::vector<const Site*> writers;
+  std::vector<const LayerGroup*> writers;
   Values values;
   std::vector<Link> links;
-  for (const Site& site : survey.sites) {
-    if ((site.rounds() || site.inputs.size() > 1) && isFree(site.outputs[0])) {
-      writers.push_back(&site);
-      values.push_back(site.outputs[0]);
+  for (const LayerGroup& group : survey.groups) {
+    if ((group.rounds() || group.inputs.size() > 1) && isFree(group.outputs[0])) {
+      writers.push_back(&group);
+      values.push_back(group.outputs[0]);
     }
-    if (site.kind == Site::Product && (isFree(site.inputs[0]) || isFree(site.first().output())))
-      links.emplace_back(site, classes);
+    if (group.kind == LayerGroup::Product &&
+        (isFree(group.inputs[0]) || isFree(group.first().output())))
+      links.emplace_back(group, classes);
   }
   if (values.empty()) return;
 
@@ -198,7 +203,12 @@ void equalizeChannels(Model& model, Lineage& lineage, const Survey& survey,
     }
   }
   balance.settle(links, values, peaks);
-  classes.multiply(model.graph, balance.factors, pass, &lineage);
+  const bool movesCeiling = std::ranges::any_of(clips, [&](const Curve& clip) {
+    return std::ranges::any_of(classes.of(clip.input),
+                               [&](size_t index) { return balance.factors[index] != 1; });
+  });
+  classes.rescale(rewriter, model.graph, balance.factors,
+                  {movesCeiling ? Effect::Approximation : Effect::Rounding, pass, "equalize"});
 }
 
 }  // namespace ceras::quant

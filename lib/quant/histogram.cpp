@@ -112,11 +112,11 @@ void Histogram::add(const Histogram& other) {
   for (size_t bin = 0; bin < other.counts_.size(); ++bin) counts_[bin] += other.counts_[bin];
 }
 
-Grid Histogram::bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) const {
+Grid Histogram::bestGrid(const Arithmetic& arithmetic, const GridOptions& options) const {
   // A wide grid loses far more by clipping an input that it has not seen than by a spare bit.
   const double room =
-      wishes.bounded ? 1
-                     : std::exp2(static_cast<double>(std::max<int64_t>(wishes.bits - 10, 0)) / 6);
+      options.bounded ? 1
+                      : std::exp2(static_cast<double>(std::max<int64_t>(options.bits - 10, 0)) / 6);
   std::vector<float> x;
   std::vector<float> counts;
   for (size_t bin = 0; bin < counts_.size(); ++bin) {
@@ -124,9 +124,9 @@ Grid Histogram::bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) con
     x.push_back(std::clamp(centreOf(bin), low_, high_));
     counts.push_back(counts_[bin]);
   }
-  if (x.size() < 2 || room > 1 || (wishes.bounded && !arithmetic.hasPowersOfTwo()))
-    return arithmetic.gridFor(low_ * room, high_ * room, wishes.bits);
-  const Loss loss(std::move(x), std::move(counts), wishes.curve);
+  if (x.size() < 2 || room > 1 || (options.bounded && !arithmetic.hasPowersOfTwo()))
+    return arithmetic.gridFor(low_ * room, high_ * room, options.bits);
+  const Loss loss(std::move(x), std::move(counts), options.curve);
   std::pair<double, double> best{low_, high_};
   double least = INFINITY;
   const auto search = [&](const auto& endsAt) {
@@ -135,8 +135,8 @@ Grid Histogram::bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) con
     const auto start = best;
     for (int i = 0; std::pow(kStep, i) > kFinest; ++i) {
       auto ends = endsAt(start, std::pow(kStep, i));
-      if (wishes.keepsTop) ends.second = high_;
-      const double error = loss(arithmetic.gridFor(ends.first, ends.second, wishes.bits));
+      if (options.keepsTop) ends.second = high_;
+      const double error = loss(arithmetic.gridFor(ends.first, ends.second, options.bits));
       if (error < least && ends.first < ends.second) std::tie(best, least) = std::pair(ends, error);
     }
   };
@@ -147,7 +147,7 @@ Grid Histogram::bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) con
   });
   search([&](auto ends, double share) { return std::pair(low_ * share, ends.second); });
   search([&](auto ends, double share) { return std::pair(ends.first, high_ * share); });
-  return arithmetic.gridFor(best.first, best.second, wishes.bits);
+  return arithmetic.gridFor(best.first, best.second, options.bits);
 }
 
 }  // namespace ceras::quant

@@ -1,10 +1,12 @@
 // How the numbers of a tensor are spread, and the grid that loses least on them.
 #pragma once
 
+#include "analysis/curves.hpp"
 #include "quant/arithmetic.hpp"
-#include "quant/curves.hpp"
 
 namespace ceras::quant {
+
+using analysis::Curve;
 
 /// Its bins are 1/128 of their distance from 0 wide, so it needs no range beforehand.
 class Histogram {
@@ -20,7 +22,7 @@ class Histogram {
   double low() const { return low_; }
   double high() const { return high_; }
 
-  struct Wishes {
+  struct GridOptions {
     int64_t bits;
     /// The error counts after this function, if there is one.
     const Curve* curve = nullptr;
@@ -29,7 +31,7 @@ class Histogram {
     /// The numbers may lie on a grid already, as pixels do, and have no outliers.
     bool bounded = false;
   };
-  Grid bestGrid(const Arithmetic& arithmetic, const Wishes& wishes) const;
+  Grid bestGrid(const Arithmetic& arithmetic, const GridOptions& options) const;
 
  private:
   std::vector<float> counts_;

@@ -11,7 +11,7 @@
 namespace ceras::quant {
 namespace {
 
-/// The part of `range` that a site's Relu or Clip leaves.
+/// The part of `range` that a group's Relu or Clip leaves.
 Range clamped(Range range, const std::optional<ops::Activation>& clamp) {
   if (!clamp) return range;
   const bool clips = clamp->kind == ops::Activation::Clip;
@@ -40,11 +40,11 @@ class Lowering {
         pass_(pass) {}
 
   std::vector<OpenLayer> run() {
-    for (const Site& site : survey_.sites) {
-      site_ = &site;
+    for (const LayerGroup& group : survey_.groups) {
+      group_ = &group;
       const Values results =
-          withContext([&] { return site.first().describe(); }, [&] { return lower(site); });
-      for (size_t i = 0; i < results.size(); ++i) offer(site.outputs[i], results[i]);
+          withContext([&] { return group.first().describe(); }, [&] { return lower(group); });
+      for (size_t i = 0; i < results.size(); ++i) offer(group.outputs[i], results[i]);
     }
     for (const auto& [old, real] : exits_) handOver(*old, *real);
     removeDeadCode(model_);
@@ -53,9 +53,9 @@ class Lowering {
   }
 
  private:
-  GraphBuilder builder() const { return {model_, graph_, &graph_.edit(site_->first())}; }
+  GraphBuilder builder() const { return {model_, graph_, &graph_.edit(group_->first())}; }
 
-  /// A layer that stands for the site, and whose result means what `meant` does.
+  /// A layer that stands for the group, and whose result means what `meant` does.
   GraphValue* add(std::string_view type, const std::string& name, Values operands, Attrs attrs,
                   const Value* meant) {
     GraphValue* y = builder().add(type, name, std::move(operands), std::move(attrs));
@@ -65,7 +65,7 @@ class Lowering {
   }
 
   void credit(GraphNode& node) const {
-    for (const GraphNode* layer : site_->layers) {
+    for (const GraphNode* layer : group_->layers) {
       node.origins.insert(layer->origins.begin(), layer->origins.end());
       if (layer->origins.empty()) node.origins.insert(layer->name());
     }
@@ -114,31 +114,32 @@ class Lowering {
   const Value* operand(const Value* x) { return operandIn(x, ranges_.at(x)); }
   const Grid& gridOf(const Value* x) const { return ranges_.at(x).grid; }
 
-  Values lower(const Site& site) {
-    const Range& range = ranges_.at(site.outputs[0]);
-    if (site.kind == Site::Alias) return {operandIn(site.inputs[0], range)};
-    if (site.kind == Site::Move) return lowerMove(site);
-    if (site.kind == Site::Table) return {lowerTable(site)};
-    if (site.kind == Site::Product) return {lowerProduct(site)};
+  Values lower(const LayerGroup& group) {
+    const Range& range = ranges_.at(group.outputs[0]);
+    if (group.kind == LayerGroup::Alias) return {operandIn(group.inputs[0], range)};
+    if (group.kind == LayerGroup::Move) return lowerMove(group);
+    if (group.kind == LayerGroup::Table) return {lowerTable(group)};
+    if (group.kind == LayerGroup::Product) return {lowerProduct(group)};
     std::vector<Range> inputs;
-    for (const Value* x : site.inputs) inputs.push_back(ranges_.at(x));
-    if (site.kind == Site::Add) alignTerms(inputs);
+    for (const Value* x : group.inputs) inputs.push_back(ranges_.at(x));
+    if (group.kind == LayerGroup::Add) alignTerms(inputs);
     Values operands;
     std::vector<Grid> grids;
     for (const Range& input : inputs) {
-      operands.push_back(operandIn(site.inputs[operands.size()], input));
+      operands.push_back(operandIn(group.inputs[operands.size()], input));
       grids.push_back(input.grid);
     }
-    Attrs attrs = attrsFor(grids, clamped(range, site.function),
-                           site.kind == Site::Average ? site.first().attrs() : Attrs());
-    setMultipliers(attrs, stepsOf(site, grids));
-    if (site.function) ops::setFunction(attrs, *site.function);
-    static const std::map<Site::Kind, const char*> types{{Site::Add, "IntAdd"},
-                                                         {Site::Mul, "IntMul"},
-                                                         {Site::Mean, "IntMean"},
-                                                         {Site::Average, "IntAveragePool"},
-                                                         {Site::Clamp, "IntRescale"}};
-    return {add(types.at(site.kind), site.first().name(), operands, attrs, site.outputs[0])};
+    Attrs attrs = attrsFor(grids, clamped(range, group.function),
+                           group.kind == LayerGroup::Average ? group.first().attrs() : Attrs());
+    setMultipliers(attrs, stepsOf(group, grids));
+    if (group.function) ops::setFunction(attrs, *group.function);
+    static const std::map<LayerGroup::Kind, const char*> types{
+        {LayerGroup::Add, "IntAdd"},
+        {LayerGroup::Mul, "IntMul"},
+        {LayerGroup::Mean, "IntMean"},
+        {LayerGroup::Average, "IntAveragePool"},
+        {LayerGroup::Clamp, "IntRescale"}};
+    return {add(types.at(group.kind), group.first().name(), operands, attrs, group.outputs[0])};
   }
 
   /// A term that is too fine for the smallest multiplier is made coarser first.
@@ -151,14 +152,14 @@ class Lowering {
   }
 
   /// What one unit of each term is worth.
-  static std::vector<double> stepsOf(const Site& site, const std::vector<Grid>& in) {
-    const GraphNode& node = site.first();
+  static std::vector<double> stepsOf(const LayerGroup& group, const std::vector<Grid>& in) {
+    const GraphNode& node = group.first();
     const double step = in[0].scale;
-    if (site.kind == Site::Add) return {step, node.is("Sub") ? -in[1].scale : in[1].scale};
-    if (site.kind == Site::Mul) return {step * in[1].scale};
-    if (site.kind == Site::Clamp) return {step};
+    if (group.kind == LayerGroup::Add) return {step, ops::signOf(node, 1) * in[1].scale};
+    if (group.kind == LayerGroup::Mul) return {step * in[1].scale};
+    if (group.kind == LayerGroup::Clamp) return {step};
     const Shape shape = node.input(0)->type().shape.value_or(Shape());
-    if (site.kind == Site::Mean)
+    if (group.kind == LayerGroup::Mean)
       return {step / static_cast<double>(ops::dimProduct(std::span(shape).subspan(2)).value())};
     const int64_t taps = product(node.attrs().ints("kernel_shape"));
     std::vector<double> steps;
@@ -167,29 +168,28 @@ class Lowering {
     return steps;
   }
 
-  Values lowerMove(const Site& site) {
-    const GraphNode& old = site.first();
-    const Range& range = ranges_.at(site.outputs[0]);
+  Values lowerMove(const LayerGroup& group) {
+    const GraphNode& old = group.first();
+    const Range& range = ranges_.at(group.outputs[0]);
     Values operands(old.inputs().begin(), old.inputs().end());
-    for (size_t i = 0; i < site.inputs.size(); ++i) operands[i] = operandIn(operands[i], range);
-    if (old.is("Pad") && old.attrs().text("mode") == "constant") {
-      const Tensor filler =
-          old.input(2) ? constantOf(old.input(2)) : Tensor::scalar(DType::Float32, 0);
-      operands.resize(std::max<size_t>(operands.size(), 3));
-      operands[2] = builder().constant(range.grid.integersOf(filler), old.name() + ".value");
+    for (size_t i = 0; i < group.inputs.size(); ++i) operands[i] = operandIn(operands[i], range);
+    if (const auto filler = ops::fillerIndexOf(old)) {
+      operands.resize(std::max(operands.size(), *filler + 1));
+      operands[*filler] =
+          builder().constant(range.grid.integersOf(fillerOf(old)), old.name() + ".value");
     }
     GraphNode& node = graph_.addCopyOf(old, &graph_.edit(old));
     Graph::connect(node, operands);
     inferNode(graph_, node);
     credit(node);
-    for (size_t i = 0; i < site.outputs.size(); ++i)
+    for (size_t i = 0; i < group.outputs.size(); ++i)
       node.result(i)->counterpart = old.result(i)->counterpart;
     return {node.outputs().begin(), node.outputs().end()};
   }
 
-  const Value* lowerTable(const Site& site) {
-    const Range& out = ranges_.at(site.outputs[0]);
-    Range in = ranges_.at(site.inputs[0]);
+  const Value* lowerTable(const LayerGroup& group) {
+    const Range& out = ranges_.at(group.outputs[0]);
+    Range in = ranges_.at(group.inputs[0]);
     if (in.grid.bits > arithmetic_.tableBits && in.grid.bits <= arithmetic_.activationBits) {
       const int64_t dropped = in.grid.bits - arithmetic_.tableBits;
       in = Range::all({std::ldexp(in.grid.scale, static_cast<int>(dropped)),
@@ -199,55 +199,57 @@ class Lowering {
     for (int64_t q = in.grid.lowest(); q <= in.grid.highest(); ++q)
       points.push_back(static_cast<float>(in.grid.realOf(q)));
     Ints entries;
-    for (const float y : survey_.curves.at(site.outputs[0]).at(points, true))
+    for (const float y : survey_.curves.at(group.outputs[0]).at(points, true))
       entries.push_back(std::clamp(out.grid.integerOf(y), out.min, out.max));
     Attrs attrs;
     Grid::storeInputs({in.grid}, attrs);
     out.grid.store(attrs);
-    const auto last = std::find_if(site.layers.rbegin(), site.layers.rend(),
-                                   [](const Node* layer) { return !layer->is("Identity"); });
-    if (site.function) {
-      ops::setFunction(attrs, *site.function);
-    } else if (site.layers.size() == 1) {
+    const auto last =
+        std::find_if(group.layers.rbegin(), group.layers.rend(),
+                     [](const Node* layer) { return !ops::has(layer, OpDef::Alias); });
+    if (group.function) {
+      ops::setFunction(attrs, *group.function);
+    } else if (group.layers.size() == 1) {
       attrs.set("function", (*last)->type());
     }
     const std::string& name = (*last)->name();
-    const Value* x = operandIn(site.inputs[0], in);
+    const Value* x = operandIn(group.inputs[0], in);
     return add(
         "IntTable", name,
         {x, builder().constant(Tensor::ofInts(entries).as(out.grid.dtype()), name + ".table")},
-        attrs, site.outputs[0]);
+        attrs, group.outputs[0]);
   }
 
-  const Value* lowerProduct(const Site& site) {
-    const GraphNode& old = site.first();
-    OpenLayer open{nullptr, Filters::withBias(site.layers), Lineage::counterpartOf(site.linear),
-                   gridOf(site.inputs[0]), clamped(ranges_.at(site.outputs[0]), site.function)};
-    const bool dense = open.filters.kind == Filters::Dense;
+  const Value* lowerProduct(const LayerGroup& group) {
+    const GraphNode& old = group.first();
+    OpenLayer open{nullptr, analysis::Filters::withBias(group.layers),
+                   Lineage::counterpartOf(group.linear), gridOf(group.inputs[0]),
+                   clamped(ranges_.at(group.outputs[0]), group.function)};
+    const bool dense = open.filters.kind == LinearForm::Dense;
     Attrs attrs = attrsFor({open.input}, open.output, dense ? Attrs() : old.attrs());
     attrs.set("weight_bits", arithmetic_.weightBits.back());
     attrs.set("accumulator_bits", arithmetic_.accumulatorBits);
-    if (site.function) ops::setFunction(attrs, *site.function);
+    if (group.function) ops::setFunction(attrs, *group.function);
     const auto zeros = [&](const Ints& shape, const std::string& name) {
       return builder().constant(ops::broadcastTo(Tensor::scalar(DType::Int8, 0), shape), name);
     };
     const Value* y =
-        add(dense ? "IntDense" : "Int" + old.type(), old.name(),
-            {operand(site.inputs[0]), zeros(open.filters.shape, old.name() + ".weight"),
+        add(std::array{"IntConv", "IntConvTranspose", "IntDense"}.at(open.filters.kind), old.name(),
+            {operand(group.inputs[0]), zeros(open.filters.shape, old.name() + ".weight"),
              zeros({open.filters.outputs}, old.name() + ".bias"),
              zeros({1}, old.name() + ".multipliers"), zeros({1}, old.name() + ".shifts")},
-            attrs, site.outputs[0]);
+            attrs, group.outputs[0]);
     open.layer = &GraphNode::of(*y->producer());
     open_.push_back(std::move(open));
     return y;
   }
 
-  /// Makes the integers of a site's result known, and their floats in case anything needs them.
+  /// Makes the integers of a group's result known, and their floats in case anything needs them.
   void offer(const Value* old, const Value* integers) {
-    const Range& range = ranges_.at(site_->outputs[0]);
+    const Range& range = ranges_.at(group_->outputs[0]);
     versions_[old] = {{range, integers}};
     lowered_.insert(old);
-    if (site_->kind != Site::Alias)
+    if (group_->kind != LayerGroup::Alias)
       graph_.edit(*integers).rename(old->name() + (old->isGraphOutput() ? ".quantized" : ""));
     Attrs attrs;
     Grid::storeInputs({range.grid}, attrs);
@@ -270,8 +272,8 @@ class Lowering {
   const Ranges& ranges_;
   const Arithmetic& arithmetic_;
   const std::string& pass_;
-  const Site* site_ = nullptr;
-  /// For each float value, the integers that stand for it. Those that a site gives come first.
+  const LayerGroup* group_ = nullptr;
+  /// For each float value, the integers that stand for it. Those that a group gives come first.
   std::map<const Value*, std::vector<std::pair<Range, const Value*>>> versions_;
   std::set<const Value*> lowered_;
   std::vector<std::pair<const Value*, GraphValue*>> exits_;
@@ -287,7 +289,7 @@ std::vector<OpenLayer> lowerToIntegers(Model& model, const Survey& survey, const
 
 void fillIn(Graph& graph, const OpenLayer& open, const Tensors& operands, int64_t bits) {
   graph.edit(*open.layer).mutableAttrs().set("weight_bits", bits);
-  replaceOperands(graph, *open.layer, operands);
+  analysis::replaceOperands(graph, *open.layer, operands);
 }
 
 }  // namespace ceras::quant

@@ -1,10 +1,12 @@
-// Replaces the sites of a float model by integer layers.
+// Replaces the groups of a float model by integer layers.
 #pragma once
 
-#include "quant/filters.hpp"
+#include "analysis/filters.hpp"
 #include "quant/survey.hpp"
 
 namespace ceras::quant {
+
+using analysis::Filters;
 
 /// An integer layer whose weights are still zeros.
 struct OpenLayer {

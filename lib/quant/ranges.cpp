@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/filters.hpp"
 #include "eval/evaluator.hpp"
-#include "quant/filters.hpp"
 #include "quant/histogram.hpp"
 
 namespace ceras::quant {
@@ -22,10 +22,10 @@ Interval hull(const std::vector<double>& numbers) {
 
 /// What a Pad fills in. Nothing if it takes its input's numbers, or if only maxima read it and it
 /// is below them all, since then the lowest integer serves as well.
-std::optional<double> fillerOf(const Site& site, double lowest) {
-  const GraphNode& pad = site.first();
-  if (!pad.is("Pad") || pad.attrs().text("mode") != "constant") return std::nullopt;
-  const double filler = pad.input(2) ? constantOf(pad.input(2)).values<double>()[0] : 0;
+std::optional<double> effectiveFiller(const LayerGroup& group, double lowest) {
+  const GraphNode& pad = group.first();
+  if (!ops::fillerIndexOf(pad)) return std::nullopt;
+  const double filler = fillerOf(pad).values<double>()[0];
   const auto takesMaxima = [](const Use& use) { return use.node && use.node->is("MaxPool"); };
   if (filler < lowest && std::ranges::all_of(pad.output()->uses(), takesMaxima))
     return std::nullopt;
@@ -33,41 +33,42 @@ std::optional<double> fillerOf(const Site& site, double lowest) {
 }
 
 /// Whether a layer that moves numbers in `range` gives only such numbers.
-bool staysWithin(const Site& site, const Range& range) {
-  const auto filler = fillerOf(site, range.grid.realOf(range.min));
+bool staysWithin(const LayerGroup& group, const Range& range) {
+  const auto filler = effectiveFiller(group, range.grid.realOf(range.min));
   if (!filler) return true;
   constexpr double kNegligibleSteps = 1e-3;
   const int64_t nearest = std::clamp(range.grid.integerOf(*filler), range.min, range.max);
   return std::abs(range.grid.realOf(nearest) - *filler) <= kNegligibleSteps * range.grid.scale;
 }
 
-/// Numbers whose hull holds all that a site can give for inputs in these intervals.
-std::vector<double> extremesOf(const Site& site, const Survey& survey,
+/// Numbers whose hull holds all that a group can give for inputs in these intervals.
+std::vector<double> extremesOf(const LayerGroup& group, const Survey& survey,
                                const std::vector<Interval>& in) {
   const auto [a, b] = in.front();
   const auto [c, d] = in.back();
   std::vector<double> ends;
-  if (site.kind == Site::Product) {
-    const Filters filters = Filters::withBias(site.layers);
+  if (group.kind == LayerGroup::Product) {
+    const Filters filters = Filters::withBias(group.layers);
     for (int64_t row = 0; row < filters.outputs; ++row) {
       Interval sum{filters.bias[row], filters.bias[row]};
       for (const float w : std::span(filters.rows).subspan(row * filters.width(), filters.width()))
         sum = {sum.first + std::min(w * a, w * b), sum.second + std::max(w * a, w * b)};
       ends.insert(ends.end(), {sum.first, sum.second});
     }
-  } else if (site.kind == Site::Table) {
+  } else if (group.kind == LayerGroup::Table) {
     constexpr int kPoints = 4096;
     std::vector<float> points;
     for (int i = 0; i <= kPoints; ++i)
       points.push_back(static_cast<float>(std::lerp(a, b, double{1} * i / kPoints)));
-    for (const float y : survey.curves.at(site.outputs[0]).at(points, true)) ends.push_back(y);
-  } else if (site.kind == Site::Mul) {
+    for (const float y : survey.curves.at(group.outputs[0]).at(points, true)) ends.push_back(y);
+  } else if (group.kind == LayerGroup::Mul) {
     ends = {a * c, a * d, b * c, b * d};
-  } else if (site.kind == Site::Add) {
-    ends = site.first().is("Sub") ? std::vector{a - d, b - c} : std::vector{a + c, b + d};
+  } else if (group.kind == LayerGroup::Add) {
+    ends =
+        ops::signOf(group.first(), 1) < 0 ? std::vector{a - d, b - c} : std::vector{a + c, b + d};
   } else {
     for (const Interval& x : in) ends.insert(ends.end(), {x.first, x.second});
-    ends.push_back(fillerOf(site, a).value_or(0));
+    ends.push_back(effectiveFiller(group, a).value_or(0));
   }
   return ends;
 }
@@ -88,15 +89,16 @@ class Chooser {
  public:
   Chooser(const Survey& survey, const Arithmetic& arithmetic, const Ranges& stated)
       : survey_(survey), arithmetic_(arithmetic) {
-    for (const Site& site : survey.sites) {
-      for (const Value* x : site.inputs) {
+    for (const LayerGroup& group : survey.groups) {
+      for (const Value* x : group.inputs) {
         admit(x, stated, true);
-        readers_[x].push_back(&site);
+        readers_[x].push_back(&group);
       }
-      const bool changes = site.rounds() || site.inputs.size() > 1 || site.first().is("MaxPool") ||
-                           site.first().is("Pad");
-      for (const Value* y : site.outputs) admit(y, stated, changes);
-      if (site.rounds()) rounded_.insert(site.outputs[0]);
+      const bool changes = group.rounds() || group.inputs.size() > 1 ||
+                           ops::has(&group.first(), OpDef::Slides) ||
+                           ops::fillerIndexOf(group.first());
+      for (const Value* y : group.outputs) admit(y, stated, changes);
+      if (group.rounds()) rounded_.insert(group.outputs[0]);
     }
     for (const auto& [output, curve] : survey.curves) {
       if (curve.isClosed()) soleCurves_[curve.input] = &curve;
@@ -116,26 +118,26 @@ class Chooser {
   }
 
   void bound() {
-    for (const Site& site : survey_.sites) {
+    for (const LayerGroup& group : survey_.groups) {
       std::vector<Interval> in;
-      for (const Value* x : site.inputs) in.push_back(boundsOf(*of_[x]));
-      for (const Value* y : site.outputs) {
-        if (!of_[y]->stated) of_[y]->bounds = hull(extremesOf(site, survey_, in));
+      for (const Value* x : group.inputs) in.push_back(boundsOf(*of_[x]));
+      for (const Value* y : group.outputs) {
+        if (!of_[y]->stated) of_[y]->bounds = hull(extremesOf(group, survey_, in));
       }
     }
   }
 
   Ranges choose(int threads) {
-    for (const Site& site : survey_.sites) {
-      for (const Value* y : site.rounds() ? Values() : site.outputs) {
+    for (const LayerGroup& group : survey_.groups) {
+      for (const Value* y : group.rounds() ? Values() : group.outputs) {
         const auto isAlike = [&](const Value* x) {
-          return of_[x]->stated == of_[site.inputs[0]]->stated;
+          return of_[x]->stated == of_[group.inputs[0]]->stated;
         };
-        const std::optional<Range> stated = of_[site.inputs[0]]->stated;
-        const bool alike = std::all_of(site.inputs.begin(), site.inputs.end(), isAlike) &&
-                           (!stated || staysWithin(site, *stated));
-        for (const Value* x : site.inputs) {
-          if (canShare(*of_[x], *of_[y], site.inputs.size() == 1, alike)) merge(of_[x], of_[y]);
+        const std::optional<Range> stated = of_[group.inputs[0]]->stated;
+        const bool alike = std::all_of(group.inputs.begin(), group.inputs.end(), isAlike) &&
+                           (!stated || staysWithin(group, *stated));
+        for (const Value* x : group.inputs) {
+          if (canShare(*of_[x], *of_[y], group.inputs.size() == 1, alike)) merge(of_[x], of_[y]);
         }
       }
     }
@@ -212,17 +214,19 @@ class Chooser {
     if (family.stated) return *family.stated;
     if (const auto& bounds = family.bounds)
       return Range::all(arithmetic_.gridFor(bounds->first, bounds->second, kUnmeasuredBits));
-    Histogram::Wishes wishes{.bits = arithmetic_.activationBits};
+    Histogram::GridOptions options{.bits = arithmetic_.activationBits};
     const Value* value = family.values[0];
-    wishes.bounded = family.hasEntry && std::none_of(family.values.begin(), family.values.end(),
-                                                     [&](auto* v) { return rounded_.contains(v); });
-    if (family.values.size() == 1) wishes.curve = curveAfter(value);
+    options.bounded =
+        family.hasEntry && std::none_of(family.values.begin(), family.values.end(),
+                                        [&](auto* v) { return rounded_.contains(v); });
+    if (family.values.size() == 1) options.curve = curveAfter(value);
     const auto read = readers_.find(value);
-    if (wishes.curve && read != readers_.end() && read->second[0]->kind == Site::Table)
-      wishes.bits = arithmetic_.tableBits;
-    wishes.keepsTop = !wishes.curve && std::any_of(family.values.begin(), family.values.end(),
-                                                   [&](auto* v) { return !readers_.contains(v); });
-    return Range::all(family.histogram.bestGrid(arithmetic_, wishes));
+    if (options.curve && read != readers_.end() && read->second[0]->kind == LayerGroup::Table)
+      options.bits = arithmetic_.tableBits;
+    options.keepsTop =
+        !options.curve && std::any_of(family.values.begin(), family.values.end(),
+                                      [&](auto* v) { return !readers_.contains(v); });
+    return Range::all(family.histogram.bestGrid(arithmetic_, options));
   }
 
   const Survey& survey_;
@@ -231,7 +235,7 @@ class Chooser {
   std::map<const Value*, Family*> of_;
   Values observed_;
   std::set<const Value*> rounded_;
-  std::map<const Value*, std::vector<const Site*>> readers_;
+  std::map<const Value*, std::vector<const LayerGroup*>> readers_;
   /// By their inputs.
   std::map<const Value*, const Curve*> soleCurves_;
 };

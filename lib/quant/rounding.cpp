@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/rounding.hpp"
 #include "ops/common.hpp"
 #include "support/parallel.hpp"
 
@@ -14,9 +15,10 @@ namespace {
 using Scales = std::vector<double>;
 using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// Up to this width for 4 bits, and half of it for 8, each scale is judged by rounding with it in
-/// earnest.
-constexpr int64_t kNarrow = 1200;
+/// A layer with up to this many bits of weights in a row tries each scale with error feedback. For
+/// a longer row that takes too long, and its errors average out, so plain rounding judges a scale.
+constexpr int64_t kNarrowRowBits = 4800;
+/// Rows and columns go in blocks of this many, so that the feedback is a matrix product in cache.
 constexpr int64_t kAtOnce = 64;
 
 struct Attempt {
@@ -71,8 +73,8 @@ class Rounder {
 
  private:
   int64_t accumulatorBits() const { return task_.arithmetic.accumulatorBits; }
-  bool isNarrow() const { return weights_.cols() * task_.bits <= kNarrow * 4; }
-  /// About how much of the work goes into finding the scales.
+  bool isNarrow() const { return weights_.cols() * task_.bits <= kNarrowRowBits; }
+  /// About how much of the work goes into finding the scales. Only the progress line uses it.
   double searchShare() const { return isNarrow() ? 0.8 : 0.1; }
   bool byChannel() const { return task_.arithmetic.scalesByChannel; }
 
@@ -105,15 +107,19 @@ class Rounder {
 
   /// The nearest that a multiplier can express, but not a much smaller one.
   double expressible(double scale) const {
+    constexpr double kSlack = 1e-6;  // A power of two that log2 misses slightly is not doubled.
     const double ratio = task_.arithmetic.hasPowersOfTwo()
-                             ? std::exp2(std::ceil(std::log2(scale / unit_) - 1e-6))
+                             ? std::exp2(std::ceil(std::log2(scale / unit_) - kSlack))
                              : scale / unit_;
-    return task_.arithmetic.multiplierFor(std::max(ratio, 0x1p-62)).real() * unit_;
+    return task_.arithmetic.multiplierFor(std::max(ratio, std::exp2(-kernels::kMostShift))).real() *
+           unit_;
   }
 
   /// Below this, the bias would not fit, or no input could change the result.
   double finestScale(int64_t row) const {
-    const double room = std::exp2(std::min<int64_t>(accumulatorBits(), 53) - 2);
+    // The bias gets half of the accumulator's positive range, and no more than a double holds.
+    constexpr int64_t kDigits = std::numeric_limits<double>::digits;
+    const double room = std::exp2(std::min(accumulatorBits(), kDigits) - 2);
     return std::max(std::abs(bias_[row]) / task_.input.scale / room,
                     std::ldexp(unit_ / static_cast<double>(weights_.cols()),
                                -static_cast<int>(task_.bits + task_.input.bits + 2)));
@@ -133,13 +139,26 @@ class Rounder {
 
   /// Clipping the largest weights a little makes all others finer.
   Scales bestScales() const {
-    constexpr int64_t kFew =
-        64;  // So few weights lie near some grid by luck, which is worth finding.
-    const double last = task_.bits <= 2 ? 0.15 : task_.bits <= 6 || !byChannel() ? 0.4 : 0.9;
-    const bool coarse = task_.arithmetic.hasPowersOfTwo();
-    const int steps = coarse ? 4 : weights_.cols() <= kFew ? 48 : last > 0.5 ? 4 : 12;
-    const double step = coarse ? 0.5 : std::pow(last, 1.0 / steps);
-    const double first = !coarse && weights_.cols() <= kFew && last < 0.5 ? 1.2 : 1;
+    // The search ends at a share of the largest weight. The coarser the weights, or the more rows
+    // share a scale, the more clipping pays. These are settings, and follow from no formula.
+    constexpr double kTwoBitShare = 0.15;
+    constexpr double kCoarseShare = 0.4;
+    constexpr double kFineShare = 0.9;
+    // Few weights lie near some grid by luck. That is worth many steps, which cost little there,
+    // and a start beyond the largest weight.
+    constexpr int64_t kFewWeights = 64;
+    constexpr int kStepsForFew = 48;
+    constexpr double kStartForFew = 1.2;
+    // Otherwise a step is 3% for fine weights, 7% or more for coarse ones, or else a power of two.
+    constexpr int kFewSteps = 4;
+    constexpr int kCoarseSteps = 12;
+    const bool fine = task_.bits > 6 && byChannel();
+    const bool halves = task_.arithmetic.hasPowersOfTwo();
+    const bool few = !halves && weights_.cols() <= kFewWeights;
+    const double last = task_.bits <= 2 ? kTwoBitShare : fine ? kFineShare : kCoarseShare;
+    const int steps = few ? kStepsForFew : halves || fine ? kFewSteps : kCoarseSteps;
+    const double step = halves ? 0.5 : std::pow(last, 1.0 / steps);
+    const double first = few && !fine ? kStartForFew : 1;
     Scales best(weights_.rows());
     Eigen::VectorXd least = Eigen::VectorXd::Constant(weights_.rows(), INFINITY);
     for (int i = 0; i < steps; ++i) {
@@ -229,11 +248,15 @@ class Rounder {
 
   /// Returns whether any accumulator was too wide.
   bool coarsen(Scales& scales, Ints bits) const {
+    // Less than a bit at a time, and little for the last one, so as not to give up more than
+    // needed.
+    constexpr double kLongStep = 1.5;
+    constexpr double kShortStep = 1.06;
     const int64_t widest = *std::max_element(bits.begin(), bits.end());
     for (size_t row = 0; row < scales.size(); ++row) {
       const int64_t excess = (byChannel() ? bits[row] : widest) - accumulatorBits();
       if (excess <= 0) continue;
-      const double coarser = expressible(scales[row] * (excess > 1 ? 1.5 : 1.06));
+      const double coarser = expressible(scales[row] * (excess > 1 ? kLongStep : kShortStep));
       if (!(coarser > scales[row])) fail("no scale lets its sums fit 'accumulator_bits'");
       scales[row] = coarser;
     }

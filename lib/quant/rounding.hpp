@@ -1,10 +1,13 @@
 // Turns a layer's weights into integers.
 #pragma once
 
+#include "learn/least_squares.hpp"
 #include "quant/arithmetic.hpp"
-#include "quant/least_squares.hpp"
 
 namespace ceras::quant {
+
+using analysis::Filters;
+using learn::Fit;
 
 struct RoundingTask {
   const Arithmetic& arithmetic;

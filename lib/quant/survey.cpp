@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/filters.hpp"
 #include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/window.hpp"
-#include "quant/filters.hpp"
 #include "rewrite/activations.hpp"
 
 namespace ceras::quant {
@@ -15,22 +15,20 @@ namespace {
 
 using ops::Activation;
 
-bool isAlias(const Node* node) { return node->is("Identity") || node->is("Dropout"); }
+bool isAlias(const Node* node) { return ops::has(node, OpDef::Alias) || node->is("Dropout"); }
 
 bool multipliesMatrices(const Node& node) {
-  return node.is("Conv") || node.is("ConvTranspose") || node.is("Gemm") || node.is("MatMul");
+  return analysis::LinearLayer::ofFloats(&node).has_value();
 }
 
-Site siteOf(const Curve& curve) {
-  Site site{Site::Table, curve.layers, {curve.input}, {curve.output}};
+LayerGroup groupOf(const Curve& curve) {
+  LayerGroup group{LayerGroup::Table, curve.layers, {curve.input}, {curve.output}};
   std::vector<const GraphNode*> working = curve.layers;
   std::erase_if(working, isAlias);
-  if (working.empty()) site.kind = Site::Alias;
-  if (working.size() == 1) site.function = ops::activationOf(*working[0]);
-  if (site.function &&
-      (site.function->kind == Activation::Relu || site.function->kind == Activation::Clip))
-    site.kind = Site::Clamp;
-  return site;
+  if (working.empty()) group.kind = LayerGroup::Alias;
+  if (working.size() == 1) group.function = ops::activationOf(*working[0]);
+  if (group.function && onlyClamps(*group.function)) group.kind = LayerGroup::Clamp;
+  return group;
 }
 
 /// Such a layer is the mean of a distribution, as in the boxes of YOLOv8.
@@ -43,7 +41,8 @@ bool readsProbabilities(const Node& layer) {
 /// The Add that gives a MatMul its bias; else null.
 const GraphNode* biasAfter(const Node& layer) {
   const Node* add = layer.output()->hasOneUse() ? layer.output()->uses()[0].node : nullptr;
-  if (!layer.is("MatMul") || !add || !add->is("Add")) return nullptr;
+  const auto linear = analysis::LinearLayer::ofFloats(&layer);
+  if (!linear || linear->takesBias || !add || !add->is("Add")) return nullptr;
   const Value* bias = add->input(add->input(0) == layer.output() ? 1 : 0);
   const bool fits = isComputable(bias) && bias->type().rank() == 1 &&
                     bias->type().dim(0).sameAs(layer.input(1)->type().dim(1));
@@ -88,80 +87,87 @@ class Surveyor {
       // A stated range holds even if what comes before it stays in float.
       if (isAlias(&node) && isStated(node.output())) ends.insert(node.input(0));
     }
-    for (const Curve& curve : curvesOf(model_, stops)) ends.insert(curve.output);
-    for (Curve& curve : curvesOf(model_, stops)) {
+    for (const Curve& curve : analysis::curvesOf(model_, stops)) ends.insert(curve.output);
+    for (Curve& curve : analysis::curvesOf(model_, stops)) {
       inCurves_.insert(curve.layers.begin(), curve.layers.end() - 1);
       survey_.curves.emplace(curve.output, std::move(curve));
     }
   }
 
-  /// A site, or why there is none.
-  std::variant<Site, std::string> classify(const GraphNode& node) const {
+  /// A group, or why there is none.
+  std::variant<LayerGroup, std::string> classify(const GraphNode& node) const {
     if (node.outputs().empty() || !isFloat(node.output()->type().dtype))
       return "its result is not known to be floats";
     const Value* y = node.output();
-    if (survey_.curves.contains(y)) return siteOf(survey_.curves.at(y));
-    Site site{Site::Move, {&node}, {node.input(0)}, {node.outputs().begin(), node.outputs().end()}};
-    if (multipliesMatrices(node)) return classifyProduct(std::move(site));
-    if (node.is("Add") || node.is("Sub") || node.is("Mul")) {
-      site.kind = node.is("Mul") ? Site::Mul : Site::Add;
-      site.inputs.push_back(node.input(1));
+    if (survey_.curves.contains(y)) return groupOf(survey_.curves.at(y));
+    LayerGroup group{
+        LayerGroup::Move, {&node}, {node.input(0)}, {node.outputs().begin(), node.outputs().end()}};
+    if (multipliesMatrices(node)) return classifyProduct(std::move(group));
+    const bool multiplies = ops::has(&node, OpDef::Multiplies);
+    if (multiplies || (ops::has(&node, OpDef::Sums) && node.op()->affine)) {
+      group.kind = multiplies ? LayerGroup::Mul : LayerGroup::Add;
+      group.inputs.push_back(node.input(1));
     } else if (node.is("AveragePool")) {
       if (options_.multiplierBits < 8 && !dividesEvenly(node))
         return "its divisor varies, which needs 'multiplier_bits' of 8 or more";
-      site.kind = Site::Average;
+      group.kind = LayerGroup::Average;
     } else if (node.is("GlobalAveragePool")) {
       const TensorType& x = node.input(0)->type();
       if (x.rank() < 3 || !ops::dimProduct(std::span(*x.shape).subspan(2)).known())
         return "a mean needs a fixed image size, which --input-shape gives";
-      site.kind = Site::Mean;
+      group.kind = LayerGroup::Mean;
     } else if (const size_t moved = ops::movedOperands(node); moved > 0) {
-      if (node.is("Pad") && node.input(2) && !isComputable(node.input(2)))
+      if (const auto filler = ops::fillerIndexOf(node);
+          filler && node.input(*filler) && !isComputable(node.input(*filler)))
         return "what it pads with is not constant";
-      site.inputs.assign(node.inputs().begin(), node.inputs().begin() + static_cast<int>(moved));
-      if (isAlias(&node)) site.kind = Site::Alias;
+      group.inputs.assign(node.inputs().begin(), node.inputs().begin() + static_cast<int>(moved));
+      if (isAlias(&node)) group.kind = LayerGroup::Alias;
     } else if (node.is("Resize") || node.is("Upsample")) {
       return "only the nearest pixel can be taken in integers";
     } else {
       return fmt::format("{} has no integer form", node.type());
     }
-    return site;
+    return group;
   }
 
-  std::variant<Site, std::string> classifyProduct(Site site) const {
-    const GraphNode& node = site.first();
+  std::variant<LayerGroup, std::string> classifyProduct(LayerGroup group) const {
+    const GraphNode& node = group.first();
     if (options_.stated && !options_.stated->integers.contains(node.name()))
       return "the model does not quantize its weights";
-    if (!Filters::canDescribe(node)) {
+    if (!analysis::Filters::canDescribe(node)) {
       return isComputable(node.input(1)) ? "it is float64, or has a form with no integer kernel"
                                          : "its weights are not constants";
     }
     if (readsProbabilities(node)) return "it decodes probabilities, which need their small values";
-    site.kind = Site::Product;
+    group.kind = LayerGroup::Product;
     if (const GraphNode* add = biasAfter(node)) {
-      site.layers.push_back(add);
-      site.outputs = {add->output()};
+      group.layers.push_back(add);
+      group.outputs = {add->output()};
     }
-    site.linear = site.outputs[0];
-    return site;
+    group.linear = group.outputs[0];
+    return group;
   }
 
-  std::string objection(const Site& site) const {
-    for (const GraphNode* layer : site.layers) {
-      const auto names = [&](const std::string& pattern) { return isNamedBy(*layer, pattern); };
-      if (std::any_of(options_.keepFloat.begin(), options_.keepFloat.end(), names) &&
-          !isStated(site.outputs[0]))
-        return "--keep-float names it";
+  bool isKeptInFloat(const LayerGroup& group) const {
+    return !isStated(group.outputs[0]) && std::ranges::any_of(group.layers, [&](auto* layer) {
+      return isNamedBy(*layer, options_.keepFloat);
+    });
+  }
+
+  std::string objection(const LayerGroup& group) const {
+    if (isKeptInFloat(group)) return "--keep-float names it";
+    for (const GraphNode* layer : group.layers) {
       if (layer->result()->annotated) return "a quantization annotation names its result";
     }
-    if (site.kind == Site::Alias && isStated(site.outputs[0])) return {};
+    if (group.kind == LayerGroup::Alias && isStated(group.outputs[0])) return {};
     const auto isReady = [&](const Value* x) {
       return integers_.contains(x) || (!options_.stated && isEntry(x));
     };
     const auto hasScale = [&](const Value* x) { return isReady(x) || isComputable(x); };
-    if (!options_.hasData && !std::all_of(site.inputs.begin(), site.inputs.end(), hasScale))
+    if (!options_.hasData && !std::all_of(group.inputs.begin(), group.inputs.end(), hasScale))
       return "the model gives its input no scale, and there is no --calibration";
-    if (site.kind != Site::Product && std::none_of(site.inputs.begin(), site.inputs.end(), isReady))
+    if (group.kind != LayerGroup::Product &&
+        std::none_of(group.inputs.begin(), group.inputs.end(), isReady))
       return "it follows a layer in float";
     return {};
   }
@@ -171,52 +177,53 @@ class Surveyor {
         integers_.contains(node.outputs().empty() ? nullptr : node.output()))
       return;
     auto result = classify(node);
-    Site* site = std::get_if<Site>(&result);
-    const std::string reason = site ? objection(*site) : std::get<std::string>(result);
+    LayerGroup* group = std::get_if<LayerGroup>(&result);
+    const std::string reason = group ? objection(*group) : std::get<std::string>(result);
+    if (group && isKeptInFloat(*group)) kept_.insert(group->layers.begin(), group->layers.end());
     if (!reason.empty()) {
-      for (const GraphNode* layer : site ? site->layers : std::vector{&node})
+      for (const GraphNode* layer : group ? group->layers : std::vector{&node})
         reasons_[layer] = reason;
       return;
     }
-    integers_.insert(site->outputs.begin(), site->outputs.end());
-    survey_.sites.push_back(std::move(*site));
+    integers_.insert(group->outputs.begin(), group->outputs.end());
+    survey_.groups.push_back(std::move(*group));
   }
 
-  /// Whether a site is worth rounding although no layer with weights reads the result.
-  static bool endsWell(const Site& site) {
-    if (site.kind == Site::Table)
-      return site.function && site.function->kind != Activation::Sigmoid;
-    const bool pools = site.first().is("MaxPool") || site.first().is("GlobalMaxPool");
-    return (site.kind != Site::Move || pools) &&
-           std::none_of(site.inputs.begin(), site.inputs.end(), isComputable);
+  /// Whether a group is worth rounding although no layer with weights reads the result.
+  static bool endsWell(const LayerGroup& group) {
+    if (group.kind == LayerGroup::Table)
+      return group.function && group.function->kind != Activation::Sigmoid;
+    const bool pools = group.first().is("MaxPool") || group.first().is("GlobalMaxPool");
+    return (group.kind != LayerGroup::Move || pools) &&
+           std::none_of(group.inputs.begin(), group.inputs.end(), isComputable);
   }
 
   /// What follows the last weights mixes values of unlike ranges, such as boxes and scores.
   void dropWhatLeadsNowhere() {
     std::unordered_set<const Value*> needed;
-    const auto isNeeded = [&](const Site& site) {
-      return site.kind == Site::Product ||
-             std::any_of(site.outputs.begin(), site.outputs.end(),
+    const auto isNeeded = [&](const LayerGroup& group) {
+      return group.kind == LayerGroup::Product ||
+             std::any_of(group.outputs.begin(), group.outputs.end(),
                          [&](const Value* y) { return needed.contains(y) || isStated(y); });
     };
     std::vector<const Value*> lastInputs;
-    for (auto site = survey_.sites.rbegin(); site != survey_.sites.rend(); ++site) {
-      if (isNeeded(*site)) needed.insert(site->inputs.begin(), site->inputs.end());
-      if (site->kind == Site::Product) lastInputs.push_back(site->inputs[0]);
+    for (auto group = survey_.groups.rbegin(); group != survey_.groups.rend(); ++group) {
+      if (isNeeded(*group)) needed.insert(group->inputs.begin(), group->inputs.end());
+      if (group->kind == LayerGroup::Product) lastInputs.push_back(group->inputs[0]);
     }
     integers_.clear();
-    std::erase_if(survey_.sites, [&](const Site& site) {
+    std::erase_if(survey_.groups, [&](const LayerGroup& group) {
       const auto isInteger = [&](const Value* x) { return integers_.contains(x); };
       const bool stays =
-          isNeeded(site) ||
-          (endsWell(site) && std::all_of(site.inputs.begin(), site.inputs.end(), isInteger));
-      if (stays) integers_.insert(site.outputs.begin(), site.outputs.end());
-      for (const GraphNode* layer : site.layers) {
+          isNeeded(group) ||
+          (endsWell(group) && std::all_of(group.inputs.begin(), group.inputs.end(), isInteger));
+      if (stays) integers_.insert(group.outputs.begin(), group.outputs.end());
+      for (const GraphNode* layer : group.layers) {
         if (!stays) reasons_[layer] = "only layers in float read it";
       }
       return !stays;
     });
-    const std::vector<const GraphNode*> early = schedule(lastInputs, {});
+    const std::vector<const GraphNode*> early = executionOrder(lastInputs, {});
     early_.insert(early.begin(), early.end());
   }
 
@@ -227,7 +234,7 @@ class Surveyor {
           (hostOf(*node) && reasons_.contains(hostOf(*node))))
         continue;
       const bool decodes =
-          !early_.contains(node) && !multipliesMatrices(*node) && !reasons_[node].starts_with("--");
+          !early_.contains(node) && !multipliesMatrices(*node) && !kept_.contains(node);
       survey_.floats.push_back(
           {node->name(), layerType(*node),
            decodes ? "it follows the last Conv or Dense, where one scale would not suit all values"
@@ -237,22 +244,22 @@ class Surveyor {
   }
 
   void fuseClamps() {
-    std::vector<Site> sites;
-    std::map<const Value*, size_t> open;  // The sites that can still take a clamp.
-    for (Site& site : survey_.sites) {
-      const auto host = site.kind == Site::Clamp ? open.find(site.inputs[0]) : open.end();
+    std::vector<LayerGroup> groups;
+    std::map<const Value*, size_t> open;  // The groups that can still take a clamp.
+    for (LayerGroup& group : survey_.groups) {
+      const auto host = group.kind == LayerGroup::Clamp ? open.find(group.inputs[0]) : open.end();
       if (host == open.end()) {
-        if (site.kind < Site::Clamp && site.outputs[0]->hasOneUse())
-          open[site.outputs[0]] = sites.size();
-        sites.push_back(std::move(site));
+        if (group.kind < LayerGroup::Clamp && group.outputs[0]->hasOneUse())
+          open[group.outputs[0]] = groups.size();
+        groups.push_back(std::move(group));
         continue;
       }
-      Site& whole = sites[host->second];
-      whole.layers.insert(whole.layers.end(), site.layers.begin(), site.layers.end());
-      whole.outputs = site.outputs;
-      whole.function = site.function;
+      LayerGroup& whole = groups[host->second];
+      whole.layers.insert(whole.layers.end(), group.layers.begin(), group.layers.end());
+      whole.outputs = group.outputs;
+      whole.function = group.function;
     }
-    survey_.sites = std::move(sites);
+    survey_.groups = std::move(groups);
   }
 
   const Model& model_;
@@ -265,6 +272,8 @@ class Surveyor {
   std::unordered_set<const Node*> inCurves_;
   /// Those that an integer layer with weights depends on.
   std::unordered_set<const Node*> early_;
+  /// Those that stay in float because the user asked for it.
+  std::unordered_set<const Node*> kept_;
   std::unordered_map<const Node*, std::string> reasons_;
 };
 
@@ -274,8 +283,10 @@ Survey survey(const Model& model, const SurveyOptions& options) {
   return Surveyor(model, options).run();
 }
 
-bool isNamedBy(const GraphNode& layer, const std::string& pattern) {
-  const auto matches = [&](const std::string& name) { return isLike(name, pattern); };
+bool isNamedBy(const GraphNode& layer, const std::vector<std::string>& patterns) {
+  const auto matches = [&](const std::string& name) {
+    return std::ranges::any_of(patterns, [&](auto& pattern) { return isLike(name, pattern); });
+  };
   return matches(layer.name()) || matches(shownName(layer)) ||
          std::any_of(layer.origins.begin(), layer.origins.end(), matches);
 }
@@ -289,7 +300,8 @@ bool dividesEvenly(const Node& pool) {
 bool isEntry(const Value* value) {
   if (!value) return false;
   const Node* cast = value->producer();
-  return cast ? cast->is("Cast") && isInteger(cast->input(0)->type().dtype) && !isComputable(value)
+  return cast ? ops::has(cast, OpDef::Converts) && isInteger(cast->input(0)->type().dtype) &&
+                    !isComputable(value)
               : GraphValue::of(value)->kind == GraphValue::Kind::Input;
 }
 

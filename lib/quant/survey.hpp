@@ -1,13 +1,15 @@
 // Decides which layers become integer layers, and why the others do not.
 #pragma once
 
+#include "analysis/curves.hpp"
 #include "quant/arithmetic.hpp"
-#include "quant/curves.hpp"
 
 namespace ceras::quant {
 
+using analysis::Curve;
+
 /// The float layers that become one integer layer.
-struct Site {
+struct LayerGroup {
   enum Kind { Product, Add, Mul, Mean, Average, Clamp, Table, Move, Alias };
 
   const GraphNode& first() const { return *layers.front(); }
@@ -32,7 +34,7 @@ struct FloatLayer {
 };
 
 /// What a model that is quantized already says of itself.
-struct Stated {
+struct Prequantized {
   Ranges ranges;
   /// By the name of the layer: its weights, in the order of Filters::rows.
   std::map<std::string, std::vector<float>> integers;
@@ -42,14 +44,14 @@ struct SurveyOptions {
   /// Patterns of the names of layers that stay in float.
   std::vector<std::string> keepFloat;
   /// Null for a float model.
-  const Stated* stated = nullptr;
+  const Prequantized* stated = nullptr;
   bool hasData = true;
   int64_t multiplierBits = 16;
 };
 
 struct Survey {
   /// In the graph's order.
-  std::vector<Site> sites;
+  std::vector<LayerGroup> groups;
   std::vector<FloatLayer> floats;
   /// By their outputs, also those that stay in float.
   std::map<const Value*, Curve> curves;
@@ -57,8 +59,12 @@ struct Survey {
 
 Survey survey(const Model& model, const SurveyOptions& options);
 
-/// Whether the layer, or one that it stands for, has a name like `pattern`.
-bool isNamedBy(const GraphNode& layer, const std::string& pattern);
+/// Whether the layer, or one that it stands for, has a name like one of the patterns.
+bool isNamedBy(const GraphNode& layer, const std::vector<std::string>& patterns);
+/// Such an activation needs no table, since every integer layer has bounds.
+inline bool onlyClamps(const ops::Activation& activation) {
+  return activation.kind == ops::Activation::Relu || activation.kind == ops::Activation::Clip;
+}
 /// Whether every window of an AveragePool divides by the same number.
 bool dividesEvenly(const Node& pool);
 /// Whether it is an input of the model, or integers that have been cast to floats.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/linear.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 
@@ -46,7 +47,7 @@ Quantization describeIntegers(const Model& model, const Calibration* calibration
         Quantization::Layer{node.name(), node.type(), grids.at(node.output())});
     if (!ops::hasAccumulator(node)) continue;
     const OpCall call = callOf(node);
-    const Ints bits = ops::worstCaseBits(ops::weightByOutput(call, node.is("IntConvTranspose")),
+    const Ints bits = ops::worstCaseBits(analysis::LinearLayer::of(&node)->weightByOutput(),
                                          ops::scalingOf(call).bias, Grid::ofInput(call.attrs, 0));
     layer.weightBits = node.attrs().integer("weight_bits");
     layer.worstCaseBits = *std::max_element(bits.begin(), bits.end());

@@ -1,10 +1,12 @@
 // What a model's integer layers need of a circuit.
 #pragma once
 
-#include "quant/calibration.hpp"
+#include "learn/calibration.hpp"
 #include "quant/survey.hpp"
 
 namespace ceras::quant {
+
+using learn::Calibration;
 
 struct Quantization {
   struct Layer {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "report/outcome.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -33,46 +33,39 @@ std::string worstLayersText(const Outcome& outcome, size_t count) {
   std::string text = layers.empty() ? "" : "Layers that add most error\n";
   for (const Accuracy::Signal& layer : layers) {
     text += fmt::format("  '{}': adds noise {:.1f} dB below its signal, and leaves {:.1f} dB\n",
-                        printable(layer.name), decibels(layer.added), layer.snrDb);
+                        printable(layer.name), metrics::decibels(layer.added), layer.snrDb);
   }
   return text;
 }
 
-std::string accuracyJson(const Outcome& outcome) {
+JsonTree accuracyJson(const Outcome& outcome) {
   const Accuracy& accuracy = *outcome.accuracy;
-  const auto percent = [](const std::optional<double>& value) {
-    return value ? fmt::format("{:.6g}", *value) : "null";
+  const auto spellOutput = [](const Accuracy::Signal& signal) -> JsonTree {
+    return {{"name", signal.name}, {"snr_db", std::round(100 * signal.snrDb) / 100}};
   };
-  const auto spell = [](const Accuracy::Signal& signal) {
-    return JsonObject()
-        .addText("name", signal.name)
-        .add("snr_db", fmt::format("{:.2f}", signal.snrDb));
-  };
-  const auto spellOutput = [&](const Accuracy::Signal& output) { return spell(output).str(); };
   const auto spellLayer = [&](const Accuracy::Signal& layer) {
-    return spell(layer).add("added_noise", fmt::format("{:.3g}", layer.added)).str();
+    JsonTree object = spellOutput(layer);
+    object["added_noise"] = withDigits(3, layer.added);
+    return object;
   };
   const auto spellChanged = [](const Accuracy::Changed& sample) {
-    return JsonObject()
-        .add("sample", std::to_string(sample.sample))
-        .addTextIfAny("file", sample.name)
-        .add("before", std::to_string(sample.before))
-        .add("after", std::to_string(sample.after))
-        .add("label", sample.label ? std::to_string(*sample.label) : "null")
-        .str();
+    JsonTree object{{"sample", sample.sample},
+                    {"before", sample.before},
+                    {"after", sample.after},
+                    {"label", orNull(sample.label)}};
+    addIfAny(object, {{"file", sample.name}});
+    return object;
   };
-  return JsonObject()
-      .add("samples", std::to_string(accuracy.samples))
-      .add("agreement", percent(accuracy.agreement))
-      .add("top1_before", percent(accuracy.top1Before))
-      .add("top1_after", percent(accuracy.top1After))
-      .add("judged_by", accuracy.isJudgedByLabels() ? jsonText("top1")
-                        : accuracy.agreement        ? jsonText("agreement")
-                                                    : "null")
-      .add("outputs", jsonList(accuracy.outputs, spellOutput, true))
-      .add("layers", jsonList(outcome.layerErrors, spellLayer, true))
-      .add("changed", jsonList(accuracy.changed, spellChanged, true))
-      .str(true);
+  return {
+      {"samples", accuracy.samples},
+      {"agreement", withDigits(6, accuracy.agreement)},
+      {"top1_before", withDigits(6, accuracy.top1Before)},
+      {"top1_after", withDigits(6, accuracy.top1After)},
+      {"judged_by",
+       accuracy.drop() ? JsonTree(accuracy.isJudgedByLabels() ? "top1" : "agreement") : JsonTree()},
+      {"outputs", jsonList(accuracy.outputs, spellOutput)},
+      {"layers", jsonList(outcome.layerErrors, spellLayer)},
+      {"changed", jsonList(accuracy.changed, spellChanged)}};
 }
 
 }  // namespace ceras

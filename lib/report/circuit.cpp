@@ -2,15 +2,15 @@
 #include <map>
 
 #include "report/outcome.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
 
-using target::Cost;
-using target::Fitting;
-using target::Placement;
+using schedule::Cost;
+using schedule::Fitting;
+using schedule::Placement;
 
 std::string cpuLine(const Placement::Layer& layer, double totalMacs) {
   std::string line = fmt::format("{}: CPU, {}", layer.name, layer.reason);
@@ -27,8 +27,8 @@ std::string leftOnCpu(const Placement& placement) {
   std::string text = "Left on the CPU\n";
   std::map<std::string, size_t> alike;
   for (const Placement::Layer& layer : placement.layers) {
-    if (layer.unit != target::kCpu) continue;
-    const bool minor = layer.macs == 0 && layer.hints.empty() && !layer.rewrittenBy.empty();
+    if (layer.unit != schedule::kCpu) continue;
+    const bool minor = layer.macs == 0 && layer.hints.empty() && layer.isRewritten;
     if (!minor || ++alike[layer.reason] <= kMostAlike) text += cpuLine(layer, placement.totalMacs);
   }
   for (const auto& [reason, count] : alike) {
@@ -39,42 +39,37 @@ std::string leftOnCpu(const Placement& placement) {
   return text;
 }
 
-std::string spellPlacedLayer(const Placement::Layer& layer) {
-  return JsonObject()
-      .addText("name", layer.name)
-      .addText("type", layer.type)
-      .addText("unit", layer.unit)
-      .add("macs", fmt::format("{:.0f}", layer.macs))
-      .addTextIfAny("chain", layer.leader)
-      .addTextIfAny("reason", layer.reason)
-      .addTextIfAny("hint", layer.hints.empty() ? "" : layer.hints[0])
-      .append(layer.intended ? JsonObject().add("intended", "true") : JsonObject())
-      .addTextIfAny("fused_into", layer.host)
-      .str();
+JsonTree spellPlacedLayer(const Placement::Layer& layer) {
+  JsonTree object{{"name", layer.name},
+                  {"type", layer.type},
+                  {"unit", layer.unit},
+                  {"macs", std::round(layer.macs)}};
+  addIfAny(object, {{"chain", layer.leader},
+                    {"reason", layer.reason},
+                    {"hint", layer.hints.empty() ? "" : layer.hints[0]},
+                    {"intended", layer.intended ? JsonTree(true) : JsonTree()},
+                    {"fused_into", layer.host}});
+  return object;
 }
 
-std::string spellTransfer(const Placement::Transfer& transfer) {
-  return JsonObject()
-      .addText("tensor", transfer.tensor)
-      .addText("to", transfer.toCircuit ? "circuit" : "cpu")
-      .add("bytes", fmt::format("{:.0f}", transfer.bytes))
-      .str();
+JsonTree spellTransfer(const Placement::Transfer& transfer) {
+  return {{"tensor", transfer.tensor},
+          {"to", transfer.toCircuit ? "circuit" : "cpu"},
+          {"bytes", std::round(transfer.bytes)}};
 }
 
-std::string spellJob(const Placement::Job& job) {
-  JsonObject tile;
-  for (const auto& [key, side] :
-       {std::pair("images", target::kImages), std::pair("channels", target::kChannels),
-        std::pair("rows", target::kRows)})
-    tile.add(key, listText({job.tile[side].first, job.tile[side].first + job.tile[side].count}));
-  return JsonObject()
-      .addText("layer", job.layer)
-      .addText("unit", job.unit)
-      .add("macs", fmt::format("{:.0f}", job.macs))
-      .add("bytes", std::to_string(job.bytes))
-      .add("buffer_bytes", job.bufferBytes > 0 ? std::to_string(job.bufferBytes) : "null")
-      .append(tile)
-      .str();
+JsonTree spellJob(const Placement::UnitCall& job) {
+  const auto ends = [&](schedule::Side side) {
+    return Ints{job.tile[side].first, job.tile[side].first + job.tile[side].count};
+  };
+  return {{"layer", job.layer},
+          {"unit", job.unit},
+          {"macs", std::round(job.macs)},
+          {"bytes", job.bytes},
+          {"buffer_bytes", job.bufferBytes > 0 ? JsonTree(job.bufferBytes) : JsonTree()},
+          {"images", ends(schedule::kImages)},
+          {"channels", ends(schedule::kChannels)},
+          {"rows", ends(schedule::kRows)}};
 }
 
 std::string changeText(const Cost& before, const Cost& after, bool timed) {
@@ -86,35 +81,26 @@ std::string changeText(const Cost& before, const Cost& after, bool timed) {
                      withCommas(before.bytes), withCommas(after.bytes));
 }
 
-JsonObject changeJson(const Cost& before, const Cost& after, bool timed) {
-  const auto spell = [&](const Cost& cost) {
-    return JsonObject()
-        .add("ms", timed ? fmt::format("{:.6g}", cost.picoseconds / 1e9) : "null")
-        .add("cpu_macs", fmt::format("{:.0f}", cost.cpuMacs))
-        .add("bytes", fmt::format("{:.0f}", cost.bytes))
-        .str();
+JsonTree fittingJson(const Fitting& fitting) {
+  const auto spellCost = [&](const Cost& cost) -> JsonTree {
+    return {{"ms", fitting.timed ? withDigits(6, cost.picoseconds / 1e9) : JsonTree()},
+            {"cpu_macs", std::round(cost.cpuMacs)},
+            {"bytes", std::round(cost.bytes)}};
   };
-  return JsonObject().add("before", spell(before)).add("after", spell(after));
-}
-
-std::string fittingJson(const Fitting& fitting) {
-  const auto wayOf = [&](const Fitting::Way& way) {
-    return JsonObject()
-        .add("rules", jsonList(way.rules, jsonText))
-        .append(changeJson(way.before, way.after, fitting.timed));
+  const auto spellWay = [&](const Fitting::Way& way) -> JsonTree {
+    return {
+        {"rules", way.rules}, {"before", spellCost(way.before)}, {"after", spellCost(way.after)}};
   };
   const auto spellChoice = [&](const Fitting::Choice& choice) {
-    return JsonObject()
-        .add("layers", jsonList(choice.layers, jsonText))
-        .append(wayOf(choice.chosen))
-        .add("rejected",
-             jsonList(choice.rejected, [&](const auto& way) { return wayOf(way).str(); }))
-        .str();
+    JsonTree object{{"layers", choice.layers}};
+    object.update(spellWay(choice.chosen));
+    object["rejected"] = jsonList(choice.rejected, spellWay);
+    return object;
   };
-  return changeJson(fitting.before, fitting.after, fitting.timed)
-      .add("sequences", std::to_string(fitting.sequences))
-      .add("choices", jsonList(fitting.choices, spellChoice, true))
-      .str(true);
+  return {{"before", spellCost(fitting.before)},
+          {"after", spellCost(fitting.after)},
+          {"sequences", fitting.sequences},
+          {"choices", jsonList(fitting.choices, spellChoice)}};
 }
 
 std::string fitSummary(const Fitting& fitting) {
@@ -133,7 +119,7 @@ std::string jobsLine(const Placement& placement) {
   std::set<std::string> layers;
   double bytes = 0;
   int64_t largest = 0;
-  for (const Placement::Job& job : placement.jobs) {
+  for (const Placement::UnitCall& job : placement.jobs) {
     layers.insert(job.layer);
     bytes += static_cast<double>(job.bytes);
     largest = std::max(largest, job.bytes);
@@ -175,7 +161,7 @@ std::string placementText(const Outcome& outcome) {
   std::string text = fmt::format("Placement on {}\n", printable(placement.target));
   if (outcome.fitting) text += fitSummary(*outcome.fitting);
   std::vector<std::string> units = placement.units;
-  units.insert(units.end(), {std::string(target::kFree), std::string(target::kCpu)});
+  units.insert(units.end(), {std::string(schedule::kFree), std::string(schedule::kCpu)});
   for (const std::string& unit : units)
     text += fmt::format("  {}: {}\n", printable(unit), counted(placement.countOn(unit), "layer"));
   // Rounded down, so that 100% means all.
@@ -199,35 +185,26 @@ std::string placementText(const Outcome& outcome) {
                         placement.cpuMs ? "" : ", without the CPU's layers", join(times, " and "));
   }
   if (!placement.complete) text += "  Dynamic sizes are not counted; --input-shape fixes them.\n";
-  return placement.countOn(target::kCpu) > 0 ? text + leftOnCpu(placement) : text;
+  return placement.countOn(schedule::kCpu) > 0 ? text + leftOnCpu(placement) : text;
 }
 
-std::string placementJson(const Outcome& outcome) {
+JsonTree placementJson(const Outcome& outcome) {
   const Placement& placement = *outcome.placement;
-  const auto time = [](const std::optional<double>& ms) {
-    return ms ? fmt::format("{:.6g}", *ms) : "null";
-  };
-  JsonObject fitted;
-  const Fitting none;
-  for (const auto& [rule, count] : (outcome.fitting ? *outcome.fitting : none).counts)
-    fitted.add(rule, std::to_string(count));
-  JsonObject estimate;
-  estimate.add("circuit_ms", time(placement.circuitMs))
-      .add("transfer_ms", time(placement.transferMs));
+  JsonTree estimate{{"circuit_ms", withDigits(6, placement.circuitMs)},
+                    {"transfer_ms", withDigits(6, placement.transferMs)}};
   if (placement.cpuMs)
-    estimate.add("cpu_ms", time(placement.cpuMs)).add("total_ms", time(totalMs(placement)));
-  return JsonObject()
-      .addText("target", placement.target)
-      .add("mac_share", jsonNumber(placement.macShare()))
-      .add("complete", placement.complete ? "true" : "false")
-      .add("transfer_bytes", fmt::format("{:.0f}", placement.transferBytes()))
-      .add("estimate", estimate.str())
-      .add("fitted", fitted.str())
-      .add("fit", outcome.fitting ? fittingJson(*outcome.fitting) : "null")
-      .add("jobs", jsonList(placement.jobs, spellJob, true))
-      .add("layers", jsonList(placement.layers, spellPlacedLayer, true))
-      .add("transfers", jsonList(placement.transfers, spellTransfer, true))
-      .str(true);
+    estimate.update({{"cpu_ms", withDigits(6, placement.cpuMs)},
+                     {"total_ms", withDigits(6, totalMs(placement))}});
+  return {{"target", placement.target},
+          {"mac_share", placement.macShare()},
+          {"complete", placement.complete},
+          {"transfer_bytes", std::round(placement.transferBytes())},
+          {"estimate", estimate},
+          {"fitted", outcome.fitting ? JsonTree(outcome.fitting->counts) : JsonTree::object()},
+          {"fit", outcome.fitting ? fittingJson(*outcome.fitting) : JsonTree()},
+          {"jobs", jsonList(placement.jobs, spellJob)},
+          {"layers", jsonList(placement.layers, spellPlacedLayer)},
+          {"transfers", jsonList(placement.transfers, spellTransfer)}};
 }
 
 }  // namespace ceras

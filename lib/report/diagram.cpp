@@ -160,12 +160,12 @@ void markChanges(Diagram& before, const Diagram& after) {
     box.changed = !box.type.empty() && !untouched.contains(box.name);
 }
 
-void markUnits(Diagram& diagram, const target::Placement& placement) {
+void markUnits(Diagram& diagram, const schedule::Placement& placement) {
   std::unordered_map<std::string_view, Diagram::Box*> boxes;
   for (Diagram::Box& box : diagram.boxes) {
     if (!box.type.empty()) boxes[box.name] = &box;
   }
-  for (const target::Placement::Layer& layer : placement.layers) {
+  for (const schedule::Placement::Layer& layer : placement.layers) {
     const auto box = boxes.find(layer.host.empty() ? layer.name : layer.host);
     if (box == boxes.end()) continue;
     if (!layer.host.empty()) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "support/json.hpp"
-#include "target/placement.hpp"
+#include "schedule/placement.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras {
 
@@ -25,7 +25,7 @@ struct Diagram {
     std::string unit;
     int unitIndex = -1;
     /// For the viewer's inspector.
-    JsonObject facts;
+    JsonTree facts = JsonTree::object();
   };
   struct Arrow {
     size_t from;
@@ -44,7 +44,7 @@ Diagram diagramOf(const Graph& graph);
 /// Marks the layers of `before` that `after` has rewritten or removed.
 void markChanges(Diagram& before, const Diagram& after);
 
-void markUnits(Diagram& diagram, const target::Placement& placement);
+void markUnits(Diagram& diagram, const schedule::Placement& placement);
 
 /// The boxes on the longest path. Graphviz keeps them in line; without that, a model with
 /// branches drifts sideways block by block.

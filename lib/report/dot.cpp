@@ -43,7 +43,7 @@ constexpr size_t kTooltipBytes = 1000;
 std::string_view fillOf(const Diagram::Box& box) {
   constexpr std::array kUnitFills{"#c4e8c2", "#bfdcf5", "#dccbf0", "#bfeae4", "#e8e6b0", "#f3cfe6"};
   if (box.unitIndex >= 0) return kUnitFills.at(box.unitIndex % kUnitFills.size());
-  if (box.unit.starts_with(target::kCpu)) return "#f8c9c0";
+  if (box.unit.starts_with(schedule::kCpu)) return "#f8c9c0";
   return box.changed && box.unit.empty() ? "#ffe2a8" : "";
 }
 

@@ -4,7 +4,7 @@
 #include "data/thumbnail.hpp"
 #include "quant/widths.hpp"
 #include "report/statistics.hpp"
-#include "target/fit.hpp"
+#include "schedule/cost.hpp"
 #include "verify/accuracy.hpp"
 #include "verify/verifier.hpp"
 
@@ -34,9 +34,9 @@ struct Outcome {
   std::vector<data::Thumbnail> changedImages;
   /// On the samples, or else on the calibration data.
   std::vector<Accuracy::Signal> layerErrors;
-  std::shared_ptr<const quant::Quantization> quantization;
-  std::optional<target::Placement> placement;
-  std::shared_ptr<const target::Fitting> fitting;
+  std::optional<quant::Quantization> quantization;
+  std::optional<schedule::Placement> placement;
+  std::optional<schedule::Fitting> fitting;
   /// The failure is that of --require-target.
   bool targetMissed = false;
   /// What was assumed about the data, and what was learned from it.
@@ -57,17 +57,17 @@ std::string warningText(const Outcome& outcome);
 std::string explanationText(const Outcome& outcome);
 /// The parts of the summary and of the report on an outcome that has a placement.
 std::string placementText(const Outcome& outcome);
-std::string placementJson(const Outcome& outcome);
+JsonTree placementJson(const Outcome& outcome);
 /// What --fit chose at each place, and what else it could have.
-std::string fittingText(const target::Fitting& fitting);
+std::string fittingText(const schedule::Fitting& fitting);
 /// The same for its accuracy. `worstLayersText` lists the `count` layers that add most error.
 std::string accuracyText(const Accuracy& accuracy);
 std::string worstLayersText(const Outcome& outcome, size_t count);
-std::string accuracyJson(const Outcome& outcome);
+JsonTree accuracyJson(const Outcome& outcome);
 /// The same for its quantization.
 std::string quantizationText(const quant::Quantization& quantization);
-std::string quantizationJson(const quant::Quantization& quantization);
+JsonTree quantizationJson(const quant::Quantization& quantization);
 /// All of it as JSON; docs/cli.md lists the keys.
-std::string reportJson(const Outcome& outcome);
+JsonTree reportJson(const Outcome& outcome);
 
 }  // namespace ceras

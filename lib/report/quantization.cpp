@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "report/outcome.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -25,19 +26,19 @@ std::string floatLayersText(const std::vector<quant::FloatLayer>& floats) {
   return text;
 }
 
-std::string spellIntegerLayer(const Quantization::Layer& layer) {
-  JsonObject object;
-  object.addText("name", layer.name)
-      .addText("type", layer.type)
-      .add("bits", std::to_string(layer.grid.bits))
-      .add("scale", jsonNumber(layer.grid.scale))
-      .add("zero_point", std::to_string(layer.grid.zero));
-  if (layer.weightBits == 0) return object.str();
-  return object.add("weight_bits", std::to_string(layer.weightBits))
-      .add("accumulator_bits_worst", std::to_string(layer.worstCaseBits))
-      .add("accumulator_bits_seen", layer.seenBits > 0 ? std::to_string(layer.seenBits) : "null")
-      .add("constrained", layer.constrained ? "true" : "false")
-      .str();
+JsonTree spellIntegerLayer(const Quantization::Layer& layer) {
+  JsonTree object{{"name", layer.name},
+                  {"type", layer.type},
+                  {"bits", layer.grid.bits},
+                  {"scale", shortest(layer.grid.scale)},
+                  {"zero_point", layer.grid.zero}};
+  if (layer.weightBits == 0) return object;
+  object.update(
+      {{"weight_bits", layer.weightBits},
+       {"accumulator_bits_worst", layer.worstCaseBits},
+       {"accumulator_bits_seen", layer.seenBits > 0 ? JsonTree(layer.seenBits) : JsonTree()},
+       {"constrained", layer.constrained}});
+  return object;
 }
 
 }  // namespace
@@ -68,20 +69,14 @@ std::string quantizationText(const Quantization& quantization) {
          floatLayersText(quantization.floats);
 }
 
-std::string quantizationJson(const Quantization& quantization) {
-  const auto spellFloat = [](const quant::FloatLayer& layer) {
-    return JsonObject()
-        .addText("name", layer.name)
-        .addText("type", layer.type)
-        .addText("reason", layer.reason)
-        .str();
+JsonTree quantizationJson(const Quantization& quantization) {
+  const auto spellFloat = [](const quant::FloatLayer& layer) -> JsonTree {
+    return {{"name", layer.name}, {"type", layer.type}, {"reason", layer.reason}};
   };
-  return JsonObject()
-      .add("arithmetic", quantization.arithmetic.json())
-      .add("weight_bytes", fmt::format("{:.0f}", quantization.weightBytes))
-      .add("layers", jsonList(quantization.layers, spellIntegerLayer, true))
-      .add("float_layers", jsonList(quantization.floats, spellFloat, true))
-      .str(true);
+  return {{"arithmetic", quantization.arithmetic.json()},
+          {"weight_bytes", std::round(quantization.weightBytes)},
+          {"layers", jsonList(quantization.layers, spellIntegerLayer)},
+          {"float_layers", jsonList(quantization.floats, spellFloat)}};
 }
 
 }  // namespace ceras

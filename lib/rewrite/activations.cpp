@@ -55,7 +55,7 @@ void joinActivations(Model& model) {
     for (GraphNode& node : graph.nodes()) {
       if (node.erased()) continue;
       const GraphNode* host = hostOf(node);
-      if (node.rewrittenBy.empty() && node.outputs().size() == 1 && node.result()->fused)
+      if (!node.isRewritten() && node.outputs().size() == 1 && node.result()->fused)
         node.origins.clear();
       if (!host) continue;
       GraphNode& layer = graph.edit(*host);

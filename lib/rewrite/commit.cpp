@@ -198,7 +198,7 @@ void StagedPatch::redirect(const Replacement& replacement) {
   graph_.replaceUses(&old, value);
 }
 
-void StagedPatch::commit(const std::string& pass) {
+void StagedPatch::commit(const std::string& pass, RuleId rule) {
   committed_ = true;
   std::set<const Value*> newWeights;
   for (const Value* value : unnamed_) {
@@ -211,10 +211,11 @@ void StagedPatch::commit(const std::string& pass) {
   }
   for (const Value* weight : newWeights) graph_.releaseIfUnused(weight);
   candidates.insert(candidates.end(), nodes_.begin(), nodes_.end());
-  inheritOrigins(eraseDead(graph_, std::move(candidates)), pass);
+  inheritOrigins(eraseDead(graph_, std::move(candidates)), pass, rule);
 }
 
-void StagedPatch::inheritOrigins(const std::vector<GraphNode*>& erased, const std::string& pass) {
+void StagedPatch::inheritOrigins(const std::vector<GraphNode*>& erased, const std::string& pass,
+                                 RuleId rule) {
   std::erase_if(nodes_, [](const GraphNode* node) { return node->erased(); });
   if (nodes_.empty()) return;
   std::map<std::string_view, GraphNode*> byName;
@@ -228,12 +229,11 @@ void StagedPatch::inheritOrigins(const std::vector<GraphNode*>& erased, const st
   }
   for (GraphNode* node : nodes_) {
     if (node->origins.empty()) node->origins.insert(rootOrigin);
-    node->rewrittenBy = pass;
+    node->markRewrittenBy(pass, rule);
     if (!hostOf(*node)) continue;
     GraphNode& host = graph_.edit(*hostOf(*node));
-    if (host.origins.empty()) host.origins.insert(host.name());
+    host.markRewrittenBy(pass, rule);
     host.origins.insert(node->origins.begin(), node->origins.end());
-    host.rewrittenBy = pass;
   }
 }
 

@@ -29,7 +29,7 @@ class StagedPatch {
   const Value* annotationAtStake(bool approximate) const;
 
   /// Redirects the readers, and erases what is dead then. The new nodes are credited to `pass`.
-  void commit(const std::string& pass);
+  void commit(const std::string& pass, RuleId rule = nullptr);
 
  private:
   StagedPatch(const Model& model, Graph& graph, GraphNode& root)
@@ -37,7 +37,7 @@ class StagedPatch {
   Values stage(Patch::Addition& addition, const Values& operands);
   const Value* resolve(const Patch::Ref& ref) const;
   void redirect(const Replacement& replacement);
-  void inheritOrigins(const std::vector<GraphNode*>& erased, const std::string& pass);
+  void inheritOrigins(const std::vector<GraphNode*>& erased, const std::string& pass, RuleId rule);
 
   const Model& model_;
   Graph& graph_;

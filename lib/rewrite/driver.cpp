@@ -44,30 +44,27 @@ class RuleSet {
 
 class Driver {
  public:
-  Driver(Model& model, PipelineObserver& observer, Bound bound)
+  Driver(Model& model, PipelineObserver& observer, const Maker& maker)
       : model_(model),
         observer_(observer),
-        budget_(bound == Bound::ByRules ? SIZE_MAX
-                                        : kRewritesPerNode * countNodes(model.graph) + 1000) {}
+        maker_(maker),
+        budget_(maker.author == Author::Program ? mostRewritesOf(model) : SIZE_MAX) {}
 
   /// Returns whether anything changed.
   bool run(const Pass& pass, PassRecord& record) {
     pass_ = &pass;
     record_ = &record;
     const size_t before = record.rewrites;
-    if (!pass.seesActivationsApart) joinActivations(model_);
     for (size_t last = SIZE_MAX; last != record.rewrites;) {
       if (pass.removesDeadCode) record.rewrites += removeDeadCode(model_);
       last = record.rewrites;
       record.remarks.clear();
       sweep(model_.graph);
     }
-    if (!pass.seesActivationsApart) splitActivations(model_);
     return record.rewrites != before;
   }
 
  private:
-  static constexpr size_t kRewritesPerNode = 20;
   /// Rules that fire this close to the end of the budget are named as the culprits.
   static constexpr size_t kLastRewrites = 100;
 
@@ -130,7 +127,7 @@ class Driver {
     } catch (const Error& error) {
       fail<CheckFailed>("{}: {}", culprit(rule, node), error.what());
     }
-    const PendingRewrite pending{*pass_, rule, node, layer, *staged};
+    const PendingRewrite pending{*pass_, rule, node, layer, *staged, maker_.author};
     if (std::optional<Refusal> harm = harmOf(*staged, rule)) {
       observer_.turnedDown(pending, *harm);
       staged.reset();
@@ -143,16 +140,14 @@ class Driver {
            join(std::vector(stillFiring_.begin(), stillFiring_.end()), ", "));
     }
     observer_.beforeCommit(pending);
-    staged->commit(pass_->name);
-    for (GraphNode* added : staged->nodes()) {
-      if (pass_->seesActivationsApart) splitActivation(model_, graph, *added);
-    }
+    staged->commit(pass_->name, maker_.id);
+    for (GraphNode* added : staged->nodes()) splitActivation(model_, graph, *added);
     ++record_->rewrites;
     return true;
   }
 
   std::string culprit(const Rule& rule, const GraphNode& node) const {
-    return fmt::format("{} at {}", nameOf(*pass_, rule), node.describe());
+    return fmt::format("{} at {}", nameOf(*pass_, rule, maker_.author), node.describe());
   }
 
   void remark(const Node& node, Refusal refusal) {
@@ -162,6 +157,7 @@ class Driver {
 
   Model& model_;
   PipelineObserver& observer_;
+  Maker maker_;
   size_t budget_;
   size_t staged_ = 0;  // Even a patch that is turned down leaves erased nodes behind.
   const Pass* pass_ = nullptr;
@@ -187,26 +183,30 @@ PassRecord& recordOf(std::vector<PassRecord>& records, const std::string& pass) 
   return records.back();
 }
 
-std::string nameOf(const Pass& pass, const Rule& rule) {
-  return pass.name == "rule " + rule.name
-             ? fmt::format("rule '{}'", rule.name)
-             : fmt::format("pass '{}' (rule '{}')", pass.name, rule.name);
+std::string nameOf(const Pass& pass, const Rule& rule, Author author) {
+  return author == Author::Program ? fmt::format("pass '{}' (rule '{}')", pass.name, rule.name)
+                                   : fmt::format("rule '{}'", rule.name);
 }
 
-void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
-                 std::vector<PassRecord>& records, Bound bound) {
-  for (const Stage& stage : stages) {
-    observer.beforeStage(model, stage);
-    Driver driver(model, observer, bound);
-    const Pass* settled = nullptr;  // The last to change anything, so it has nothing left to do.
-    for (size_t next = 0; next < stage.size();) {
-      const Pass& pass = *stage[next++];
-      if (&pass == settled || !driver.run(pass, recordOf(records, pass.name))) continue;
-      makeNamesUnique(model.graph);
-      checkAfter(pass, model.graph);
-      settled = &pass;
-      next = 0;
-    }
+size_t mostRewritesOf(const Model& model) {
+  // Far more than any built-in pass needs; the spare ones are for inlining into a tiny graph.
+  constexpr size_t kForEachNode = 20;
+  constexpr size_t kSpare = 1000;
+  return kForEachNode * countNodes(model.graph) + kSpare;
+}
+
+void runStage(Model& model, const Stage& stage, PipelineObserver& observer,
+              std::vector<PassRecord>& records, const Maker& maker) {
+  observer.beforeStage(model, stage);
+  Driver driver(model, observer, maker);
+  const Pass* settled = nullptr;  // The last to change anything, so it has nothing left to do.
+  for (size_t next = 0; next < stage.size();) {
+    const Pass& pass = *stage[next++];
+    if (&pass == settled || !driver.run(pass, recordOf(records, pass.name))) continue;
+    makeNamesUnique(model.graph);
+    checkAfter(pass, model.graph);
+    settled = &pass;
+    next = 0;
   }
 }
 
@@ -235,7 +235,7 @@ Stage exactPasses(const PassRegistry& registry) {
 }
 
 bool Pass::approximate() const {
-  return learns ||
+  return wholeModelApproximates ||
          std::any_of(rules.begin(), rules.end(), [](const Rule& rule) { return rule.approximate; });
 }
 

@@ -17,11 +17,15 @@ class CheckFailed : public std::runtime_error {
 /// before it have nothing left to do.
 using Stage = std::vector<const Pass*>;
 
-/// For messages. A user's rule is a pass by itself.
-std::string nameOf(const Pass& pass, const Rule& rule);
-
 /// Who wrote a rule decides how far it is trusted.
 enum class Author { Program, RuleLibrary, User };
+
+/// Whose rules a stage has. Those of a file are a pass each, and stop themselves if they never end.
+struct Maker {
+  Author author = Author::Program;
+  /// What the new layers get as GraphNode::madeBy.
+  RuleId id = nullptr;
+};
 
 /// A rewrite that is staged but not committed.
 struct PendingRewrite {
@@ -34,6 +38,9 @@ struct PendingRewrite {
   Author author = Author::Program;
 };
 
+/// For messages.
+std::string nameOf(const Pass& pass, const Rule& rule, Author author);
+
 /// A change that a whole-model step makes in place, since no one patch can express it.
 struct Edit {
   /// Takes a patch that gives a layer's results as the edit would. It is never committed.
@@ -42,7 +49,7 @@ struct Edit {
   Effect effect;
   std::string pass;
   std::string rule;
-  /// Shows the prover each layer that the edit touches. An approximation needs none.
+  /// Shows the prover each layer that the edit changes by no more than rounding.
   std::function<void(const Prover&)> prove;
 };
 
@@ -75,12 +82,12 @@ struct PassRecord {
 /// Adds one if there is none.
 PassRecord& recordOf(std::vector<PassRecord>& records, const std::string& pass);
 
-/// Who stops rules that never end.
-enum class Bound { ByDriver, ByRules };
+/// Rules that rewrite a model more often than this are taken to be endless.
+size_t mostRewritesOf(const Model& model);
 
-/// Runs the stages' rules in order. `records` gets one entry for each pass, even if a check throws.
-void runPipeline(Model& model, const std::vector<Stage>& stages, PipelineObserver& observer,
-                 std::vector<PassRecord>& records, Bound bound = Bound::ByDriver);
+/// Runs the stage's rules. `records` gets one entry for each pass, even if a check throws.
+void runStage(Model& model, const Stage& stage, PipelineObserver& observer,
+              std::vector<PassRecord>& records, const Maker& maker = {});
 
 /// The remarks on layers that are still in the model, each reason once.
 std::vector<Remark> standingRemarks(const Model& model, const std::vector<PassRecord>& records);

@@ -6,6 +6,7 @@
 #include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/facts.hpp"
 #include "ops/window.hpp"
 
 namespace ceras::rules {
@@ -28,10 +29,10 @@ Datum omittedOperand(const Node& node, const std::string& name) {
 
 Datum statedAttribute(const Node& node, const std::string& name) {
   if (const auto window = name == "pads" && node.op() ? ops::Window::of(node) : std::nullopt;
-      window && !node.is("ConvTranspose"))
+      window && ops::has(&node, OpDef::Slides))
     return listOf(window->pads);
   if (name == "pads" && node.op() && node.attrs().has("auto_pad") && !node.attrs().has(name) &&
-      !node.is("ConvTranspose"))
+      ops::has(&node, OpDef::Slides))
     fail<Unsupported>("the padding of '{}' is not known; --input-shape may fix it", node.name());
   if (const Attribute* attribute = node.attrs().find(name))
     return Datum::ofAttribute(attribute->value);

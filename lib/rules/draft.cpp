@@ -8,7 +8,7 @@
 #include "rewrite/activations.hpp"
 #include "rewrite/driver.hpp"
 #include "rules/rule.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras::rules {
@@ -109,13 +109,10 @@ Draft draftRule(const Model& model, const std::vector<std::string>& layers) {
   }
   const std::vector<std::string> lines = PatternWriter(std::move(members)).write(*chosen.back());
   const std::string name = lowered(join(types, "-"));
-  const std::string rule =
-      JsonObject()
-          .addText("name", name)
-          .add("match", lines.size() == 1 ? jsonText(lines[0]) : jsonList(lines, jsonText, true))
-          .addText("fuse", (types.size() == 1 ? "My" : "") + join(types, ""))
-          .str(true);
-  return {name, fmt::format("{{\"rules\": [{}]}}\n", rule)};
+  const JsonTree rule{{"name", name},
+                      {"match", lines.size() == 1 ? JsonTree(lines[0]) : JsonTree(lines)},
+                      {"fuse", (types.size() == 1 ? "My" : "") + join(types, "")}};
+  return {name, jsonFile({{"rules", JsonTree::array({rule})}}, [](auto&&...) { return true; })};
 }
 
 std::vector<Trial> tryRules(const Model& model, std::string_view text, const std::string& name) {

@@ -1,5 +1,4 @@
 // A rule file as a pass: each rule in turn, with its expected count and a word if it does nothing.
-#include "rewrite/context.hpp"
 #include "rules/rule.hpp"
 #include "support/text.hpp"
 
@@ -13,10 +12,13 @@ std::string nearestMiss(const UserRule& rule, const RuleLog& log) {
                            : "";
 }
 
-void applyFile(const RuleFile& file, PassContext& context) {
+}  // namespace
+
+void applyFile(const std::string& pathOrName, Rewriter& rewriter) {
+  const RuleFile file = loadRules(pathOrName, rewriter.model());
   std::vector<std::string> idle;
   for (const UserRule& rule : file.rules) {
-    const RuleLog log = applyRule(rule, context.model, *context.observer, context.log.records);
+    const RuleLog log = applyRule(rule, rewriter);
     if (rule.expected && *rule.expected != std::ssize(log.sites)) {
       fail<CheckFailed>("{} expects {} matches, but has {}{}", rule.origin, *rule.expected,
                         log.sites.size(),
@@ -27,15 +29,7 @@ void applyFile(const RuleFile& file, PassContext& context) {
   }
   // The rules of one library entry are spellings of one idea, so most have nothing to do.
   if (idle.size() == file.rules.size() || !file.rules[0].isFromLibrary)
-    context.log.warnings.insert(context.log.warnings.end(), idle.begin(), idle.end());
-}
-
-}  // namespace
-
-Pass rulesPass(const std::string& pathOrName) {
-  return {.name = "rules", .wholeModel = [pathOrName](PassContext& context) {
-            applyFile(loadRules(pathOrName, context.model), context);
-          }};
+    std::ranges::move(idle, std::back_inserter(rewriter.log.warnings));
 }
 
 }  // namespace ceras::rules

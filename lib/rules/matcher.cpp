@@ -57,7 +57,7 @@ class Pattern::Search {
 
   bool layer(const Expr& call, const Value* value, const Next& next) {
     const Node* node = value->producer();
-    if (node && node->is("Identity") && call.text != "Identity" && !match_.nodes.empty())
+    if (node && ops::has(node, OpDef::Alias) && call.text != "Identity" && !match_.nodes.empty())
       return within(*node, [&] { return layer(call, node->input(0), next); });
     if (!node || !hasType(*node, call.text)) {
       if (match_.nodes.empty()) return false;

@@ -1,11 +1,13 @@
 #include "rules/operators.hpp"
 
+#include "analysis/bodies.hpp"
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "rules/interpreter.hpp"
 #include "rules/json_source.hpp"
 #include "rules/shader.hpp"
 #include "support/files.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras::rules {
 namespace {
@@ -72,11 +74,10 @@ AttrValue readParameter(const Json& json) {
   return list;
 }
 
-std::string spellParameter(const AttrValue& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return jsonText(*text);
-  if (const auto* number = std::get_if<float>(&value)) return jsonNumber(*number);
-  return jsonList(std::get<std::vector<float>>(value),
-                  [](float number) { return jsonNumber(number); });
+JsonTree spellParameter(const AttrValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* number = std::get_if<float>(&value)) return shortest(*number);
+  return jsonList(std::get<std::vector<float>>(value), shortest);
 }
 
 void defineByBody(CustomOperator& custom, const std::shared_ptr<const Body>& body) {
@@ -94,6 +95,12 @@ void defineByBody(CustomOperator& custom, const std::shared_ptr<const Body>& bod
         evaluate(graph.outputs(), std::move(bindings), {.portable = call.portable});
     if (!evaluation.gaps.empty()) fail<Unsupported>("{}", evaluation.gaps[0].message);
     return evaluation.results;
+  };
+  custom.op.routes = [body](const OpCall& call, const Types&) {
+    return analysis::routesThrough(body->instantiate(call, kBodyOpset));
+  };
+  custom.op.traitsOf = [body](const OpCall& call) {
+    return analysis::traitsOf(body->instantiate(call, kBodyOpset));
   };
   custom.op.macsPerElement = [body](const OpCall& call, const Types& results) {
     const Graph graph = body->instantiate(call, kBodyOpset);
@@ -115,12 +122,12 @@ std::shared_ptr<const CustomOperator> readOperator(const Json& json, const std::
   if (body->inputs.empty()) fail("it needs an input");
   for (const std::string& input : body->inputs) op.operands.push_back(ops::operand(input));
   std::vector<std::string> names = body->inputs;
-  JsonObject parameters;
+  JsonTree parameters;
   ifPresent(json, "params", [&](const Json& params) {
     for (const auto& [name, value] : params.object()) {
       if (name.starts_with("activation")) fail("the name '{}' is reserved", name);
       op.attrs.push_back({name, readParameter(value)});
-      parameters.add(name, spellParameter(op.attrs.back().value));
+      addKey(parameters, name, spellParameter(op.attrs.back().value));
       names.push_back(name);
     }
   });
@@ -133,12 +140,11 @@ std::shared_ptr<const CustomOperator> readOperator(const Json& json, const std::
   defineByBody(*custom, body);
   readShader(json, path, vocabulary, *custom);
 
-  JsonObject spelled;
-  spelled.addText("name", op.name).add("inputs", jsonList(body->inputs, jsonText));
-  if (!parameters.empty()) spelled.add("params", parameters.str());
-  spelled.add("body", jsonList(readLines(json.at("body")), jsonText));
-  custom->meaning = spelled.str();
-  custom->json = spelled.append(spellShader(json, *custom)).str();
+  JsonTree spelled{{"name", op.name}, {"inputs", body->inputs}};
+  addIfAny(spelled, {{"params", parameters}, {"body", readLines(json.at("body"))}});
+  custom->meaning = jsonLine(spelled);
+  addShader(spelled, json, *custom);
+  custom->json = jsonLine(spelled);
   for (const auto& earlier : vocabulary.custom) {
     size_t calls = 0;
     for (const Expr& statement : body->statements) calls += countCalls(statement, earlier->op.name);

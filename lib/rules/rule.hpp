@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "rewrite/driver.hpp"
+#include "rewrite/rewriter.hpp"
 #include "rules/matcher.hpp"
 
 namespace ceras::rules {
@@ -28,6 +28,10 @@ struct UserRule {
   bool approximate = false;
   /// Where it cannot be built it is skipped. For a user's rule that is an error.
   bool isFromLibrary = false;
+  /// Rules that are variants of one take each other's results for their own.
+  RuleId family = nullptr;
+
+  RuleId id() const { return family ? family : this; }
 };
 
 struct RuleFile {
@@ -58,8 +62,6 @@ struct RuleLog {
   std::string nearestLayer;
 };
 
-inline std::string passName(const UserRule& rule) { return "rule " + rule.name; }
-
 struct Application {
   /// Is asked about the layers of each match, the root first. Null takes all.
   std::function<bool(const std::vector<const Node*>&)> takes;
@@ -68,13 +70,11 @@ struct Application {
 };
 
 /// Runs the rule as a pass of its own. Throws Error for a rule that would never end.
-RuleLog applyRule(const UserRule& rule, Model& model, PipelineObserver& observer,
-                  std::vector<PassRecord>& records, const Application& how = {});
+RuleLog applyRule(const UserRule& rule, Rewriter& rewriter, const Application& how = {});
 /// The same, with no check and no record.
 RuleLog applyRule(const UserRule& rule, Model& model, const Application& how = {});
 
-/// --rules: its whole-model step loads the file, or the library's rules of that name, and applies
-/// each in turn.
-Pass rulesPass(const std::string& pathOrName);
+/// --rules: loads the file, or the library's rules of that name, and applies each in turn.
+void applyFile(const std::string& pathOrName, Rewriter& rewriter);
 
 }  // namespace ceras::rules

@@ -91,32 +91,23 @@ class Offspring {
 /// One run of a rule. It hears from the driver which of its patches are committed.
 class RuleRunner : PipelineObserver {
  public:
-  RuleRunner(const UserRule& rule, Model& model, PipelineObserver& observer, const Application& how)
-      : rule_(rule),
-        model_(model),
-        vocabulary_(vocabularyOf(model)),
-        observer_(observer),
-        how_(how) {}
+  RuleRunner(const UserRule& rule, Rewriter& rewriter, const Application& how)
+      : rule_(rule), rewriter_(rewriter), vocabulary_(vocabularyOf(rewriter.model())), how_(how) {}
 
-  RuleLog run(std::vector<PassRecord>& records) {
-    const Pass pass{.name = passName(rule_),
+  RuleLog run() {
+    const Pass pass{.name = "rule " + rule_.name,
                     .rules = {{.name = rule_.name,
                                .rewrite = [this](const Node& root) { return rewrite(root); },
-                               .approximate = rule_.approximate}},
-                    .seesActivationsApart = true};
-    runPipeline(model_, {{&pass}}, *this, records, Bound::ByRules);
+                               .approximate = rule_.approximate}}};
+    rewriter_.runRules(
+        {&pass}, {rule_.isFromLibrary ? Author::RuleLibrary : Author::User, rule_.id()}, this);
     return std::move(log_);
   }
 
  private:
   static constexpr int kWholeMatch = 1'000'000;
 
-  void beforeStage(const Model& model, const Stage& stage) override {
-    observer_.beforeStage(model, stage);
-  }
-  void beforeCommit(const PendingRewrite& rewrite) override {
-    observer_.beforeCommit({rewrite.pass, rewrite.rule, rewrite.root, rewrite.layer, rewrite.patch,
-                            rule_.isFromLibrary ? Author::RuleLibrary : Author::User});
+  void beforeCommit(const PendingRewrite& /*rewrite*/) override {
     log_.sites.push_back(std::move(site_));
   }
   void turnedDown(const PendingRewrite& rewrite, const Refusal& refusal) override {
@@ -135,12 +126,11 @@ class RuleRunner : PipelineObserver {
       return withContext([&] { return rule_.origin; },
                          [&] { offspring_->count(root, replacement); });
     if (std::exchange(ends_, true)) return;
-    Model copy = model_.clone();
-    PipelineObserver nobody;
-    std::vector<PassRecord> records;
-    RuleRunner rehearsal(rule_, copy, nobody, how_);
+    Model copy = rewriter_.model().clone();
+    Rewriter unchecked(copy);
+    RuleRunner rehearsal(rule_, unchecked, how_);
     rehearsal.offspring_.emplace();
-    rehearsal.run(records);
+    rehearsal.run();
   }
 
   Rewrite rewrite(const Node& root) {
@@ -168,7 +158,7 @@ class RuleRunner : PipelineObserver {
     if (!matched) noteMiss(root, miss);
     if (matched && std::holds_alternative<Refusal>(result))
       noteMiss(root, {kWholeMatch + 2, std::get<Refusal>(result).reason});
-    if (matched && built_ && GraphNode::of(root).rewrittenBy == passName(rule_))
+    if (matched && built_ && GraphNode::of(root).madeBy == rule_.id())
       expectToEnd(GraphNode::of(root), *built_);
     built_.reset();
     return result;
@@ -295,9 +285,8 @@ class RuleRunner : PipelineObserver {
   }
 
   const UserRule& rule_;
-  Model& model_;
+  Rewriter& rewriter_;
   Vocabulary vocabulary_;
-  PipelineObserver& observer_;
   const Application& how_;
   RuleLog log_;
   /// The layers of the last match, and what replaces them.
@@ -310,15 +299,13 @@ class RuleRunner : PipelineObserver {
 
 }  // namespace
 
-RuleLog applyRule(const UserRule& rule, Model& model, PipelineObserver& observer,
-                  std::vector<PassRecord>& records, const Application& how) {
-  return RuleRunner(rule, model, observer, how).run(records);
+RuleLog applyRule(const UserRule& rule, Rewriter& rewriter, const Application& how) {
+  return RuleRunner(rule, rewriter, how).run();
 }
 
 RuleLog applyRule(const UserRule& rule, Model& model, const Application& how) {
-  PipelineObserver nobody;
-  std::vector<PassRecord> records;
-  return applyRule(rule, model, nobody, records, how);
+  Rewriter unchecked(model);
+  return applyRule(rule, unchecked, how);
 }
 
 }  // namespace ceras::rules

@@ -5,6 +5,8 @@
 #include "ops/shader.hpp"
 #include "rules/json_source.hpp"
 #include "support/files.hpp"
+#include "support/json_tree.hpp"
+#include "support/saved_text.hpp"
 
 namespace ceras::rules {
 namespace {
@@ -124,18 +126,16 @@ void readShader(const Json& json, const std::string& path, const Vocabulary& voc
   };
 }
 
-JsonObject spellShader(const Json& json, const CustomOperator& custom) {
-  JsonObject keys;
+void addShader(JsonTree& keys, const Json& json, const CustomOperator& custom) {
   for (const char* key : {"wgsl", "dispatch"})
-    ifPresent(json, key, [&](const Json& text) { keys.addText(key, text.text()); });
-  JsonObject shapes;
+    ifPresent(json, key, [&](const Json& text) { keys[key] = text.text(); });
   for (size_t i = 0; json.find("shapes") && i < custom.shapes.size(); ++i) {
-    shapes.add(custom.op.operands[i].name, jsonList(custom.shapes[i], [](const std::string& axis) {
-                 return fixedSize(axis) ? axis : jsonText(axis);
-               }));
+    keys["shapes"][custom.op.operands[i].name] =
+        jsonList(custom.shapes[i], [](const std::string& axis) {
+          return fixedSize(axis) ? JsonTree(*fixedSize(axis)) : JsonTree(axis);
+        });
   }
-  if (!shapes.empty()) keys.add("shapes", shapes.str());
-  return keys.addTextIfAny("wgsl_source", custom.shaderSource);
+  addIfAny(keys, {{"wgsl_source", custom.shaderSource}});
 }
 
 }  // namespace ceras::rules

@@ -13,6 +13,6 @@ void readShader(const Json& json, const std::string& path, const Vocabulary& voc
                 CustomOperator& custom);
 
 /// The same keys, with the shader itself, for a saved model.
-JsonObject spellShader(const Json& json, const CustomOperator& custom);
+void addShader(JsonTree& keys, const Json& json, const CustomOperator& custom);
 
 }  // namespace ceras::rules

@@ -12,7 +12,7 @@ class InterpretedSession : public Session {
  public:
   InterpretedSession(Model model, const PlanOptions& options) : model_(std::move(model)) {
     joinActivations(model_);
-    for (const GraphNode* node : schedule(model_.graph.outputs(), {})) {
+    for (const GraphNode* node : executionOrder(model_.graph.outputs(), {})) {
       const auto assigned = options.assignments.find(node->name());
       indices_[node] = layers_.size();
       layers_.push_back({node->name(), layerType(*node), macsOf(*node).value_or(0),

@@ -50,7 +50,7 @@ class ArrayScope {
 
 /// The nodes that the outputs need, in the graph's own order.
 Chain neededNodes(const Graph& graph) {
-  const Chain scheduled = schedule(graph.outputs(), {});
+  const Chain scheduled = executionOrder(graph.outputs(), {});
   const std::unordered_set<const GraphNode*> needed(scheduled.begin(), scheduled.end());
   Chain nodes;
   for (const GraphNode& node : graph.nodes()) {
@@ -133,7 +133,7 @@ class Planner {
     layer_ = {.name = chain[0]->name(), .unit = assignment.unit};
     if (!assignment.leader.empty()) beginCircuit(chain, assignment.call);
     for (const GraphNode* node : chain) {
-      if (node == chain[0] || !node->is("Identity"))
+      if (node == chain[0] || !ops::has(node, OpDef::Alias))
         layer_.type += (layer_.type.empty() ? "" : "+") + layerType(*node);
       recordedLayer_ = assignmentOf(*node).layer;
       addNode(*node, top_);
@@ -200,7 +200,7 @@ class Planner {
     if (!node.op()) return branch(node, operands[0], scope);
     // The driver is told of an operator, and not of what its body is made of.
     const bool recorded =
-        recorder_ && depth_ == 0 && !allConstant(operands) && !node.is("Identity");
+        recorder_ && depth_ == 0 && !allConstant(operands) && !ops::has(&node, OpDef::Alias);
     ++depth_;
     Arrays results = apply(node, operands);
     --depth_;
@@ -275,7 +275,7 @@ class Planner {
     return onHost(node, operands, types);
   }
 
-  Arrays onKernels(const ops::Lowered& lowered, const ops::Site& site) {
+  Arrays onKernels(const ops::Lowered& lowered, const ops::CallSite& site) {
     try {
       return lowered.lower(site);
     } catch (const plan::NeedsValues&) {

@@ -29,7 +29,7 @@ int64_t mostSessions(const plan::Plan& plan) {
 Model partOf(const Model& model, const Values& inputs, const Values& outputs) {
   Bindings known;
   for (const Value* input : inputs) known[input] = {};
-  return model.withGraph(Graph::of(schedule(outputs, known), inputs, outputs));
+  return model.withGraph(Graph::of(executionOrder(outputs, known), inputs, outputs));
 }
 
 Model partOf(const Model& model, const Values& outputs) {

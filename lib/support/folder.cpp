@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "support/hash.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -84,9 +84,9 @@ std::vector<std::string> OutputFolder::written() const {
 }
 
 void OutputFolder::commit() {
-  JsonObject list;
-  for (const auto& [name, hash] : after_) list.addText(name, hash);
-  files_.emplace_back(path_ + std::string(kListName)).write(list.str(true) + "\n");
+  JsonTree list = JsonTree::object();
+  for (const auto& [name, hash] : after_) addKey(list, name, hash);
+  files_.emplace_back(path_ + std::string(kListName)).write(jsonFile(list));
   files_.back().finish();
   const Uninterrupted section;
   for (OutputFile& file : files_) file.commit();

@@ -1,73 +1,107 @@
 #include "support/json.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <deque>
 #include <limits>
+#include <sstream>
 #include <unordered_set>
 
-#include <rapidjson/document.h>
-#include <rapidjson/encodedstream.h>
-#include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
-
+#include "support/json_tree.hpp"
+#include "support/saved_text.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
 namespace {
 
-namespace rj = rapidjson;
-
-const rj::Value& valueOf(const std::shared_ptr<const void>& value) {
-  return *static_cast<const rj::Value*>(value.get());
-}
-
-std::string_view viewOf(const rj::Value& text) {
-  return {text.GetString(), text.GetStringLength()};
-}
-
-/// A document that refuses repeated keys and deep nesting, and reads numbers exactly.
-class StrictDocument : public rj::Document {
+/// Builds a tree in time that grows with the text, which nlohmann's parser does not do for ordered
+/// objects. It refuses repeated keys and deep nesting.
+class TreeBuilder final : public JsonTree::json_sax_t {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these.
-  bool StartObject() { return open() && rj::Document::StartObject(); }
-  bool StartArray() { return open() && rj::Document::StartArray(); }
-  bool EndObject(rj::SizeType count) { return close() && rj::Document::EndObject(count); }
-  bool EndArray(rj::SizeType count) { return close() && rj::Document::EndArray(count); }
-  bool Key(const char* text, rj::SizeType length, bool copy) {
-    if (keys_.back().emplace(text, length).second) return rj::Document::Key(text, length, copy);
-    objection = fmt::format("the key '{}' is given twice", std::string_view(text, length));
-    return false;
-  }
-  bool RawNumber(const char* text, rj::SizeType length, bool /*copy*/) {
-    const auto reads = [&](auto& number) {
-      const auto [end, error] = std::from_chars(text, text + length, number);
-      return error == std::errc() && end == text + length;
-    };
-    if (int64_t number = 0; reads(number)) return Int64(number);
-    if (uint64_t number = 0; reads(number)) return Uint64(number);
-    return Double(std::strtod(std::string(text, length).c_str(), nullptr));
-  }
-  // NOLINTEND(readability-identifier-naming)
+  explicit TreeBuilder(std::string text)
+      : numbers_(standardizeJson(text)), stream_(std::move(text)) {}
 
-  std::string objection;
-
- private:
-  bool open() {
-    constexpr size_t kDeepest = 256;
-    keys_.emplace_back();
-    if (keys_.size() > kDeepest)
-      objection = fmt::format("lists and objects nest more than {} deep", kDeepest);
-    return objection.empty();
+  std::optional<JsonTree> build() {
+    if (!JsonTree::sax_parse(stream_, this)) return std::nullopt;
+    return std::move(open_[0].tree[0]);
   }
-  bool close() {
-    keys_.pop_back();
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(int64_t value) override { return add(value); }
+  bool number_unsigned(uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool string(std::string& text) override {
+    return isNumber(text) ? add(numbers_[position()]) : add(text);
+  }
+  bool start_object(size_t /*count*/) override { return open(JsonTree::object()); }
+  bool start_array(size_t /*count*/) override { return open(JsonTree::array()); }
+  bool end_object() override { return end_array(); }
+  bool end_array() override {
+    JsonTree tree = std::move(open_.back().tree);
+    open_.pop_back();
+    return add(std::move(tree));
+  }
+  bool key(std::string& name) override {
+    if (isNumber(name)) return refuse("a key must be in quotes");
+    if (!open_.back().keys.insert(open_.back().key = name).second)
+      return refuse(fmt::format("the key '{}' is given twice", name));
     return true;
   }
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const JsonTree::exception& error) override {
+    if (!isUtf8(stream_.view())) return refuse("this is not UTF-8; save the file as UTF-8");
+    // It begins with the library's name for the error, and a position in bytes.
+    const std::string message = error.what();
+    const size_t start = std::min(message.find("syntax error"), message.find("number overflow"));
+    return refuse(message.substr(start == std::string::npos ? 0 : start));
+  }
 
-  std::vector<std::unordered_set<std::string>> keys_;
+  std::string objection;
+  /// Of the last byte that was read.
+  size_t offset = 0;
+
+ private:
+  struct Level {
+    JsonTree tree = JsonTree::array();
+    std::unordered_set<std::string> keys;
+    std::string key;
+  };
+
+  size_t position() const { return stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in); }
+  bool isNumber(const std::string& text) const {
+    return text.empty() && numbers_.contains(position());
+  }
+
+  bool add(JsonTree value) {
+    Level& level = open_.back();
+    level.tree.is_object() ? addKey(level.tree, std::move(level.key), std::move(value))
+                           : level.tree.push_back(std::move(value));
+    return true;
+  }
+  bool open(JsonTree tree) {
+    constexpr size_t kDeepest = 256;  // Readers recurse, so this bounds their stack.
+    open_.push_back({std::move(tree)});
+    return open_.size() <= kDeepest + 1 ||
+           refuse(fmt::format("lists and objects nest more than {} deep", kDeepest));
+  }
+  bool refuse(std::string why) {
+    objection = std::move(why);
+    offset = std::max<size_t>(position(), 1) - 1;
+    return false;
+  }
+
+  std::map<size_t, double> numbers_;
+  std::istringstream stream_;
+  std::deque<Level> open_{1};
 };
+
+std::string linesOf(std::string_view bytes) {
+  std::string text = utf8Of(bytes);
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
+  return text;
+}
 
 std::string positionIn(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
@@ -77,17 +111,6 @@ std::string positionIn(std::string_view text, size_t offset) {
 
 }  // namespace
 
-std::string utf8Of(std::string_view bytes) {
-  rj::MemoryStream memory(bytes.data(), bytes.size());
-  rj::AutoUTFInputStream<unsigned, rj::MemoryStream> wide(memory);
-  if (wide.GetType() == rj::kUTF8) return std::string(bytes.substr(wide.HasBOM() ? 3 : 0));
-  rj::StringBuffer text;
-  while (wide.Peek() != 0 &&
-         rj::Transcoder<rj::AutoUTF<unsigned>, rj::UTF8<>>::Transcode(wide, text)) {
-  }
-  return {text.GetString(), text.GetSize()};
-}
-
 bool looksLikeJson(std::string_view bytes) {
   const std::string start = utf8Of(bytes.substr(0, 4096));
   const size_t first = start.find_first_not_of(" \t\r\n");
@@ -96,60 +119,44 @@ bool looksLikeJson(std::string_view bytes) {
 }
 
 Json Json::parse(std::string_view bytes) {
-  constexpr unsigned kFlags = rj::kParseCommentsFlag | rj::kParseTrailingCommasFlag |
-                              rj::kParseNanAndInfFlag | rj::kParseNumbersAsStringsFlag |
-                              rj::kParseValidateEncodingFlag;
-  std::string text = utf8Of(bytes);
-  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
-  const auto document = std::make_shared<StrictDocument>();
-  rj::ParseResult result;
-  auto read = [&](rj::Document&) {
-    rj::MemoryStream stream(text.data(), text.size());
-    result = rj::Reader().Parse<kFlags>(stream, *document);
-    return !result.IsError();
-  };
-  document->Populate(read);
-  if (!result.IsError()) return Json({document, static_cast<const rj::Value*>(document.get())});
-  fail("{}: {}", positionIn(text, result.Offset()),
-       result.Code() == rj::kParseErrorStringInvalidEncoding
-           ? "this is not UTF-8; save the file as UTF-8"
-       : document->objection.empty() ? rj::GetParseError_En(result.Code())
-                                     : document->objection);
+  TreeBuilder builder(linesOf(bytes));
+  std::optional<JsonTree> tree = builder.build();
+  if (!tree) fail("{}: {}", positionIn(linesOf(bytes), builder.offset), builder.objection);
+  return Json(std::make_shared<const JsonTree>(*std::move(tree)));
 }
 
-bool Json::isNull() const { return valueOf(value_).IsNull(); }
-bool Json::isString() const { return valueOf(value_).IsString(); }
-bool Json::isArray() const { return valueOf(value_).IsArray(); }
-bool Json::isObject() const { return valueOf(value_).IsObject(); }
+bool Json::isNull() const { return value_->is_null(); }
+bool Json::isString() const { return value_->is_string(); }
+bool Json::isArray() const { return value_->is_array(); }
+bool Json::isObject() const { return value_->is_object(); }
 
 void Json::failExpecting(std::string_view expected) const {
-  const rj::Value& value = valueOf(value_);
   fail("{}expected {}, but found {}", key_.empty() ? "" : fmt::format("'{}': ", key_), expected,
-       isString()         ? "the text " + jsonText(text().substr(0, 60))
-       : value.IsNumber() ? jsonNumber(real())
-       : value.IsBool()   ? (value.GetBool() ? "true" : "false")
-       : isNull()         ? "null"
-       : isArray()        ? "a list"
-                          : "an object");
+       isString()   ? "the text " + jsonLine(text().substr(0, 60))
+       : isArray()  ? "a list"
+       : isObject() ? "an object"
+                    : jsonLine(*value_));
 }
 
 int64_t Json::integer() const {
-  const rj::Value& value = valueOf(value_);
-  if (value.IsInt64()) return value.GetInt64();
-  if (value.IsBool()) return value.GetBool() ? 1 : 0;
-  if (!value.IsDouble() || std::trunc(real()) != real() || real() >= 0x1p63 || real() < -0x1p63)
+  if (value_->is_boolean()) return value_->get<bool>() ? 1 : 0;
+  if (value_->is_number_unsigned() ? value_->get<uint64_t>() <= INT64_MAX
+                                   : value_->is_number_integer())
+    return value_->get<int64_t>();
+  if (!value_->is_number_float() || std::trunc(real()) != real() || real() >= 0x1p63 ||
+      real() < -0x1p63)
     failExpecting("a 64-bit integer");
   return static_cast<int64_t>(real());
 }
 
 uint64_t Json::unsignedInteger() const {
-  if (valueOf(value_).IsUint64()) return valueOf(value_).GetUint64();
+  if (value_->is_number_unsigned()) return value_->get<uint64_t>();
   if (integer() < 0) failExpecting("an unsigned integer");
   return integer();
 }
 
 double Json::real() const {
-  if (valueOf(value_).IsNumber()) return valueOf(value_).GetDouble();
+  if (value_->is_number()) return value_->get<double>();
   const std::string word = isString() ? lowered(text()) : "";
   if (word == "nan") return std::numeric_limits<double>::quiet_NaN();
   if (word == "inf" || word == "infinity") return std::numeric_limits<double>::infinity();
@@ -158,7 +165,7 @@ double Json::real() const {
 }
 
 std::string Json::text() const {
-  if (isString()) return std::string(viewOf(valueOf(value_)));
+  if (isString()) return value_->get<std::string>();
   if (!isObject() || object().size() != 1 || !find("base64")) failExpecting("text in quotes");
   return fromBase64(at("base64").text());
 }
@@ -166,24 +173,22 @@ std::string Json::text() const {
 Json::Array Json::array() const {
   if (!isArray()) failExpecting("a list");
   Array items;
-  for (const rj::Value& item : valueOf(value_).GetArray()) items.push_back(part(&item, key_));
+  for (const JsonTree& item : *value_) items.push_back(part(&item, key_));
   return items;
 }
 
 Json::Object Json::object() const {
   if (!isObject()) failExpecting("an object");
   Object members;
-  for (const auto& member : valueOf(value_).GetObject())
-    members.push_back({std::string(viewOf(member.name)), part(&member.value, viewOf(member.name))});
+  for (auto at = value_->begin(); at != value_->end(); ++at)
+    members.push_back({at.key(), part(&*at, at.key())});
   return members;
 }
 
 std::optional<Json> Json::find(std::string_view key) const {
   if (!isObject()) failExpecting("an object");
-  for (const auto& member : valueOf(value_).GetObject()) {
-    if (viewOf(member.name) == key) return part(&member.value, viewOf(member.name));
-  }
-  return std::nullopt;
+  const auto at = value_->find(key);
+  return at == value_->end() ? std::nullopt : std::optional(part(&*at, at.key()));
 }
 
 Json Json::at(std::string_view key) const {

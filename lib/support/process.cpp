@@ -1,7 +1,7 @@
 #include "support/process.hpp"
 
 #include <csignal>
-#include <cstdio>
+#include <cstring>
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -15,7 +15,6 @@
 namespace ceras {
 namespace {
 
-constexpr const char* kWorkVariable = "CERAS_ISOLATED_WORK";
 constexpr int kWorkFailed = 65;
 
 struct ChildSetup {
@@ -41,62 +40,62 @@ std::vector<char*> wordsOf(std::vector<std::string>& command) {
   return words;
 }
 
-struct Finished {
-  int status = 0;
-  std::string output;
-  std::string errors;
-};
-
-std::optional<Finished> runToEnd(std::vector<std::string> command, std::string_view input,
-                                 std::chrono::seconds patience, char** environment = nullptr) {
-  const Descriptor file(::memfd_create("input", MFD_CLOEXEC));
-  for (ssize_t done = 0, count = 0; done < std::ssize(input); done += count) {
-    count = ::pwrite(file.number, input.data() + done, input.size() - done, done);
-    if (count <= 0) fail("cannot pass the input to {}", command[0]);
+bool writeAll(const Descriptor& file, std::string_view text) {
+  for (ssize_t done = 0, count = 0; done < std::ssize(text); done += count) {
+    count = ::pwrite(file.number, text.data() + done, text.size() - done, done);
+    if (count <= 0) return false;
   }
-  ChildSetup setup{file.number, static_cast<unsigned>(patience.count())};
-  gchar* output = nullptr;
-  gchar* errors = nullptr;
-  int status = 0;
-  if (!g_spawn_sync(nullptr, wordsOf(command).data(), environment, G_SPAWN_SEARCH_PATH, setUpChild,
-                    &setup, &output, &errors, &status, nullptr))
-    return std::nullopt;
-  return Finished{status, takeText(output), takeText(errors)};
+  return true;
+}
+
+/// The child's part of inIsolation(). The program's handlers would clean up after its parent.
+[[noreturn]] void workAndExit(const std::function<std::string()>& work, const Descriptor& result,
+                              ChildSetup setup) noexcept {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  ::close(STDERR_FILENO);
+  setUpChild(&setup);
+  try {
+    ::_exit(writeAll(result, work()) ? 0 : 1);
+  } catch (const Error& error) {
+    ::_exit(writeAll(result, error.what()) ? kWorkFailed : 1);
+  }
 }
 
 }  // namespace
 
-std::optional<std::string> filterThrough(const std::vector<std::string>& command,
-                                         std::string_view input, std::chrono::seconds patience) {
-  const std::optional<Finished> run = runToEnd(command, input, patience);
-  if (!run) return std::nullopt;
-  if (WIFSIGNALED(run->status) && WTERMSIG(run->status) == SIGALRM)
+std::optional<std::string> filterThrough(std::vector<std::string> command, std::string_view input,
+                                         std::chrono::seconds patience) {
+  const Descriptor file(::memfd_create("input", MFD_CLOEXEC));
+  if (!writeAll(file, input)) fail("cannot pass the input to {}", command[0]);
+  ChildSetup setup{file.number, static_cast<unsigned>(patience.count())};
+  g_autofree gchar* output = nullptr;
+  g_autofree gchar* errors = nullptr;
+  int status = 0;
+  if (!g_spawn_sync(nullptr, wordsOf(command).data(), nullptr, G_SPAWN_SEARCH_PATH, setUpChild,
+                    &setup, &output, &errors, &status, nullptr))
+    return std::nullopt;
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
     fail("{} did not finish in {} seconds", command[0], patience.count());
-  if (run->status != 0) fail("{} failed: {}", command[0], run->errors.substr(0, 500));
-  return run->output;
+  if (status != 0) fail("{} failed: {:.500}", command[0], errors);
+  return output;
 }
 
-IsolatedWork::IsolatedWork(const char* name, std::string (*work)(std::string_view)) : name_(name) {
-  if (g_strcmp0(g_getenv(kWorkVariable), name) != 0) return;
-  int code = 0;
-  try {
-    GMappedFile* file = g_mapped_file_new_from_fd(STDIN_FILENO, FALSE, nullptr);
-    std::fputs(work({g_mapped_file_get_contents(file), g_mapped_file_get_length(file)}).c_str(),
-               stdout);
-  } catch (const Error& error) {
-    std::fputs(error.what(), stdout);
-    code = kWorkFailed;
+std::optional<std::string> inIsolation(const std::function<std::string()>& work,
+                                       std::chrono::seconds patience) {
+  const Descriptor result(::memfd_create("result", MFD_CLOEXEC));
+  const pid_t child = result.number < 0 ? -1 : ::fork();
+  if (child < 0) fail("cannot start a process: {}", std::strerror(errno));
+  if (child == 0) workAndExit(work, result, {.seconds = static_cast<unsigned>(patience.count())});
+  int status = -1;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  ::_exit(std::fflush(stdout) == 0 ? code : 1);
-}
-
-std::optional<std::string> IsolatedWork::operator()(std::string_view input,
-                                                    std::chrono::seconds patience) const {
-  g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), kWorkVariable, name_, TRUE);
-  const std::optional<Finished> run = runToEnd({"/proc/self/exe"}, input, patience, environment);
-  if (!run) fail("cannot start a process");
-  if (WIFEXITED(run->status) && WEXITSTATUS(run->status) == kWorkFailed) throw Error(run->output);
-  return run->status == 0 ? std::optional(run->output) : std::nullopt;
+  if (!WIFEXITED(status) || (status != 0 && WEXITSTATUS(status) != kWorkFailed))
+    return std::nullopt;
+  g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(result.number, FALSE, nullptr);
+  if (!file) throw std::bad_alloc();
+  std::string text(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+  if (status != 0) throw Error(text);
+  return text;
 }
 
 bool launch(std::vector<std::string> command) {

@@ -12,6 +12,12 @@
 
 namespace ceras {
 
+/// A request contradicts itself, whatever its files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 template <class E = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
   throw E(fmt::format(message, std::forward<Args>(args)...));

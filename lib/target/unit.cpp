@@ -1,6 +1,7 @@
 // Which layers a unit can run.
 #include <algorithm>
 
+#include "analysis/linear.hpp"
 #include "ops/activation.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
@@ -17,8 +18,9 @@ Ints propertyOf(const Node& layer, const std::string& key) {
     const Dim dim = value ? value->type().dim(axis) : Dim();
     return dim.known() ? Ints{dim.value()} : Ints();
   };
-  const int64_t channels =
-      layer.is("Gemm") || layer.is("IntDense") ? layer.output()->type().rank() - 1 : 1;
+  const auto linear = analysis::LinearLayer::of(&layer);
+  const bool rows = linear && linear->isDense() && linear->takesBias;
+  const int64_t channels = rows ? layer.output()->type().rank() - 1 : 1;
   if (key == "in_channels") return size(layer.input(0), channels);
   if (key == "out_channels") return size(layer.output(), channels);
   if (key == "height" || key == "width") return size(layer.input(0), key == "height" ? 2 : 3);
@@ -87,15 +89,16 @@ int64_t Limit::largest() const {
 }
 
 std::optional<Channels> paddableChannels(const Node& layer) {
-  if (!layer.is("Conv") && !(layer.is("Gemm") && layer.attrs().integer("transA") == 0))
+  const auto linear = analysis::LinearLayer::ofFloats(&layer);
+  if (!linear || !(linear->kind == LinearForm::Conv || (linear->takesRows() && linear->takesBias)))
     return std::nullopt;
   const Ints in = propertyOf(layer, "in_channels");
   const Ints out = propertyOf(layer, "out_channels");
   const Ints group = propertyOf(layer, "group");
   const Value* bias = layer.input(2);
   const bool fits = !in.empty() && !out.empty() && in[0] > 0 && out[0] > 0 &&
-                    isComputable(layer.input(1)) && isFloat(layer.input(1)->type().dtype) &&
-                    (!bias || (isComputable(bias) && bias->type().dims() == out)) &&
+                    linear->isConstant() && isFloat(linear->weight()->type().dtype) &&
+                    (!bias || bias->type().dims() == out) &&
                     (group[0] == 1 || (group == in && group == out));
   return fits ? std::optional(Channels{in[0], out[0]}) : std::nullopt;
 }

@@ -1,8 +1,7 @@
 // ceras-opt's flags. CLI11 stays in command_line.cpp.
 #pragma once
 
-#include "ceras/tool.hpp"
-#include "tool/job.hpp"
+#include "pipeline/job.hpp"
 
 namespace ceras {
 
@@ -16,5 +15,9 @@ struct Invocation {
 
 /// Throws UsageError.
 Invocation parseCommandLine(int argc, const char* const* argv, const PassRegistry& passes);
+
+/// The installed one, for a program that sets up its process to suit the job.
+int optMain(int argc, const char* const* argv, const Registry& registry,
+            const std::function<void(const Job&)>& beforeJob);
 
 }  // namespace ceras

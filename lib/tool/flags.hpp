@@ -5,7 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "support/text.hpp"
+#include "pipeline/settings.hpp"
 #include "tool/program.hpp"
 
 namespace ceras {
@@ -30,6 +30,13 @@ class Flags : public CLI::App {
   template <class T>
   CLI::Option* addFile(const std::string& name, T& path, const std::string& meaning) {
     return addValue(name, path, "FILE", meaning);
+  }
+
+  void addImages(ImageSettings& images) {
+    option_defaults()->group("Images, which become (pixel / 255 - mean) / std");
+    for (const auto& [name, member, kind, meaning] : ImageSettings::words())
+      addValue(std::string("--") + name, images.*member, kind, meaning);
+    add_flag("--bgr", images.bgr, "For a model that takes blue first");
   }
 
   /// Returns the answer to --help or --version, or nothing. Throws UsageError; for a stray

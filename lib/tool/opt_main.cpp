@@ -5,17 +5,18 @@
 namespace ceras {
 namespace {
 
-Outcome runWithProgress(const Invocation& invocation, const OpRegistry& ops) {
+Outcome runWithProgress(const Invocation& invocation, const Registry& registry) {
   ProgressLine line(!invocation.quiet);
-  return runJob(invocation.job, ops, [&](const std::string& activity) { line.show(activity); });
+  return runJob(invocation.job, registry,
+                [&](const std::string& activity) { line.show(activity); });
 }
 
-int run(const Invocation& invocation, const OpRegistry& ops) {
+int run(const Invocation& invocation, const Registry& registry) {
   if (!invocation.answer.empty()) {
     answer(invocation.answer);
     return kDone;
   }
-  const Outcome outcome = runWithProgress(invocation, ops);
+  const Outcome outcome = runWithProgress(invocation, registry);
   if (!invocation.quiet) say(summaryText(outcome, invocation.explain));
   if (invocation.explain) say(explanationText(outcome));
   say(warningText(outcome));
@@ -27,10 +28,17 @@ int run(const Invocation& invocation, const OpRegistry& ops) {
 
 }  // namespace
 
-int optMain(int argc, const char* const* argv, const Registry& registry) {
+int optMain(int argc, const char* const* argv, const Registry& registry,
+            const std::function<void(const Job&)>& beforeJob) {
   return runProgram("ceras-opt", [&] {
-    return run(parseCommandLine(argc, argv, registry.passes), registry.ops);
+    const Invocation invocation = parseCommandLine(argc, argv, registry.passes);
+    beforeJob(invocation.job);
+    return run(invocation, registry);
   });
+}
+
+int optMain(int argc, const char* const* argv, const Registry& registry) {
+  return optMain(argc, argv, registry, [](const Job&) {});
 }
 
 }  // namespace ceras

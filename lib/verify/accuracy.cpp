@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "eval/evaluator.hpp"
+#include "metrics/classes.hpp"
 #include "ops/common.hpp"
 #include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
@@ -12,22 +13,16 @@
 namespace ceras {
 namespace {
 
+using metrics::decibels;
+using metrics::Noise;
+
 Noise noiseOf(const Tensor& got, const Tensor& want) {
   if (got.shape() != want.shape()) return {0, INFINITY};
   if (!isNumeric(got.dtype())) return {0, got == want ? 0 : INFINITY};
   const Tensor wideGot = got.as(DType::Float64);
   const Tensor wideWant = want.as(DType::Float64);
-  const auto* a = wideGot.data<double>();
-  const auto* b = wideWant.data<double>();
-  Noise noise;
-  for (int64_t i = 0; i < got.size(); ++i) {
-    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
-      noise += {b[i] * b[i], (a[i] - b[i]) * (a[i] - b[i])};
-    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
-      noise.error = INFINITY;
-    }
-  }
-  return noise;
+  const auto count = static_cast<size_t>(got.size());
+  return Noise::of({wideGot.data<double>(), count}, {wideWant.data<double>(), count});
 }
 
 /// 0 unless `scores` has one row of several for each of the samples.
@@ -37,14 +32,6 @@ int64_t classesIn(const Tensor& scores, size_t samples) {
   const bool rows = shape.size() > 1 ? shape[0] == static_cast<int64_t>(samples) : samples == 1;
   return rows && classes > 1 && isNumeric(scores.dtype()) && ops::contains(shape, classes) ? classes
                                                                                            : 0;
-}
-
-Ints answersIn(const Tensor& scores, int64_t classes) {
-  const std::vector<double> all = scores.values<double>();
-  Ints answers;
-  for (auto row = all.begin(); row != all.end(); row += classes)
-    answers.push_back(std::max_element(row, row + classes) - row);
-  return answers;
 }
 
 std::array<double, 2> reachOf(const ops::Grid& grid) {
@@ -74,15 +61,6 @@ Ints histogramOf(const Tensor& x, const ops::Grid& grid) {
   return counts;
 }
 
-/// The share of the `answers` that would be right if they had nothing to do with the `labels`.
-double chanceOf(const Ints& answers, const Ints& labels) {
-  std::map<int64_t, double> counts;
-  for (const int64_t label : labels) ++counts[label];
-  double hits = 0;
-  for (const int64_t answer : answers) hits += counts[answer];
-  return hits / static_cast<double>(answers.size()) / static_cast<double>(labels.size());
-}
-
 /// Labels that are wrong hide a loss: what the source gets wrong, the result cannot lose.
 std::vector<std::string> doubtsAbout(const data::Labels& labels, const Accuracy& accuracy,
                                      const Ints& sourceAnswers) {
@@ -97,19 +75,13 @@ std::vector<std::string> doubtsAbout(const data::Labels& labels, const Accuracy&
     doubts.push_back(fmt::format("a label is {}, and the model's classes are 0 to {}", highest,
                                  accuracy.classes - 1));
   }
-  // A working model is well on its way from chance to perfect, and further than luck goes in one
-  // case of a hundred.
-  constexpr double kShareOfTheWay = 1.0 / 8;
-  constexpr double kDeviations = 2.33;
-  const double chance = chanceOf(sourceAnswers, labels.classes);
-  const double luck =
-      kDeviations * std::sqrt(chance * (1 - chance) / static_cast<double>(accuracy.samples));
-  if (*accuracy.top1Before / 100 <= chance + std::max(kShareOfTheWay * (1 - chance), luck)) {
+  if (metrics::isNearChance(sourceAnswers, labels.classes)) {
     doubts.push_back(fmt::format(
         "the source model itself scores {:.1f}% on {}, which is near chance ({:.1f}%); check the "
         "labels, and the preprocessing: --preprocess, --mean, --std, --pixel-range, --bgr and "
         "--resize",
-        *accuracy.top1Before, counted(accuracy.samples, "sample"), 100 * chance));
+        *accuracy.top1Before, counted(accuracy.samples, "sample"),
+        metrics::chanceOf(sourceAnswers, labels.classes)));
   }
   return doubts;
 }
@@ -127,11 +99,6 @@ std::vector<Noise> noisesOf(const Tensors& got, const Tensors& want) {
   std::vector<Noise> noises(got.size());
   std::transform(got.begin(), got.end(), want.begin(), noises.begin(), noiseOf);
   return noises;
-}
-
-double decibels(double ratio) {
-  constexpr double kMost = 200;
-  return std::isnan(ratio) ? -kMost : std::clamp(-10 * std::log10(ratio), -kMost, kMost);
 }
 
 std::optional<double> Accuracy::drop() const {
@@ -155,57 +122,48 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
     if (!want.empty() && got[0].shape() == want[0].shape())
       result.classes = classesIn(want[0], samples.samplesIn(batch));
     if (result.classes == 0) return result;
-    result.before = answersIn(want[0], result.classes);
-    result.after = answersIn(got[0], result.classes);
+    result.before = metrics::answersIn(want[0].values<double>(), result.classes);
+    result.after = metrics::answersIn(got[0].values<double>(), result.classes);
     return result;
   };
 
   Accuracy accuracy{samples.samples()};
   std::vector<Noise> outputs(model.graph.outputs().size());
   const Ints& labels = samples.labels().classes;
-  Ints sourceAnswers;
-  size_t answered = 0;
-  double same = 0;
-  double rightBefore = 0;
-  double rightAfter = 0;
+  Ints before;
+  Ints after;
   Countdown countdown(workers.progress, "measuring accuracy",
                       static_cast<double>(samples.batches()));
-  parallelInOrder(
-      samples.batches(), workers.threads, compare, [&](size_t batch, const BatchResult& result) {
-        for (size_t i = 0; i < outputs.size(); ++i) outputs[i] += result.outputs[i];
-        accuracy.classes = result.classes;
-        sourceAnswers.insert(sourceAnswers.end(), result.before.begin(), result.before.end());
-        for (size_t i = 0; i < result.before.size(); ++i, ++answered) {
-          same += result.before[i] == result.after[i] ? 1 : 0;
-          if (result.before[i] != result.after[i] &&
-              accuracy.changed.size() < Accuracy::kMostChanged)
-            accuracy.changed.push_back(
-                {batch * samples.batchSize() + i, result.before[i], result.after[i],
-                 labels.empty() ? std::nullopt : std::optional(labels[answered]),
-                 samples.nameOfSample(batch * samples.batchSize() + i)});
-          rightBefore += !labels.empty() && result.before[i] == labels[answered] ? 1 : 0;
-          rightAfter += !labels.empty() && result.after[i] == labels[answered] ? 1 : 0;
-        }
-        countdown.advance();
-      });
+  parallelInOrder(samples.batches(), workers.threads, compare,
+                  [&](size_t, const BatchResult& result) {
+                    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] += result.outputs[i];
+                    accuracy.classes = result.classes;
+                    before.insert(before.end(), result.before.begin(), result.before.end());
+                    after.insert(after.end(), result.after.begin(), result.after.end());
+                    countdown.advance();
+                  });
   for (size_t i = 0; i < outputs.size(); ++i)
     accuracy.outputs.push_back({model.graph.outputs()[i]->name(), decibels(outputs[i].ratio())});
-  if (answered != accuracy.samples) accuracy.classes = 0;
-  if (accuracy.classes == 0) accuracy.changed.clear();
+  if (before.size() != accuracy.samples) accuracy.classes = 0;
   if (accuracy.classes == 0) return accuracy;
-  const auto percent = [&](double count) { return 100 * count / static_cast<double>(answered); };
-  accuracy.agreement = percent(same);
+  for (size_t i = 0; i < before.size() && accuracy.changed.size() < Accuracy::kMostChanged; ++i) {
+    if (before[i] == after[i]) continue;
+    accuracy.changed.push_back({i, before[i], after[i],
+                                labels.empty() ? std::nullopt : std::optional(labels[i]),
+                                samples.nameOfSample(i)});
+  }
+  accuracy.agreement = metrics::agreement(after, before);
   if (labels.empty()) return accuracy;
-  accuracy.top1Before = percent(rightBefore);
-  accuracy.top1After = percent(rightAfter);
-  accuracy.doubts = doubtsAbout(samples.labels(), accuracy, sourceAnswers);
+  accuracy.top1Before = metrics::agreement(before, labels);
+  accuracy.top1After = metrics::agreement(after, labels);
+  accuracy.doubts = doubtsAbout(samples.labels(), accuracy, before);
   return accuracy;
 }
 
 std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,
                                             const data::Dataset& samples, const Workers& workers) {
   constexpr size_t kMostBatches = 32;
-  const std::vector<const GraphNode*> nodes = schedule(model.graph.outputs(), {});
+  const std::vector<const GraphNode*> nodes = executionOrder(model.graph.outputs(), {});
   const auto grids = ops::gridsOf(model.graph);
   Values values;
   Values counterparts;

@@ -4,28 +4,14 @@
 #include <array>
 
 #include "data/dataset.hpp"
+#include "metrics/noise.hpp"
 #include "rewrite/lineage.hpp"
 #include "support/parallel.hpp"
 
 namespace ceras {
 
-/// Sums of squares: of a reference, and of the differences from it.
-struct Noise {
-  double signal = 0;
-  double error = 0;
-
-  Noise& operator+=(const Noise& other) {
-    signal += other.signal;
-    error += other.error;
-    return *this;
-  }
-  double ratio() const { return error == 0 ? 0 : error / signal; }
-};
-
-/// Tensors of different shapes, or a number that is finite on one side only, make it infinite.
-std::vector<Noise> noisesOf(const Tensors& got, const Tensors& want);
-/// The signal-to-noise ratio for Noise::ratio(), within 200 dB either way.
-double decibels(double ratio);
+/// Tensors of different shapes make it infinite.
+std::vector<metrics::Noise> noisesOf(const Tensors& got, const Tensors& want);
 
 struct Accuracy {
   struct Signal {

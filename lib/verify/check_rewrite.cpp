@@ -7,6 +7,7 @@
 
 #include "ir/dtype.hpp"
 #include "ops/activation.hpp"
+#include "ops/common.hpp"
 #include "ops/window.hpp"
 #include "plan/builder.hpp"
 #include "support/memory.hpp"
@@ -131,10 +132,12 @@ Tensor withinBounds(const Tensor& x, const Value& value) {
   return build.tensor(build.activate(wide, {ops::Activation::Clip, low, high})).as(x.dtype());
 }
 
+/// As a Slice or a Gather along the channels does.
 bool picksChannels(const Node& node) {
-  if (node.is("Gather")) return node.attrs().integer("axis") == 1;
-  const Tensor axes = node.is("Slice") ? constantOf(node.input(3)) : Tensor();
-  return axes && axes.values<int64_t>() == Ints{1};
+  const AxisRoutes routes = ops::has(&node, OpDef::Moves) ? ops::routesOf(node) : AxisRoutes();
+  const Ints axes = ops::indexRange(std::max<int64_t>(node.output()->type().rank(), 1));
+  return std::ranges::all_of(
+      axes, [&](int64_t axis) { return axis == 1 || ops::keepsAxis(routes, 0, axis); });
 }
 
 /// Smaller images with the same borders and the same remainders under the strides, if all nodes
@@ -202,8 +205,8 @@ class RewriteCheck {
       precision_ = coarser(precision_, inputs_.back().dtype);
       cut[value] = {};
     }
-    nodes_ = schedule(old_, cut);
-    for (const GraphNode* node : schedule(new_, cut)) nodes_.push_back(node);
+    nodes_ = executionOrder(old_, cut);
+    for (const GraphNode* node : executionOrder(new_, cut)) nodes_.push_back(node);
     for (const GraphNode* node : nodes_) {
       for (const Value* result : node->outputs())
         precision_ = coarser(precision_, result->type().dtype);

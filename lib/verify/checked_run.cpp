@@ -20,8 +20,9 @@ class RuleChecker : public PipelineObserver {
     if (!sizes_) sizes_ = withDeclaredSizes({}, *graph_);
     const RewriteVerdict verdict = checkRewrite(rewrite.patch, *sizes_, rewrite.rule.effect());
     if (verdict.gap && rewrite.author == Author::User)
-      fail<CheckFailed>("{} could not be checked at {}: {}", nameOf(rewrite.pass, rewrite.rule),
-                        rewrite.root.describe(), verdict.gap->message);
+      fail<CheckFailed>("{} could not be checked at {}: {}",
+                        nameOf(rewrite.pass, rewrite.rule, rewrite.author), rewrite.root.describe(),
+                        verdict.gap->message);
     expectNoDifference(rewrite, verdict);
   }
 
@@ -33,24 +34,24 @@ class RuleChecker : public PipelineObserver {
 
 }  // namespace
 
-CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify) {
-  RuleChecker checker(context.progress);
+CheckedRun runChecked(Rewriter& rewriter, const Checks& checks, const std::function<void()>& work) {
+  RuleChecker checker(checks.progress);
   std::optional<Verifier> verifier;
-  context.observer = &checker;
-  if (verify) {
-    context.observer = &verifier.emplace(
-        context.model, context.samples ? samplesFrom(*context.samples) : std::vector<Sample>(),
-        context.progress);
+  rewriter.checkWith(&checker);
+  if (checks.verify) {
+    rewriter.checkWith(&verifier.emplace(
+        rewriter.model(), checks.samples ? samplesFrom(*checks.samples) : std::vector<Sample>(),
+        checks.progress));
   }
   CheckedRun run;
   try {
-    runStages(stages, context);
-    if (verifier) verifier->finish(context.model);
+    work();
+    if (verifier) verifier->finish(rewriter.model());
   } catch (const CheckFailed& failure) {
     run.failure = failure.what();
-    forEachGraph(context.model.graph, [](Graph& graph) { graph.compact(); });
-    makeNamesUnique(context.model.graph);
   }
+  rewriter.checkWith(nullptr);
+  rewriter.finish();
   if (!verifier) return run;
   run.verification = verifier->result();
   if (!run.failure.empty()) {

@@ -1,6 +1,7 @@
-// Runs stages under the checks that a job calls for.
+// Rewrites a model under the checks that a job calls for.
 #pragma once
 
+#include "rewrite/rewriter.hpp"
 #include "verify/verifier.hpp"
 
 namespace ceras {
@@ -11,8 +12,15 @@ struct CheckedRun {
   std::string failure;
 };
 
-/// With `verify`, checks every rewrite and the whole model, on the samples if there are any.
-/// Without, built-in passes are trusted and exact rules are checked. Throws Error for bad input.
-CheckedRun runChecked(const std::vector<Stage>& stages, PassContext context, bool verify);
+struct Checks {
+  /// Checks every rewrite and the whole model, on the samples if there are any. Without it,
+  /// built-in passes are trusted and exact rules are checked.
+  bool verify = false;
+  const data::Dataset* samples = nullptr;
+  Progress progress = [](const std::string&) {};
+};
+
+/// Checks what `work` does through `rewriter`. Throws Error for bad input.
+CheckedRun runChecked(Rewriter& rewriter, const Checks& checks, const std::function<void()>& work);
 
 }  // namespace ceras

@@ -6,6 +6,7 @@
 
 #include "ceras/op.hpp"
 #include "ir/dtype.hpp"
+#include "ops/facts.hpp"
 
 namespace ceras {
 namespace {
@@ -52,7 +53,8 @@ Interval produced(const Value& value, int steps = 16) {
     return Interval::below(sizeAlongAxis(*node));
   if (layer.isStandard("NonZero") || layer.isStandard("NonMaxSuppression")) return {0, 1};
   const OpDef* op = node->op();
-  if (op && (node->is("Cast") || (op->has(OpDef::Moves) && !node->is("Concat")))) {
+  if (op && (ops::has(node, OpDef::Converts) ||
+             (op->has(OpDef::Moves) && ops::movedOperands(*node) == 1))) {
     const Interval source = produced(*node->input(0), steps - 1);
     if (source.low >= interval.low && source.high <= interval.high) return source;
   }
@@ -103,7 +105,8 @@ class Readers {
     if (slot == 1 && (node.is("Div") || node.is("Mod"))) taken.keepWithin({.low = 1});
     for (const Value* result : node.outputs()) {
       if (isInteger(result->type().dtype))
-        follow(*result, unchanged && op && (op->has(OpDef::Moves) || node.is("Cast")));
+        follow(*result,
+               unchanged && op && (op->has(OpDef::Moves) || ops::has(&node, OpDef::Converts)));
     }
   }
 

@@ -43,7 +43,7 @@ std::vector<std::pair<int64_t, int64_t>> sizesToTry(const Graph& graph) {
 std::string blame(const GraphNode* layer) {
   if (!layer) return {};
   std::string text = fmt::format("; the first layer to differ is '{}'", shownName(*layer));
-  if (!layer->rewrittenBy.empty()) text += fmt::format(", from pass '{}'", layer->rewrittenBy);
+  if (layer->isRewritten()) text += fmt::format(", from pass '{}'", layer->rewrittenBy);
   return text;
 }
 
@@ -148,8 +148,9 @@ void Verifier::beforeEdit(const Model& model, const Edit& edit) {
 
 void expectNoDifference(const PendingRewrite& rewrite, const RewriteVerdict& verdict) {
   if (verdict.discrepancy.withinTolerance) return;
-  fail<CheckFailed>("{} changes the result of {}: {}", nameOf(rewrite.pass, rewrite.rule),
-                    rewrite.root.describe(), verdict.discrepancy.describe());
+  fail<CheckFailed>("{} changes the result of {}: {}",
+                    nameOf(rewrite.pass, rewrite.rule, rewrite.author), rewrite.root.describe(),
+                    verdict.discrepancy.describe());
 }
 
 void Verifier::advanceTo(const Graph& graph) {

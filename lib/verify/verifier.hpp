@@ -1,7 +1,8 @@
 // --verify: watches a pipeline, and checks each rewrite and the whole model.
 #pragma once
 
-#include "rewrite/context.hpp"
+#include "rewrite/driver.hpp"
+#include "support/parallel.hpp"
 #include "verify/check_model.hpp"
 
 namespace ceras {

@@ -38,7 +38,7 @@ OrRefusal<ops::Window> composedWindow(const ops::Window& first, const ops::Windo
 
 const Value* branchOperand(const Node& node) {
   const bool linear =
-      node.is("Conv") || node.is("AveragePool") || node.is("Pad") || node.is("Identity");
+      node.is("Conv") || node.is("AveragePool") || node.is("Pad") || ops::has(&node, OpDef::Alias);
   return linear ? node.input(0) : affineOperand(node);
 }
 
@@ -79,7 +79,7 @@ OrRefusal<Branch> Branch::on(const Value* source, const TensorType& type) {
 }
 
 std::optional<Refusal> Branch::append(const Node& layer) {
-  if (layer.is("Identity")) return std::nullopt;
+  if (ops::has(&layer, OpDef::Alias)) return std::nullopt;
   if (layer.is("Conv")) return appendConv(layer);
   if (layer.is("AveragePool")) return appendPool(layer);
   if (layer.is("Pad")) {
@@ -96,7 +96,7 @@ std::optional<Refusal> Branch::append(const Node& layer) {
   if (!mainConv_) {
     if (auto refusal = refuseCancellation(*affine, layer, dtype_)) return refusal;
   }
-  heavy_ = heavy_ || layer.is("BatchNormalization");
+  heavy_ = heavy_ || !layer.op()->affine;
   appendAffine(*affine);
   return std::nullopt;
 }
@@ -116,7 +116,7 @@ std::optional<Refusal> Branch::appendPool(const Node& pool) {
 }
 
 std::optional<Refusal> Branch::appendConv(const Node& conv) {
-  const auto layer = LinearLayer::of(conv);
+  const auto layer = FoldableLayer::of(conv);
   if (!layer) return layer.refusal();
   const auto window = windowOf(conv);
   if (!window) return window.refusal();
@@ -164,7 +164,7 @@ OrRefusal<Patch::Ref> addMergedConv(Patch& patch, const Value* source,
                                     const std::vector<const Branch*>& branches,
                                     const ConvGeometry& geometry, const std::string& name) {
   const DType dtype = branches[0]->dtype();
-  const LinearLayer* model = nullptr;
+  const FoldableLayer* model = nullptr;
   std::vector<LinearMap> maps;
   for (const Branch* branch : branches) {
     maps.push_back(branch->map());

@@ -22,7 +22,7 @@ class Branch {
   /// What the layers cost as they stand, for one position of the result.
   double macs() const { return macs_; }
   /// Its costliest Conv, whose name and attributes the merged one takes.
-  const std::optional<LinearLayer>& mainConv() const { return mainConv_; }
+  const std::optional<FoldableLayer>& mainConv() const { return mainConv_; }
   /// Whether it has a pool or a BatchNormalization.
   bool hasHeavyLayer() const { return heavy_; }
 
@@ -45,7 +45,7 @@ class Branch {
   std::vector<Link> links_;
   bool shifted_ = false;
   double macs_ = 0;
-  std::optional<LinearLayer> mainConv_;
+  std::optional<FoldableLayer> mainConv_;
   bool heavy_ = false;
 };
 

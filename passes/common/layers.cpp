@@ -34,12 +34,12 @@ OrRefusal<Affine> batchNormAffine(const Node& norm) {
                              norm.attrs().real("epsilon"));
 }
 
-OrRefusal<Affine> arithmeticAffine(const Node& node, const TensorType& x) {
+OrRefusal<Affine> arithmeticAffine(const Node& node, const TensorType& x, int64_t along) {
   const bool constantFirst = node.input(0) != affineOperand(node);
   const Value* operand = node.input(constantFirst ? 0 : 1);
   const TensorType& type = operand->type();
-  const int64_t channels = x.dim(1).value();
-  const int64_t channelAxis = type.rank() - (x.rank() - 1);
+  const int64_t channels = x.dim(along).value();
+  const int64_t channelAxis = type.rank() - (x.rank() - along);
   bool perChannel = type.rank() <= x.rank();
   for (int64_t axis = 0; axis < type.rank(); ++axis)
     perChannel = perChannel &&
@@ -51,14 +51,11 @@ OrRefusal<Affine> arithmeticAffine(const Node& node, const TensorType& x) {
   }
   const Vector numbers =
       ops::broadcastTo(constant.part(0, constant.size()), {channels}).values<double>();
-  Affine affine = Affine::identity(channels);
-  const bool scales = node.is("Mul") || node.is("Div");
-  Vector& changed = scales ? affine.scale : affine.shift;
-  changed = numbers;
-  if (node.is("Div"))
-    std::transform(numbers.begin(), numbers.end(), changed.begin(), [](double c) { return 1 / c; });
-  if (node.is("Sub")) {
-    for (double& negated : constantFirst ? affine.scale : affine.shift) negated = -negated;
+  Affine affine;
+  for (const double number : numbers) {
+    const AffineMap map = node.op()->affine(constantFirst ? 1 : 0, number).value();
+    affine.scale.push_back(map.scale);
+    affine.shift.push_back(map.shift);
   }
   return affine;
 }
@@ -78,27 +75,29 @@ bool keepsChannels(const Node& node) {
 
 const Value* affineOperand(const Node& node) {
   if (node.is("BatchNormalization")) return node.input(0);
-  if (!node.is("Mul") && !node.is("Add") && !node.is("Sub") && !node.is("Div")) return nullptr;
-  if (isComputable(node.input(1))) return node.input(0);
-  return !node.is("Div") && isComputable(node.input(0)) ? node.input(1) : nullptr;
+  for (const size_t i : {0, 1}) {
+    if (node.op() && node.op()->affine && isComputable(node.input(1 - i)) &&
+        node.op()->affine(i, 1))
+      return node.input(i);
+  }
+  return nullptr;
 }
 
 OrRefusal<Affine> affineOf(const Node& node) {
   // A BatchNormalization's parameters tell the channels, which show in its result.
-  return affineOf(node,
-                  (node.is("BatchNormalization") ? node.output() : affineOperand(node))->type());
+  return affineOf(node, (node.op()->affine ? affineOperand(node) : node.output())->type());
 }
 
-OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand) {
-  const int64_t channels = operand.dim(1).value();
+OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand, int64_t axis) {
+  const int64_t channels = operand.dim(axis).value();
   if (!isFloat(operand.dtype) || channels < 1 || channels > kMostChannels) {
     return decline("unknown-channels",
                    "'{}' reads {}, which is not a float tensor of known channels", node.name(),
                    operand.str());
   }
-  if (!node.is("BatchNormalization")) return arithmeticAffine(node, operand);
+  if (node.op()->affine) return arithmeticAffine(node, operand, axis);
   auto affine = batchNormAffine(node);
-  if (affine && std::ssize(affine->scale) != channels)
+  if (affine && (axis != 1 || std::ssize(affine->scale) != channels))
     return decline("unknown-channels", "the parameters of '{}' do not fit {}", node.name(),
                    operand.str());
   return affine;
@@ -114,109 +113,88 @@ std::optional<Refusal> refuseCancellation(const Affine& affine, const Node& node
   return std::nullopt;
 }
 
-bool LinearLayer::isCandidate(const Node* node) {
-  return node &&
-         (node->is("Conv") || node->is("ConvTranspose") || node->is("Gemm") || node->is("MatMul"));
+bool FoldableLayer::isCandidate(const Node* node) {
+  return analysis::LinearLayer::ofFloats(node).has_value();
 }
 
-OrRefusal<LinearLayer> LinearLayer::of(const Node& node) {
-  if ((node.is("Gemm") && node.output()->type().rank() != 2) ||
-      (node.is("MatMul") &&
-       (node.input(0)->type().rank() != 2 || node.input(1)->type().rank() != 2)))
+OrRefusal<FoldableLayer> FoldableLayer::of(const Node& node) {
+  FoldableLayer layer;
+  const analysis::LinearLayer& view = layer.view_ = analysis::LinearLayer::of(&node).value();
+  if (view.isDense() && (node.output()->type().rank() != 2 || view.weight()->type().rank() != 2))
     return decline("channel-axis", "the columns of '{}' are not axis 1 of its result", node.name());
-  LinearLayer layer;
-  layer.node_ = &node;
-  layer.weight_ = constantOf(node.input(1));
-  if (!layer.weight_) return notConstant(node, node.input(1));
+  layer.weight_ = constantOf(view.weight());
+  if (!layer.weight_) return notConstant(node, view.weight());
   if (!isFloat(layer.weight_.dtype()) || layer.weight_.size() == 0)
     return decline("not-float", "the weight of '{}' is {}", node.name(),
                    layer.weight_.type().str());
+  if (view.bias() && view.beta != 0 && !constantOf(view.bias()))
+    return notConstant(node, view.bias());
   layer.channels_ = node.output()->type().dim(1).value();
-  layer.bias_.assign(layer.channels_, 0);
-  if (node.is("Gemm")) layer.alpha_ = node.attrs().real("alpha");
-  const double beta = node.is("Gemm") ? node.attrs().real("beta") : 1;
-  if (!node.input(2) || beta == 0) return layer;
-
-  const Tensor bias = constantOf(node.input(2));
-  if (!bias) return notConstant(node, node.input(2));
-  const int64_t rows = bias.rank() == 2 ? bias.shape()[0] : 1;
-  layer.bias_ = ops::broadcastTo(bias, {rows, layer.channels_}).values<double>();
-  for (double& b : layer.bias_) b *= beta;
+  layer.bias_ = view.biasValues(layer.channels_);
   return layer;
 }
 
-OrRefusal<LinearLayer> LinearLayer::feeding(const Value* value, const Node& reader) {
+OrRefusal<FoldableLayer> FoldableLayer::feeding(const Value* value, const Node& reader) {
   const Node& node = *producerOf(value);
   if (const auto shared = sharedWithOthers(value, reader)) return *shared;
   return of(node);
 }
 
-Tensor LinearLayer::weightByOutput() const {
-  const bool already = !isProduct() || (node_->is("Gemm") && node_->attrs().integer("transB") != 0);
-  return already ? weight_ : ops::transposed(weight_, {1, 0});
-}
-
 // A product becomes a plain Dense.
-Attrs LinearLayer::attrsForWeightByOutput() const {
-  Attrs attrs = node_->attrs();
-  if (!isProduct()) return attrs;
+Attrs FoldableLayer::attrsForWeightByOutput() const {
+  Attrs attrs = node().attrs();
+  if (!view_.isDense()) return attrs;
   attrs.erase("alpha");
   attrs.erase("beta");
   attrs.set("transB", int64_t{1});
   return attrs;
 }
 
-Tensor LinearLayer::roundedBias(const Vector& bias) const {
+Tensor FoldableLayer::roundedBias(const Vector& bias) const {
   const int64_t rows = std::ssize(bias) / channels_;
   return roundTo(weight_.dtype(), rows == 1 ? Ints{channels_} : Ints{rows, channels_}, bias);
 }
 
-OrRefusal<Patch::Ref> LinearLayer::addFollowedBy(Patch& patch, const Affine& affine) const {
+OrRefusal<Patch::Ref> FoldableLayer::addFollowedBy(Patch& patch, const Affine& affine) const {
   Vector bias = bias_;
   for (size_t i = 0; i < bias.size(); ++i)
     bias[i] = bias[i] * affine.scale[i % channels_] + affine.shift[i % channels_];
   if (!affine.scales()) {
-    Attrs attrs = node_->attrs();
+    Attrs attrs = node().attrs();
     attrs.erase("beta");
-    return addCopy(patch, node_->input(0), attrs, weight_, roundedBias(bias));
+    return addCopy(patch, node().input(0), attrs, weight_, roundedBias(bias));
   }
   Vector factors = affine.scale;
-  for (double& factor : factors) factor *= alpha_;
-  if (node_->is("ConvTranspose")) {  // Its weight is [inputs, outputs of the input's group, ...].
-    const int64_t inputs = weight_.shape()[0];
-    const int64_t perGroup = weight_.shape()[1];
-    const int64_t inputsPerGroup = inputs / node_->attrs().integer("group");
-    factors.resize(inputs * perGroup);
-    for (int64_t row = 0; row < std::ssize(factors); ++row)
-      factors[row] = affine.scale[row / perGroup / inputsPerGroup * perGroup + row % perGroup];
-  }
-  return addCopy(patch, node_->input(0), attrsForWeightByOutput(),
-                 scaleRows(weightByOutput(), factors), roundedBias(bias));
+  for (double& factor : factors) factor *= view_.alpha;
+  Tensor weight = scaleRows(view_.weightByOutput(), factors);
+  if (weight && view_.kind == LinearForm::ConvTranspose)
+    weight = analysis::transposedWithinGroups(weight, view_.groups);
+  return addCopy(patch, node().input(0), attrsForWeightByOutput(), weight, roundedBias(bias));
 }
 
-OrRefusal<Patch::Ref> LinearLayer::addPrecededBy(Patch& patch, const Affine& affine,
-                                                 Patch::Ref x) const {
-  const Tensor weight = weightByOutput();
+OrRefusal<Patch::Ref> FoldableLayer::addPrecededBy(Patch& patch, const Affine& affine,
+                                                   Patch::Ref x) const {
+  const Tensor weight = view_.weightByOutput();
   const int64_t taps = ops::productOf(weight.shape(), 2, weight.rank());
-  const Affine alpha{Vector(affine.scale.size(), alpha_), Vector(affine.scale.size(), 0)};
-  const auto [scaled, added] = absorbInput(
-      weight, isProduct() ? 1 : node_->attrs().integer("group"), affine.then(alpha).repeated(taps));
+  const Affine alpha{Vector(affine.scale.size(), view_.alpha), Vector(affine.scale.size(), 0)};
+  const auto [scaled, added] = absorbInput(weight, view_.groups, affine.then(alpha).repeated(taps));
   Vector bias = bias_;
   for (size_t i = 0; i < bias.size(); ++i) bias[i] += added[i % channels_];
   return addCopy(patch, x, attrsForWeightByOutput(), scaled, roundedBias(bias));
 }
 
-OrRefusal<Patch::Ref> LinearLayer::addCopy(Patch& patch, Patch::Ref x, Attrs attrs,
-                                           const Tensor& weight, const Tensor& bias) const {
-  if (!weight || !bias) return leavesRange(node_->name(), weight_.dtype());
-  const Value* oldWeight = node_->input(1);
-  const Value* oldBias = node_->input(2);
+OrRefusal<Patch::Ref> FoldableLayer::addCopy(Patch& patch, Patch::Ref x, Attrs attrs,
+                                             const Tensor& weight, const Tensor& bias) const {
+  if (!weight || !bias) return leavesRange(node().name(), weight_.dtype());
+  const Value* oldWeight = node().input(1);
+  const Value* oldBias = node().input(2);
   const bool sameWeight =
       weight.bytes().data() == weight_.bytes().data() && weight.shape() == weight_.shape();
   Patch::Refs operands{x, sameWeight ? oldWeight : patch.constant(weight, oldWeight->name())};
   if (oldBias || Affine{{}, bias.values<double>()}.shifts())
-    operands.push_back(patch.constant(bias, oldBias ? oldBias->name() : node_->name() + ".bias"));
-  return patch.add(isProduct() ? "Gemm" : node_->type(), operands, std::move(attrs), node_->name());
+    operands.push_back(patch.constant(bias, oldBias ? oldBias->name() : node().name() + ".bias"));
+  return patch.add(view_.isDense() ? "Gemm" : node().type(), operands, std::move(attrs),
+                   node().name());
 }
 
 Rewrite foldIntoProducer(const Node& node) {
@@ -226,12 +204,12 @@ Rewrite foldIntoProducer(const Node& node) {
   const auto operandOf = [](const Node& step) {
     return keepsChannels(step) ? step.input(0) : affineOperand(step);
   };
-  for (const Node* step = &node; !LinearLayer::isCandidate(step); step = producerOf(x)) {
+  for (const Node* step = &node; !FoldableLayer::isCandidate(step); step = producerOf(x)) {
     x = step && run.size() < kLongestRun ? operandOf(*step) : nullptr;
     if (!x) return NoMatch();
     run.push_back(step);
   }
-  const auto layer = LinearLayer::feeding(x, *run.back());
+  const auto layer = FoldableLayer::feeding(x, *run.back());
   if (!layer) return layer.refusal();
   Affine all = Affine::identity(layer->channels());
   for (auto step = run.rbegin(); step != run.rend(); ++step) {

@@ -1,6 +1,7 @@
 // Graph nodes as the weight algebra sees them: per-channel affine maps and linear layers.
 #pragma once
 
+#include "analysis/linear.hpp"
 #include "common/algebra.hpp"
 #include "common/match.hpp"
 
@@ -14,21 +15,21 @@ inline constexpr int64_t kMostChannels = int64_t{1} << 22U;
 const Value* affineOperand(const Node& node);
 /// What such a node does to each channel, which is axis 1.
 OrRefusal<Affine> affineOf(const Node& node);
-/// The same, where more is known of the operand's type than the graph says.
-OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand);
+/// The same, where more is known of the operand's type than the graph says, or along another axis.
+OrRefusal<Affine> affineOf(const Node& node, const TensorType& operand, int64_t axis = 1);
 /// Set if `affine` removes so large a mean that, folded into the next layer, its rounding would
 /// swamp the signal.
 std::optional<Refusal> refuseCancellation(const Affine& affine, const Node& node, DType dtype);
 
-/// A Conv, ConvTranspose, Gemm or two-dimensional MatMul with constant parameters.
-class LinearLayer {
+/// A linear layer of floats with constant parameters, whose outputs are axis 1 of its result.
+class FoldableLayer {
  public:
   static bool isCandidate(const Node* node);
-  static OrRefusal<LinearLayer> of(const Node& node);
+  static OrRefusal<FoldableLayer> of(const Node& node);
   /// The producer of `value`, if its result goes to `reader` as it is and nowhere else.
-  static OrRefusal<LinearLayer> feeding(const Value* value, const Node& reader);
+  static OrRefusal<FoldableLayer> feeding(const Value* value, const Node& reader);
 
-  const Node& node() const { return *node_; }
+  const Node& node() const { return *view_.node; }
   int64_t channels() const { return channels_; }
   const Tensor& weight() const { return weight_; }
   /// Zeros if the layer has none.
@@ -44,16 +45,13 @@ class LinearLayer {
                                 const Tensor& bias) const;
 
  private:
-  bool isProduct() const { return node_->is("Gemm") || node_->is("MatMul"); }
-  Tensor weightByOutput() const;
   Attrs attrsForWeightByOutput() const;
   Tensor roundedBias(const Vector& bias) const;
 
-  const Node* node_ = nullptr;
+  analysis::LinearLayer view_;
   int64_t channels_ = 0;
   Tensor weight_;
   Vector bias_;  // A Gemm's may have several rows.
-  double alpha_ = 1;
 };
 
 /// Folds the affine `node` into the linear layer before it, with the affine nodes between them.

@@ -2,12 +2,12 @@
 
 #include "eval/evaluator.hpp"
 #include "ir/dtype.hpp"
+#include "ops/facts.hpp"
 
 namespace ceras::passes {
 
 const Value* skipAliases(const Value* value) {
-  while (value->producer() && value->producer()->is("Identity"))
-    value = value->producer()->input(0);
+  while (ops::has(value->producer(), OpDef::Alias)) value = value->producer()->input(0);
   return value;
 }
 
@@ -30,7 +30,7 @@ std::optional<Refusal> sharedWithOthers(const Value* value, const Node& reader) 
     if (!value->hasOneUse())
       return alsoReadBy(value, value->uses()[value->uses()[0].node == next ? 1 : 0]);
     next = value->producer();
-    if (!next || !next->is("Identity")) return std::nullopt;
+    if (!ops::has(next, OpDef::Alias)) return std::nullopt;
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "eval/evaluator.hpp"
 #include "ir/dtype.hpp"
+#include "ops/facts.hpp"
 
 namespace ceras::passes {
 namespace {
@@ -86,7 +87,7 @@ MaybeForm clamped(const Form& x, double low, double high) {
 }
 
 MaybeForm applyUnary(const Node& node, const Form& x) {
-  if (node.is("Identity")) return x;
+  if (ops::has(&node, OpDef::Alias)) return x;
   if (node.is("Neg")) return sumOf({}, x, -1);
   const Activation known = ops::activationOf(node).value_or(Activation());
   if (known.kind == Activation::Relu) return clamped(x, 0, kUnbounded);
@@ -105,13 +106,14 @@ MaybeForm applyUnary(const Node& node, const Form& x) {
 }
 
 MaybeForm applyBinary(const Node& node, const Form& a, const Form& b) {
-  if (node.is("Add") || node.is("Sub")) return sumOf(a, b, node.is("Add") ? 1 : -1);
-  if (node.is("Mul")) return productOf(a, b);
+  if (node.op()->has(OpDef::Sums)) return sumOf(a, b, ops::signOf(node, 1));
+  if (node.op()->has(OpDef::Multiplies)) return productOf(a, b);
   if (!b.isNumber())
     return a.isNumber() && node.op()->has(OpDef::Commutative) ? applyBinary(node, b, a)
                                                               : std::nullopt;
   const double number = b.plain[0];
-  if (node.is("Div")) return productOf(a, Form::ofPolynomial({1 / number}));
+  if (const auto map = node.op()->affine ? node.op()->affine(0, number) : std::nullopt)
+    return productOf(a, Form::ofPolynomial({map->scale}));
   if (node.is("Max")) return clamped(a, number, kUnbounded);
   if (node.is("Min")) return clamped(a, -kUnbounded, number);
   if (!node.is("Pow") || (number != 2 && number != 3)) return std::nullopt;
@@ -223,8 +225,10 @@ class Classifier {
 };
 
 bool isGate(const Node& node) {
-  return node.is("Sigmoid") || node.is("Tanh") || node.is("Erf") || node.is("HardSigmoid") ||
-         node.is("Clip") || node.is("Relu") || node.is("Min") || node.is("Max");
+  const Activation::Kind kind = ops::activationOf(node).value_or(Activation()).kind;
+  return kind == Activation::Sigmoid || kind == Activation::Tanh ||
+         kind == Activation::HardSigmoid || kind == Activation::Clip || kind == Activation::Relu ||
+         node.is("Erf") || node.is("Min") || node.is("Max");
 }
 
 /// The gates within `depth` steps above `node`. There may be several, since x can be one's result.

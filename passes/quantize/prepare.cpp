@@ -4,18 +4,16 @@
 //   ReduceMean over images   =>  GlobalAveragePool
 //   k * x + c by channel     =>  a depthwise Conv
 //   PRelu(x, k)              =>  Relu(x) + k * min(x, 0)
-#include "quantize/prepare.hpp"
-
 #include <algorithm>
 
+#include "analysis/filters.hpp"
 #include "common/layers.hpp"
 #include "eval/evaluator.hpp"
+#include "learning.hpp"
 #include "ops/activation.hpp"
 #include "ops/common.hpp"
 #include "ops/reduce.hpp"
 #include "passes.hpp"
-#include "quant/filters.hpp"
-#include "quant/stated.hpp"
 #include "quant/survey.hpp"
 
 namespace ceras::passes {
@@ -60,9 +58,8 @@ Rewrite affineAsConv(const Node& node) {
   const Value* x = affineOperand(node);
   if (!isImage(x)) return NoMatch();
   const auto affine = affineOf(node);
-  const bool oneNumber = std::any_of(node.inputs().begin(), node.inputs().end(), [&](auto* v) {
-    return !node.is("BatchNormalization") && scalarOf(v);
-  });
+  const bool oneNumber = std::any_of(node.inputs().begin(), node.inputs().end(),
+                                     [&](auto* v) { return node.op()->affine && scalarOf(v); });
   Patch patch;
   const auto conv =
       affine && !oneNumber ? addDepthwise(patch, x, x->type(), *affine, node.name()) : std::nullopt;
@@ -90,36 +87,31 @@ Rewrite slopesAsConv(const Node& node) {
 std::set<std::string> earlyLayers(const Graph& graph, const std::vector<std::string>& keepFloat) {
   Values inputs;
   for (const GraphNode& node : graph.nodes()) {
-    if (quant::Filters::canDescribe(node)) inputs.push_back(node.input(0));
+    if (analysis::Filters::canDescribe(node)) inputs.push_back(node.input(0));
   }
   std::set<std::string> names;
-  for (const GraphNode* node : schedule(inputs, {})) {
-    const auto matches = [&](const std::string& pattern) {
-      return quant::isNamedBy(*node, pattern);
-    };
-    if (std::none_of(keepFloat.begin(), keepFloat.end(), matches)) names.insert(node->name());
+  for (const GraphNode* node : executionOrder(inputs, {})) {
+    if (!quant::isNamedBy(*node, keepFloat)) names.insert(node->name());
   }
   return names;
 }
 
-void runRules(PassContext& context, std::vector<Pass> passes) {
+void runRules(Rewriter& rewriter, const std::vector<Pass>& passes) {
   Stage stage;
-  for (Pass& pass : passes) {
-    pass.seesActivationsApart = true;
-    stage.push_back(&pass);
-  }
-  runPipeline(context.model, {stage}, *context.observer, context.log.records);
+  for (const Pass& pass : passes) stage.push_back(&pass);
+  rewriter.runRules(stage);
 }
 
 }  // namespace
 
-void prepareForIntegers(PassContext& context, bool addsWeights) {
+void prepareForIntegers(Rewriter& rewriter, const std::vector<std::string>& keepFloat,
+                        bool addsWeights) {
   Pass spelling{.name = "quantize",
                 .rules = {{"sum", {"Sum"}, sumAsAdds}, {"mean", {"ReduceMean"}, meanAsPool}}};
-  runRules(context,
+  runRules(rewriter,
            {simplify(), recognize(), fuseBatchNorm(), foldAffine(), fuseSwish(), spelling});
   if (!addsWeights) return;
-  const std::set<std::string> early = earlyLayers(context.model.graph, context.options.keepFloat);
+  const std::set<std::string> early = earlyLayers(rewriter.model().graph, keepFloat);
   const auto ifEarly = [&](Rewrite (*rewrite)(const Node&)) {
     return [&early, rewrite](const Node& node) {
       return early.contains(node.name()) ? rewrite(node) : NoMatch();
@@ -131,15 +123,7 @@ void prepareForIntegers(PassContext& context, bool addsWeights) {
   // One Conv takes all the maps that follow each other.
   Pass folds = foldAffine();
   folds.rules.resize(1);
-  runRules(context, {folds, spelling});
-}
-
-Pass spellForIntegers() {
-  return {.name = "quantize", .wholeModel = [](PassContext& context) {
-            const Graph& graph = context.model.graph;
-            if (!ops::hasIntegerLayers(graph) && !quant::isQuantized(graph))
-              prepareForIntegers(context, true);
-          }};
+  runRules(rewriter, {folds, spelling});
 }
 
 }  // namespace ceras::passes

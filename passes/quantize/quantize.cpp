@@ -8,15 +8,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "passes.hpp"
-#include "quant/align.hpp"
+#include "learn/align.hpp"
+#include "learn/refit.hpp"
+#include "learning.hpp"
 #include "quant/equalize.hpp"
 #include "quant/lowering.hpp"
+#include "quant/prequantized.hpp"
 #include "quant/ranges.hpp"
-#include "quant/refit.hpp"
-#include "quant/stated.hpp"
-#include "quant/widths.hpp"
-#include "quantize/prepare.hpp"
 #include "rewrite/commit.hpp"
 #include "support/text.hpp"
 #include "verify/accuracy.hpp"
@@ -28,74 +26,80 @@ constexpr const char* kQuantize = "quantize";
 
 class Quantizer {
  public:
-  explicit Quantizer(PassContext& context)
-      : context_(context),
-        model_(context.model),
-        log_(context.log),
-        arithmetic_(*context.arithmetic) {}
+  Quantizer(Rewriter& rewriter, const Learning& learning, const QuantizeOptions& options)
+      : rewriter_(rewriter),
+        learning_(learning),
+        options_(options),
+        model_(rewriter.model()),
+        log_(rewriter.log),
+        arithmetic_(options.arithmetic) {}
 
-  void run() {
-    checkQuantizable(model_.graph, context_.calibration != nullptr);
-    checkKeepFloat(model_.graph, context_.options.keepFloat);
+  quant::Quantization run() {
+    checkQuantizable(model_.graph, learning_.calibration != nullptr);
+    checkKeepFloat(model_.graph, options_.keepFloat);
     const bool quantized = quant::isQuantized(model_.graph);
-    quantized ? takeScales() : prepareForIntegers(context_, true);
-    if (context_.calibration)
-      calibration_.emplace(*context_.calibration, model_.graph, context_.workers());
-    const quant::Calibration* data = calibration_ ? &*calibration_ : nullptr;
+    quantized ? takeScales() : prepareForIntegers(rewriter_, options_.keepFloat);
+    if (learning_.calibration)
+      calibration_.emplace(*learning_.calibration, model_.graph, learning_.workers);
+    const learn::Calibration* data = calibration_ ? &*calibration_ : nullptr;
     if (!quantized) recoverFirst();
 
-    context_.observer->beforeEdit(model_, {Effect::Approximation});
     quant::Survey survey =
-        quant::survey(model_, {context_.options.keepFloat, quantized ? &stated_ : nullptr,
-                               data != nullptr, arithmetic_.multiplierBits});
+        quant::survey(model_, {options_.keepFloat, quantized ? &stated_ : nullptr, data != nullptr,
+                               arithmetic_.multiplierBits});
     expectWeights(survey);
-    if (!quantized)
-      quant::equalizeChannels(model_, *context_.lineage, survey, arithmetic_, *data, kQuantize);
-    const quant::Ranges ranges =
-        quant::chooseRanges(model_, survey, arithmetic_, stated_.ranges, data);
-    layers_ = quant::lowerToIntegers(model_, survey, ranges, arithmetic_, kQuantize);
-    constrained_.resize(layers_.size());
-    quantized ? keepWeights() : chooseWidths();
-    recordOf(log_.records, kQuantize).rewrites += survey.sites.size();
-    report(std::move(survey.floats));
+    if (!quantized) {
+      // The refit aims at the weights as they are now, before equalization has rounded them.
+      rewriter_.lineage()->begin();
+      quant::equalizeChannels(rewriter_, survey, arithmetic_, *data, kQuantize);
+    }
+    rewriter_.edit({Effect::Approximation}, [&](Model& model) {
+      const quant::Ranges ranges =
+          quant::chooseRanges(model, survey, arithmetic_, stated_.ranges, data);
+      layers_ = quant::lowerToIntegers(model, survey, ranges, arithmetic_, kQuantize);
+      constrained_.resize(layers_.size());
+      quantized ? keepWeights(model.graph) : chooseWidths(model.graph);
+    });
+    recordOf(log_.records, kQuantize).rewrites += survey.groups.size();
+    return report(std::move(survey.floats));
   }
 
  private:
   /// Step 3 refits each integer layer, and does worse after an earlier refit. So of --recover only
   /// the alignment runs here, unless some layers will stay in float.
   void recoverFirst() {
-    const auto isRecovery = [](const PassRecord& pass) { return pass.name == recover().name; };
-    if (!log_.approximated || std::ranges::any_of(log_.records, isRecovery)) return;
-    if (std::ranges::any_of(quant::survey(model_, {context_.options.keepFloat}).floats,
+    if (!log_.approximated || options_.recovered) return;
+    if (std::ranges::any_of(quant::survey(model_, {options_.keepFloat}).floats,
                             &quant::FloatLayer::hasWeights))
-      return recover().wholeModel(context_);
-    context_.observer->beforeEdit(model_, {Effect::Approximation});
-    quant::alignActivations(model_, *context_.lineage, *calibration_, kQuantize);
-    removeDeadCode(model_);
-    makeNamesUnique(model_.graph);
+      return recover(rewriter_, learning_);
+    rewriter_.edit({Effect::Approximation}, [&](Model& model) {
+      learn::alignActivations(model, *rewriter_.lineage(), *calibration_, kQuantize);
+      removeDeadCode(model);
+      makeNamesUnique(model.graph);
+    });
   }
 
   void takeScales() {
     if (arithmetic_.name.empty()) arithmetic_.rounding = kernels::Rounding::HalfEven;
     // Sums in another order can tip a rounding, so this is no exact rewrite.
-    context_.observer->beforeEdit(model_, {Effect::Approximation});
-    stated_ = quant::takeWeights(model_);
-    prepareForIntegers(context_, false);
-    context_.observer->beforeEdit(model_, {Effect::Approximation});
-    quant::takeActivations(model_, arithmetic_, stated_);
+    rewriter_.edit({Effect::Approximation},
+                   [&](Model& model) { stated_ = quant::takeWeights(model); });
+    prepareForIntegers(rewriter_, options_.keepFloat, false);
+    rewriter_.edit({Effect::Approximation},
+                   [&](Model& model) { quant::takeActivations(model, arithmetic_, stated_); });
   }
 
   static void expectWeights(const quant::Survey& survey) {
-    const auto hasWeights = [](const quant::Site& site) {
-      return site.kind == quant::Site::Product;
+    const auto hasWeights = [](const quant::LayerGroup& group) {
+      return group.kind == quant::LayerGroup::Product;
     };
-    if (std::any_of(survey.sites.begin(), survey.sites.end(), hasWeights)) return;
+    if (std::any_of(survey.groups.begin(), survey.groups.end(), hasWeights)) return;
     const auto layer = std::ranges::find_if(survey.floats, &quant::FloatLayer::hasWeights);
     if (layer == survey.floats.end()) fail("the model has no Conv or Dense");
     fail("no Conv or Dense can become integers; for '{}', {}", layer->name, layer->reason);
   }
 
-  quant::IntegerWeights round(size_t index, const quant::Fit& fit, const quant::RoundingTask& task,
+  quant::IntegerWeights round(size_t index, const learn::Fit& fit, const quant::RoundingTask& task,
                               const Workers& workers) const {
     return withContext([&] { return layers_[index].layer->describe(); },
                        [&] { return quant::roundWeights(fit, task, workers); });
@@ -105,12 +109,12 @@ class Quantizer {
     return {arithmetic_, layers_[index].input, layers_[index].output, bits};
   }
 
-  void store(size_t index, const quant::IntegerWeights& weights, int64_t bits) {
-    quant::fillIn(model_.graph, layers_[index], weights.operands, bits);
+  void store(Graph& graph, size_t index, const quant::IntegerWeights& weights, int64_t bits) {
+    quant::fillIn(graph, layers_[index], weights.operands, bits);
     constrained_[index] = weights.constrained;
   }
 
-  void keepWeights() {
+  void keepWeights(Graph& graph) {
     std::vector<std::string> rounded;
     for (size_t i = 0; i < layers_.size(); ++i) {
       const GraphNode& layer = *layers_[i].layer;
@@ -118,7 +122,7 @@ class Quantizer {
       quant::RoundingTask task = taskFor(i, arithmetic_.weightBits.back());
       withContext([&] { return layer.describe(); },
                   [&] { quant::keepScales(layers_[i].filters, own, task); });
-      store(i, round(i, {layers_[i].filters}, task, context_.workers()), task.bits);
+      store(graph, i, round(i, {layers_[i].filters}, task, learning_.workers), task.bits);
       if (!quant::hasIntegers(layer, own)) rounded.push_back(layer.name());
     }
     log_.notes.push_back(
@@ -133,41 +137,42 @@ class Quantizer {
 
   /// `also` sees each layer's refit.
   void learnWeights(
-      const Ints& widths,
-      const std::function<void(size_t, const quant::Fit&, const Workers&)>& also = nullptr) {
-    std::vector<quant::Lesson> lessons;
-    lessons.reserve(layers_.size());
+      Graph& graph, const Ints& widths,
+      const std::function<void(size_t, const learn::Fit&, const Workers&)>& also = nullptr) {
+    std::vector<learn::RefitTask> tasks;
+    tasks.reserve(layers_.size());
     for (const quant::OpenLayer& open : layers_) {
-      lessons.push_back({open.layer, open.target, [&] { return open.filters; }, open.input.scale,
-                         static_cast<double>(open.input.zero)});
+      tasks.push_back({open.layer, open.target, [&] { return open.filters; }, open.input.scale,
+                       static_cast<double>(open.input.zero)});
     }
-    quant::teach(model_, context_.lineage->reference(), lessons, *calibration_, "rounding weights",
-                 [&](size_t i, const quant::Fit& fit, const Workers& workers) {
-                   store(i, round(i, fit, taskFor(i, widths[i]), workers), widths[i]);
-                   if (also) also(i, fit, workers.part(0));
-                 });
+    learn::refitInOrder(model_, rewriter_.lineage()->reference(), tasks, *calibration_,
+                        "rounding weights",
+                        [&](size_t i, const learn::Fit& fit, const Workers& workers) {
+                          store(graph, i, round(i, fit, taskFor(i, widths[i]), workers), widths[i]);
+                          if (also) also(i, fit, workers.part(0));
+                        });
   }
 
   bool keepsAccuracy() const {
     const auto drop =
-        measureAccuracy(*context_.source, model_, *context_.samples, context_.workers()).drop();
-    return drop && *drop <= *context_.options.maxDrop;
+        measureAccuracy(*learning_.source, model_, *learning_.samples, learning_.workers).drop();
+    return drop && *drop <= *options_.maxDrop;
   }
 
   /// Sorts all ways to narrow a layer by the noise that they add for each bit that they save, and
   /// finds by bisection how many of them the accuracy allows.
-  void chooseWidths() {
+  void chooseWidths(Graph& graph) {
     const Ints& choices = arithmetic_.weightBits;
     const Ints widest(layers_.size(), choices.back());
-    if (choices.size() == 1 || !context_.options.maxDrop) {
+    if (choices.size() == 1 || !options_.maxDrop) {
       if (choices.size() > 1)
         log_.warnings.emplace_back(
             "without --max-drop, every layer takes the widest of 'weight_bits'");
-      return learnWeights(widest);
+      return learnWeights(graph, widest);
     }
     std::vector<std::tuple<double, size_t, int64_t>>
         steps;  // The cost, the layer and its new width.
-    learnWeights(widest, [&](size_t i, const quant::Fit& fit, const Workers& workers) {
+    learnWeights(graph, widest, [&](size_t i, const learn::Fit& fit, const Workers& workers) {
       const double worth =
           std::max(fit.signal, 1e-30) * static_cast<double>(fit.filters.rows.size());
       for (size_t k = 0; k + 1 < choices.size(); ++k) {
@@ -185,26 +190,26 @@ class Quantizer {
       Ints widths = widest;
       for (const auto& [cost, i, bits] : std::span(steps).first(count))
         widths[i] = std::min(widths[i], bits);
-      learnWeights(widths);
+      learnWeights(graph, widths);
       (keepsAccuracy() ? good : bad) = count;
       if (good == count)
         std::tie(best, constrained) = std::pair(model_.graph.clone(), constrained_);
     }
     layers_.clear();
-    model_.graph = std::move(best);
+    graph = std::move(best);
     constrained_ = std::move(constrained);
     log_.notes.emplace_back(
         "--quantize: the widths were chosen on the samples, so confirm the accuracy on others");
   }
 
-  void report(std::vector<quant::FloatLayer> floats) {
-    auto result = std::make_shared<quant::Quantization>(
-        quant::describeIntegers(model_, calibration_ ? &*calibration_ : nullptr));
-    result->arithmetic = arithmetic_;
-    result->floats = std::move(floats);
+  quant::Quantization report(std::vector<quant::FloatLayer> floats) {
+    quant::Quantization result =
+        quant::describeIntegers(model_, calibration_ ? &*calibration_ : nullptr);
+    result.arithmetic = arithmetic_;
+    result.floats = std::move(floats);
     std::vector<std::string> narrowed;
     size_t next = 0;
-    for (quant::Quantization::Layer& layer : result->layers) {
+    for (quant::Quantization::Layer& layer : result.layers) {
       layer.constrained = layer.weightBits > 0 && constrained_[next++];
       if (layer.constrained) narrowed.push_back(layer.name);
     }
@@ -215,10 +220,10 @@ class Quantizer {
                       counted(narrowed.size(), "layer"), arithmetic_.accumulatorBits, narrowed[0]));
     }
     const auto wide =
-        std::find_if(result->layers.begin(), result->layers.end(), [&](const auto& layer) {
+        std::find_if(result.layers.begin(), result.layers.end(), [&](const auto& layer) {
           return layer.grid.bits > std::max(arithmetic_.activationBits, arithmetic_.tableBits);
         });
-    if (wide != result->layers.end() && !calibration_) {
+    if (wide != result.layers.end() && !calibration_) {
       log_.warnings.push_back(fmt::format(
           "some results, first that of '{}', have {} bits; where the model gives no scale, "
           "--calibration PATH narrows them",
@@ -227,21 +232,23 @@ class Quantizer {
     if (calibration_ && calibration_->indices(true).empty()) {
       log_.warnings.push_back(
           fmt::format("{} are too few for good ranges and weights; give a hundred or more",
-                      counted(context_.calibration->samples(), "calibration sample")));
+                      counted(learning_.calibration->samples(), "calibration sample")));
     } else if (calibration_) {
       log_.notes.push_back(fmt::format(
           "--quantize: {}; on those the outputs have {:.1f} dB", calibration_->describe(),
-          decibels(heldOutNoise(*context_.source, model_, *calibration_))));
+          metrics::decibels(validationNoise(*learning_.source, model_, *calibration_))));
     }
-    log_.quantization = std::move(result);
+    return result;
   }
 
-  PassContext& context_;
-  Model& model_;
+  Rewriter& rewriter_;
+  const Learning& learning_;
+  const QuantizeOptions& options_;
+  const Model& model_;
   PassLog& log_;
   quant::Arithmetic arithmetic_;
-  quant::Stated stated_;
-  std::optional<quant::Calibration> calibration_;
+  quant::Prequantized stated_;
+  std::optional<learn::Calibration> calibration_;
   std::vector<quant::OpenLayer> layers_;
   std::vector<bool> constrained_;
 };
@@ -258,21 +265,15 @@ void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns
   std::vector<std::string> names;
   for (const GraphNode& node : graph.nodes()) names.push_back(node.name());
   for (const std::string& pattern : patterns) {
-    const auto matches = [&](const GraphNode& node) { return quant::isNamedBy(node, pattern); };
+    const auto matches = [&](const GraphNode& node) { return quant::isNamedBy(node, {pattern}); };
     if (std::none_of(graph.nodes().begin(), graph.nodes().end(), matches))
       fail("--keep-float '{}' names no layer{}", pattern, suggestion(pattern, names));
   }
 }
 
-Pass quantize() {
-  return {
-      .name = kQuantize,
-      .summary = "Turn the model into the integers of --arithmetic, learning from --calibration",
-      .wholeModel =
-          [](PassContext& context) {
-            withContext([] { return "--quantize"; }, [&] { Quantizer(context).run(); });
-          },
-      .learns = true};
+quant::Quantization quantize(Rewriter& rewriter, const Learning& learning,
+                             const QuantizeOptions& options) {
+  return Quantizer(rewriter, learning, options).run();
 }
 
 }  // namespace ceras::passes

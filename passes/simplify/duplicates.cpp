@@ -5,6 +5,7 @@
 #include "common/match.hpp"
 #include "ir/graph.hpp"
 #include "ops/activation.hpp"
+#include "ops/facts.hpp"
 #include "passes.hpp"
 #include "rewrite/activations.hpp"
 #include "support/files.hpp"
@@ -75,7 +76,8 @@ class DuplicateFinder {
  public:
   Rewrite operator()(const Node& node) {
     // An Identity that is left stands between a graph output and another name.
-    if (!node.op() || node.op()->has(OpDef::Pinned) || node.is("Identity")) return NoMatch();
+    if (!node.op() || node.op()->has(OpDef::Pinned) || ops::has(&node, OpDef::Alias))
+      return NoMatch();
     const size_t hash = hashOfNode(node);
     for (auto [entry, end] = seen_.equal_range(hash); entry != end;) {
       const GraphNode& first = GraphNode::of(*entry->second);

@@ -14,7 +14,7 @@ namespace {
 
 /// A node that changes only the shape. That includes a Transpose that moves only axes of size 1.
 bool isReshaping(const Node* node) {
-  if (!node || !node->op() || !node->input(0) || node->is("Identity")) return false;
+  if (!node || !node->op() || !node->input(0) || ops::has(node, OpDef::Alias)) return false;
   if (node->op()->has(OpDef::View)) return true;
   if (!node->is("Transpose") || !node->attrs().has("perm")) return false;
   Ints moved = node->attrs().ints("perm");

@@ -3,8 +3,6 @@
 
 #include "common/match.hpp"
 #include "ops/common.hpp"
-#include "ops/infer.hpp"
-#include "ops/slice.hpp"
 #include "ops/window.hpp"
 #include "passes.hpp"
 #include "rewrite/commit.hpp"
@@ -22,7 +20,7 @@ bool isFilledWith(const Value* value, double number) {
 
 /// x + 0, 1 * x and the like, unless the constant widens x by broadcasting.
 const Value* operandBesideNeutral(const Node& node) {
-  const double neutral = node.is("Add") || node.is("Sub") ? 0 : 1;
+  const double neutral = node.op()->has(OpDef::Sums) ? 0 : 1;
   for (size_t side = 0; side < (node.op()->has(OpDef::Commutative) ? 2 : 1); ++side) {
     const Value* x = node.input(side);
     const Value* other = node.input(1 - side);
@@ -54,56 +52,60 @@ const Value* chosenOperand(const Node& where) {
   return x && sameShape(x->type(), where.output()->type()) ? x : nullptr;
 }
 
+bool keepsAllAxes(const Node& node) {
+  const AxisRoutes routes = ops::routesOf(node);
+  const int64_t rank = node.output()->type().rank();
+  const auto isKept = [&](int64_t axis) { return ops::keepsAxis(routes, 0, axis); };
+  return rank >= 0 && rank == node.input(0)->type().rank() &&
+         std::ranges::all_of(ops::indexRange(rank), isKept);
+}
+
+bool dropsNothing(const Node& dropout) {
+  const bool maskIsRead = dropout.outputs().size() > 1 && !dropout.output(1)->uses().empty();
+  return !maskIsRead && (!dropout.input(2) || scalarOf(dropout.input(2)) == 0);
+}
+
 bool returnsFirstOperand(const Node& node) {
+  const OpDef& op = *node.op();
   const TensorType& x = node.input(0)->type();
   const TensorType& y = node.output()->type();
-  if (node.is("Identity")) return !needsAlias(node.output(), node.input(0));
-  if (node.is("Dropout")) {
-    const bool maskIsRead = node.outputs().size() > 1 && !node.output(1)->uses().empty();
-    return !maskIsRead && (!node.input(2) || scalarOf(node.input(2)) == 0);
-  }
-  if (node.is("Cast")) return x.dtype == y.dtype && x.dtype != DType::Unknown;
-  if (node.is("Split")) return node.outputs().size() == 1;
-  if (node.is("Transpose"))
-    return y.shape && node.attrs().ints("perm") == ops::indexRange(y.rank());
-  if (node.is("Slice")) {
-    const auto slices = ops::sliceAxes(callOf(node));
-    return slices &&
-           std::all_of(slices->begin(), slices->end(), [](const auto& s) { return s.whole; });
-  }
-  if (node.is("Pad")) return isFilledWith(node.input(1), 0);
-  if (node.is("MaxPool") || node.is("AveragePool")) {
+  if (op.has(OpDef::Alias)) return !needsAlias(node.output(), node.input(0));
+  if (op.has(OpDef::Converts)) return x.dtype == y.dtype && x.dtype != DType::Unknown;
+  if (op.has(OpDef::Slides)) {
     const auto window = ops::Window::of(node);
     return window && ops::allEqual(window->kernel, 1) && ops::allEqual(window->strides, 1) &&
            !window->padded();
   }
-  if (node.op()->operands[0].arity == OperandSpec::Variadic) return node.inputs().size() == 1;
-  return sameShape(x, y);  // A view, Expand or Tile.
+  if (op.operands[0].arity == OperandSpec::Variadic) return node.inputs().size() == 1;
+  if (op.maxOutputs == SIZE_MAX) return node.outputs().size() == 1;
+  return keepsAllAxes(node);
 }
 
-Rewrite removeNoOp(const Node& node) {
-  const Value* x = nullptr;
-  if (node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div") || node.is("Pow")) {
-    x = operandBesideNeutral(node);
-  } else if (node.is("Where")) {
-    x = chosenOperand(node);
-  } else if (returnsFirstOperand(node)) {
-    x = node.input(0);
-  } else if (node.is("Concat")) {
-    x = operandOfRejoinedSplit(node);
-  }
-  return x ? Rewrite(forward(node, x)) : NoMatch();
+/// `find` gives the value that a layer of those types returns, or null.
+Rule noOp(std::vector<std::string> roots, std::function<const Value*(const Node&)> find) {
+  return {"no-op", std::move(roots), [find = std::move(find)](const Node& node) -> Rewrite {
+            const Value* x = find(node);
+            return x ? Rewrite(forward(node, x)) : NoMatch();
+          }};
+}
+
+auto firstOperandIf(bool (*holds)(const Node&)) {
+  return [holds](const Node& node) { return holds(node) ? node.input(0) : nullptr; };
 }
 
 }  // namespace
 
-Rule removeNoOps() {
-  return {"no-op",
-          {"Identity", "Dropout",     "Cast",    "Split",  "Transpose", "Slice", "Pad",
-           "MaxPool",  "AveragePool", "Concat",  "Sum",    "Mean",      "Max",   "Min",
-           "Reshape",  "Flatten",     "Squeeze", "Expand", "Tile",      "Add",   "Sub",
-           "Mul",      "Div",         "Pow",     "Where"},
-          removeNoOp};
+std::vector<Rule> noOpRules() {
+  const auto padsNothing = [](const Node& pad) { return isFilledWith(pad.input(1), 0); };
+  return {
+      noOp({"Identity", "Cast", "Split", "Transpose", "Slice", "MaxPool", "AveragePool", "Concat",
+            "Sum", "Mean", "Max", "Min", "Reshape", "Flatten", "Squeeze", "Expand", "Tile"},
+           firstOperandIf(returnsFirstOperand)),
+      noOp({"Dropout"}, firstOperandIf(dropsNothing)),
+      noOp({"Pad"}, firstOperandIf(padsNothing)),
+      noOp({"Add", "Sub", "Mul", "Div", "Pow"}, operandBesideNeutral),
+      noOp({"Where"}, chosenOperand),
+      noOp({"Concat"}, operandOfRejoinedSplit)};
 }
 
 }  // namespace ceras::passes

@@ -15,8 +15,9 @@ Pass simplify() {
   // No-ops go before folding, so that an Identity of a weight becomes that weight and not a copy.
   Pass pass{.name = "simplify",
             .summary = "Fold constants and shapes; remove dead, repeated and no-op nodes",
-            .rules = {keepingBits(removeNoOps()), foldConstants()},
             .removesDeadCode = true};
+  for (const Rule& rule : noOpRules()) pass.rules.push_back(keepingBits(rule));
+  pass.rules.push_back(foldConstants());
   for (const Rule& rule : inliningRules()) pass.rules.push_back(keepingBits(rule));
   // A Transpose that moves changes the order in which a reduction adds.
   for (const Rule& rule : transposeRules()) pass.rules.push_back(rule);

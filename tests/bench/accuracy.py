@@ -1,7 +1,7 @@
 """The accuracy of trained models after approximation or quantization, and what that costs.
 
 Usage: accuracy.py CERAS_OPT SETS
-SETS is the output of tests/trained/sets.py.
+SETS is the output of tests/trained/sets.py. It fails if a row loses more than its bar allows.
 """
 
 import subprocess
@@ -17,6 +17,16 @@ from score import predict, score
 RECOVERED = [["--hard-swish"], ["--rules", "swish-to-relu"]]
 PRESETS = ["int8", "int8-shift", "w4a8"]
 PEERS = {"ONNX Runtime, int8": "onnxruntime", "NNCF, int8": "nncf"}
+# The points that a row may lose, as a classifier and as a detector.
+BARS = {
+    "`int8`": (0.5, 0.5),
+    "`int8-shift`": (1.0, 1.0),
+    "`w4a8`": (2.5, 4.0),
+    "`int8-shift`, fitted": (1.0, 2.5),
+    "`--hard-swish --recover`": (0.5, 2.5),
+    "`--rules swish-to-relu --recover`": (2.0, 9.0),
+}
+SMALL_SET_NOISE = 0.5
 
 
 class Trial:
@@ -61,6 +71,15 @@ class Trial:
             self.peer(name, optimized)
         return self
 
+    def misses(self) -> list[str]:
+        noise = SMALL_SET_NOISE if len(np.load(self.test, mmap_mode="r")) < 1000 else 0
+        return [
+            f"{self.model.stem}, {name}: lost {lost:.2f} points, and the bar is {bar}"
+            for name in BARS.keys() & self.scores.keys()
+            if (lost := self.scores["float"] - self.scores[name])
+            > (bar := BARS[name][self.labels.ndim > 1] + noise)
+        ]
+
     def cost(self, name: str) -> str:
         own, peer = self.costs[name], self.costs["NNCF, int8"]
         return f"{own.seconds:.1f} ({own.seconds / peer.seconds:.1f}), {own.peak_mb:,.0f}"
@@ -87,6 +106,7 @@ def main(program: Path, sets: Path) -> None:
             for name in longest.costs
         ],
     )
+    sys.exit("\n".join(miss for trial in trials for miss in trial.misses()) or 0)
 
 
 if __name__ == "__main__":

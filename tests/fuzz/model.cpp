@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     toDot(diagramOf(model.graph));
     PipelineObserver nobody;
     std::vector<PassRecord> records;
-    runPipeline(model, {exactPasses(registry.passes)}, nobody, records);
+    runStage(model, exactPasses(registry.passes), nobody, records);
     for (const char* name : {"/out.json", "/out.onnx"}) {
       saveModel(model, folder + name);
       written.push_back(folder + name);

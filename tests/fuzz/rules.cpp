@@ -5,7 +5,7 @@
 #include "formats/formats.hpp"
 #include "rewrite/driver.hpp"
 #include "rules/rule.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 
 namespace {
 
@@ -25,19 +25,18 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const Registry registry;
   static const Model source = parseModel(InputFile::fromMemory(kModel), "model.json", registry.ops);
 
-  JsonObject rule;
-  rule.addText("name", "fuzzed");
+  JsonTree rule{{"name", "fuzzed"}};
   std::istringstream lines(std::string(data, data + size));
   std::string line;
   for (const char* key : {"match", "where", "replace"}) {
     std::getline(lines, line);
-    if (!line.empty()) rule.addText(key, line);
+    if (!line.empty()) rule[key] = line;
   }
-  if (line.empty()) rule.addText("fuse", "Fused");
+  if (line.empty()) rule["fuse"] = "Fused";
   try {
     Model model = source.clone();
-    const auto file = rules::parseRules(JsonObject().add("rules", jsonList({rule.str()})).str(),
-                                        "fuzzed.json", model);
+    const auto file =
+        rules::parseRules(jsonLine({{"rules", JsonTree::array({rule})}}), "fuzzed.json", model);
     rules::applyRule(file.rules.at(0), model);
   } catch (const Error&) {
     return 0;  // A refusal is fine, and so is a rule that is found wrong.

@@ -1,6 +1,7 @@
 """Hand-written integer layers, on ties and at the extremes, against unbounded integers."""
 
 import json
+import platform
 from pathlib import Path
 
 import numpy as np
@@ -170,8 +171,14 @@ def random_conv(seed):
     return layer, numbers(shape, bits)
 
 
-@pytest.fixture(params=["best", "vnni", "avx2", "sse2"])
+CPU_FLAGS = {"vbmi": "avx512vbmi", "vnni": "avx512_vnni", "avx2": "avx2", "sse2": "sse2"}
+
+
+@pytest.fixture(params=CPU_FLAGS if platform.machine() == "x86_64" else ["native"])
 def each_cpu(request, monkeypatch):
+    flag = CPU_FLAGS.get(request.param)
+    if flag and flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor has no {flag}")
     monkeypatch.setenv("CERAS_CPU", request.param)
 
 

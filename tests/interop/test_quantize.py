@@ -19,7 +19,7 @@ from integer_networks import (
     swish,
 )
 from integers import ROUNDINGS, check_vectors, read
-from judge import HAS_WEBGPU, ROOT, SANITIZED, layers_of, load_json, opt, run, seeds
+from judge import HAS_WEBGPU, ROOT, SANITIZED, layers_of, load_json, opt, run, seeds, session
 from net import Net
 from networks import save
 from sets import fashion_data
@@ -79,7 +79,7 @@ def test_any_combination_of_keys(seed):
             assert keys["weight_scales"] == "channel" or len(layer["multipliers"]) == 1
             assert keys["rescale"] == "multiplier" or set(layer["multipliers"]) == {1}
     narrowest = min(keys["weight_bits"] + 1, keys["activation_bits"], keys["table_bits"], 8)
-    assert quality() > 5 * narrowest - 25
+    assert quality() > 4.5 * narrowest - 13  # Above the 0 dB of an output that is all zeros.
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
@@ -87,6 +87,25 @@ def test_no_rounding_leaves_a_bias(rounding):
     build(residual)
     quantize(arithmetic={"rounding": rounding})
     assert quality() > 30
+    x = images(512, seed=1)
+    error = result_of("out.json", x) - session("in.onnx").run(None, {"x": x})[0]
+    steps = error.mean() / reported("layers")[-1]["scale"]
+    assert abs(steps) < 0.1  # Flooring with no correction leaves half a step.
+
+
+def test_equalization_is_checked_as_exact():
+    def uneven(n, x):
+        gains = np.float32([0.01, 0.1, 1, 10]).reshape(4, 1, 1, 1)
+        y = n.conv(x, (4, 3, 3, 3), n.const(gains * n.rng.standard_normal((4, 3, 3, 3))))
+        return n.conv(n.op("Relu", y), (4, 4, 1, 1))
+
+    build(uneven)
+    quantize("--verify")
+    verification = load_json("report.json")["verification"]
+    checks = [check for check in verification["rewrites"] if check["rule"] == "equalize"]
+    assert verification["status"] == "passed"
+    assert len(checks) == 3
+    assert all(not c["approximate"] and c["error"]["relative"] < 1e-5 for c in checks)
 
 
 def test_same_bytes_on_any_number_of_threads():

@@ -100,7 +100,7 @@ def test_poor_data_gives_a_sound_model(data):
 
 
 def test_too_few_samples_change_nothing():
-    assert "too few to hold any out" in recovered(network()[:3])
+    assert "too few to set any aside" in recovered(network()[:3])
     assert Path("out.onnx").read_bytes() == Path("plain.onnx").read_bytes()
 
 

@@ -81,7 +81,7 @@ def test_the_papers_flow(page):
         for old, new, marked, message in [
             ("Relu(", "Rleu(", "Rleu", "did you mean 'Relu'"),
             ('"fuse"', '"fuze"', '"fuze"', "did you mean 'fuse'"),
-            ("}]}", "}}", "}", "line 5"),
+            ("  ]\n}", "  }\n}", "}", "line 8"),
         ]:
             source.fill(draft.replace(old, new))
             expect(page.locator("#rule-verdict")).to_contain_text(message)

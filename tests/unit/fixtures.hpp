@@ -12,7 +12,7 @@ inline auto ContainsSubstring(const std::string& text) { return Catch::Contains(
 #include "ceras/tool.hpp"
 #include "eval/random.hpp"
 #include "formats/formats.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/text.hpp"
 
 namespace ceras::test {
@@ -31,10 +31,7 @@ inline int64_t between(Random& random, int64_t low, int64_t high) {
 inline std::string randomTensor(const Ints& shape, uint64_t seed, double spread = 0.5,
                                 double mean = 0) {
   const auto values = Random(seed).tensor(DType::Float32, shape, spread, mean).values<float>();
-  return JsonObject()
-      .add("shape", listText(shape))
-      .add("data", jsonList(values, [](float value) { return jsonNumber(value); }))
-      .str();
+  return jsonLine({{"shape", shape}, {"data", jsonList(values, shortest)}});
 }
 
 /// `keys` are those of a Ceras JSON model, apart from "format".

@@ -97,18 +97,14 @@ TEST_CASE("a value that only a subgraph reads has a use") {
   CHECK(model.graph.outputs()[0]->type().str() == "float32[2]");
 }
 
-TEST_CASE("a program may keep its own operator of a name that became built in") {
+TEST_CASE("a program cannot replace a built-in operator") {
   OpRegistry registry = OpRegistry::builtin();
-  OpDef own{.name = "GridSample", .domain = "com.example", .infer = [](const OpCall&) {
-              return Types(1);
-            }};
+  OpDef own{.name = "GridSample", .infer = [](const OpCall&) { return Types(1); }};
+  CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
+  own.domain = "com.example";
   registry.add(own);
-  for (const int opset : {11, 16, 20})
-    CHECK(registry.find("GridSample", opset)->domain == own.domain);
-  CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
-  own.name = "Conv";
-  own.domain = "";
-  CHECK_THROWS_WITH(registry.add(own), ContainsSubstring("registered twice"));
+  CHECK(registry.find("GridSample", 20)->domain.empty());
+  CHECK(registry.find("com.example::GridSample", 20)->domain == own.domain);
 }
 
 }  // namespace

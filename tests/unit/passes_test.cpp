@@ -14,42 +14,64 @@ constexpr const char* kFusedLayer = R"(
     "tensors": {"w": {"shape": [2, 2], "data": [0.3, -1.7, 0.9, 0.1]}})";
 
 CheckedRun runAlone(const Pass& pass, Model& model, bool verify = false) {
-  PassLog log;
-  const Model source = model.clone();
-  return runChecked(
-      {{&pass}},
-      {model, nullptr, {}, log, [](const std::string&) {}, nullptr, nullptr, nullptr, &source},
-      verify);
+  Rewriter rewriter(model);
+  return runChecked(rewriter, {verify}, [&] { rewriter.run({&pass}); });
 }
 
-TEST_CASE("a pass sees a fused activation among the attributes, unless it asks for a layer") {
-  for (const bool apart : {false, true}) {
-    Model model = modelOf(kFusedLayer);
-    std::vector<std::string> seen;
-    const auto look = [&](const Node& node) -> Rewrite {
-      seen.push_back(node.type() + (node.attrs().has("activation") ? "+" : ""));
-      return NoMatch();
-    };
-    runAlone({.name = "look", .rules = {{"look", {}, look}}, .seesActivationsApart = apart}, model);
-    CHECK(join(seen, " ") == (apart ? "Gemm Relu" : "Gemm+"));
-    CHECK(hostOf(model.graph.nodes().back()) == &model.graph.nodes().front());
-  }
+Rule renaming(const char* from, const char* to, bool approximate = true) {
+  return {"swap",
+          {from},
+          [to](const Node& node) { return passes::rebuild(node, to, {node.input(0)}); },
+          approximate};
 }
 
-TEST_CASE("a whole-model step runs after the rules, and has the source") {
+TEST_CASE("a pass sees a fused activation as a layer of its own") {
   Model model = modelOf(kFusedLayer);
-  Pass pass{.name = "swap", .seesActivationsApart = true};
-  pass.rules = {{"swap", {"Relu"}, [](const Node& node) {
-                   return passes::rebuild(node, "Tanh", {node.input(0)});
-                 }}};
-  std::string seen;
+  std::vector<std::string> seen;
+  const auto look = [&](const Node& node) -> Rewrite {
+    seen.push_back(node.type() + (node.attrs().has("activation") ? "+" : ""));
+    return NoMatch();
+  };
+  runAlone({.name = "look", .rules = {{"look", {}, look}}}, model);
+  CHECK(join(seen, " ") == "Gemm Relu");
+  CHECK(hostOf(model.graph.nodes().back()) == &model.graph.nodes().front());
+}
+
+TEST_CASE("a whole-model step takes turns with the rules") {
+  Model model = modelOf(kFusedLayer);
+  Pass pass{.name = "swap",
+            .rules = {renaming("Relu", "Tanh"), renaming("Sigmoid", "HardSigmoid")}};
+  std::vector<std::string> seen;
   pass.wholeModel = [&](PassContext& context) {
-    seen = context.source->graph.nodes().back().type() + " " +
-           context.model.graph.nodes().back().type();
+    seen.push_back(context.outputs()[0]->producer()->type());
+    context.apply({renaming("Tanh", "Sigmoid")});
   };
   runAlone(pass, model);
-  CHECK(seen == "Relu Tanh");
+  CHECK(join(seen, " ") == "Tanh HardSigmoid");
   CHECK(joined(model).graph.nodes().size() == 1);
+}
+
+TEST_CASE("a whole-model step cannot change the numbers unless it says so") {
+  const auto failureOf = [](bool ruleSays, bool passSays) {
+    Model model = modelOf(kFusedLayer);
+    const auto step = [&](PassContext& context) {
+      context.apply({renaming("Relu", "Tanh", ruleSays)});
+    };
+    return runAlone({.name = "swap", .wholeModel = step, .wholeModelApproximates = passSays}, model,
+                    true)
+        .failure;
+  };
+  CHECK(failureOf(true, true).empty());
+  CHECK_THAT(failureOf(false, false), ContainsSubstring("pass 'swap' (rule 'swap') changes"));
+  CHECK_THROWS_WITH(failureOf(true, false), ContainsSubstring("wholeModelApproximates"));
+}
+
+TEST_CASE("a step that undoes the rules is stopped") {
+  Model model = modelOf(kFusedLayer);
+  const auto undo = [](PassContext& context) { context.apply({renaming("Tanh", "Relu")}); };
+  CHECK_THROWS_WITH(
+      runAlone({.name = "loop", .rules = {renaming("Relu", "Tanh")}, .wholeModel = undo}, model),
+      ContainsSubstring("pass 'loop' does not come to an end"));
 }
 
 TEST_CASE("the check follows from what a rule says that it does to the numbers") {
@@ -63,10 +85,9 @@ TEST_CASE("the check follows from what a rule says that it does to the numbers")
       const Patch::Ref scaled = patch.add("Mul", {node.input(0), number(factor)});
       return patch.replace(node.output(), patch.add("Max", {scaled, number(0)}));
     };
-    return runAlone({.name = "scale",
-                     .rules = {{"scale", {"Relu"}, scale, approximate, keepsBits}},
-                     .seesActivationsApart = true},
-                    model, true)
+    return runAlone(
+               {.name = "scale", .rules = {{"scale", {"Relu"}, scale, approximate, keepsBits}}},
+               model, true)
         .failure.empty();
   };
   constexpr double kNextToOne = 1 + 0x1p-23;

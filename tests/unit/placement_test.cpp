@@ -1,12 +1,12 @@
 // Which unit gets each layer, and what then crosses to it, as docs/targets.md describes.
-#include "target/placement.hpp"
+#include "schedule/placement.hpp"
 
 #include "fixtures.hpp"
 
 namespace ceras::test {
 namespace {
 
-using target::Placement;
+using schedule::Placement;
 using target::Target;
 using Names = std::vector<std::string>;
 
@@ -33,7 +33,7 @@ Placement placed(const std::vector<Layer>& layers, const Target& target, Names o
       R"("inputs": [{{"name": "x", "shape": {}}}], "outputs": {}, "layers": [{}],
          "tensors": {{"w": {{"shape": [2, 2, 1, 1], "data": [1, 2, 3, 4]}}}})",
       shape, listOf(outputs), join(items, ", ")));
-  return place(model, target);
+  return schedule::place(model, target);
 }
 
 Names unitsOf(const Placement& placement) {

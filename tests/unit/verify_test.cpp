@@ -4,7 +4,7 @@
 #include "common/layers.hpp"
 #include "fixtures.hpp"
 #include "ops/activation.hpp"
-#include "tool/job.hpp"
+#include "pipeline/job.hpp"
 
 namespace ceras::test {
 namespace {
@@ -36,7 +36,7 @@ std::string verdictOn(Model& model, const Pass& pass, Verification* result = nul
   Verifier verifier(model, {}, [](const std::string&) {});
   std::vector<PassRecord> records;
   try {
-    runPipeline(model, {{&pass}}, verifier, records);
+    runStage(model, {&pass}, verifier, records);
     verifier.finish(model);
   } catch (const CheckFailed& failure) {
     return failure.what();
@@ -57,8 +57,9 @@ std::string verdictOnFold(const std::function<void(passes::Affine&)>& spoil) {
     passes::Affine affine = *passes::affineOf(norm);
     spoil(affine);
     Patch patch;
-    patch.replace(norm.output(),
-                  *passes::LinearLayer::feeding(norm.input(0), norm)->addFollowedBy(patch, affine));
+    patch.replace(
+        norm.output(),
+        *passes::FoldableLayer::feeding(norm.input(0), norm)->addFollowedBy(patch, affine));
     return patch;
   });
 }
@@ -120,7 +121,7 @@ TEST_CASE("a patch that changes a shape fails even without a verifier") {
       "planted", "", {{"wrong", {"Conv"}, withAttribute("conv", {"strides", Ints{1, 1}})}}};
   PipelineObserver nobody;
   std::vector<PassRecord> records;
-  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records),
+  CHECK_THROWS_WITH(runStage(model, {&pass}, nobody, records),
                     ContainsSubstring("its replacement is float32[1,4,41,40]"));
   model.graph.compact();
   CHECK(model.graph.nodes().size() == 7);
@@ -158,7 +159,7 @@ TEST_CASE("rules that undo each other are stopped and named") {
       "loop", "", {{"there", {"Sigmoid"}, rename("Tanh")}, {"back", {"Tanh"}, rename("Sigmoid")}}};
   PipelineObserver nobody;
   std::vector<PassRecord> records;
-  CHECK_THROWS_WITH(runPipeline(model, {{&pass}}, nobody, records),
+  CHECK_THROWS_WITH(runStage(model, {&pass}, nobody, records),
                     ContainsSubstring("still firing: back, there"));
 }
 

@@ -16,10 +16,10 @@ Dim readDim(const Json& dim) {
   return dim.integer() == -1 ? Dim() : Dim(dim.integer());
 }
 
-std::string spellDim(const Dim& dim) {
-  return dim.known()          ? std::to_string(dim.value())
-         : dim.name().empty() ? "null"
-                              : jsonText(dim.name());
+JsonTree spellDim(const Dim& dim) {
+  return dim.known()          ? JsonTree(dim.value())
+         : dim.name().empty() ? JsonTree()
+                              : JsonTree(dim.name());
 }
 
 /// Lists may nest, as NumPy's tolist() gives them.
@@ -73,22 +73,21 @@ Tensor tensorOfElements(DType dtype, const Ints& shape, const Json::Array& eleme
   return tensor;
 }
 
-/// Empty if numbers cannot hold the bits: other types, or a NaN with a payload.
-std::string spellElements(const Tensor& tensor) {
+/// Null if numbers cannot hold the bits: other types, or a NaN with a payload.
+JsonTree spellElements(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
-  if (dtype == DType::String) return jsonList(tensor.strings(), jsonText);
+  if (dtype == DType::String) return tensor.strings();
   if (!isNumeric(dtype)) return {};
   if (dtype == DType::UInt64) {
     const Tensor aligned = tensor.as(dtype);
-    return jsonList(std::span(aligned.data<uint64_t>(), aligned.size()),
-                    [](uint64_t v) { return std::to_string(v); });
+    return std::span(aligned.data<uint64_t>(), aligned.size());
   }
-  if (!isFloat(dtype)) return listText(tensor.values<int64_t>());
+  if (!isFloat(dtype)) return tensor.values<int64_t>();
   auto values = tensor.values<double>();
   for (double& v : values) v = std::isnan(v) ? std::nan("") : v;
   if (!(Tensor::of(tensor.shape(), values).as(dtype) == tensor)) return {};
   return jsonList(values, [&](double v) {
-    return dtype == DType::Float64 ? jsonNumber(v) : jsonNumber(static_cast<float>(v));
+    return dtype == DType::Float64 ? v : shortest(static_cast<float>(v));
   });
 }
 
@@ -144,19 +143,17 @@ Notes readNotes(const Json& object) {
   return notes;
 }
 
-void addNotes(JsonObject& object, const Notes* notes) {
+void addNotes(JsonTree& object, const Notes* notes) {
   if (!notes) return;
-  object.addTextIfAny("doc", notes->doc);
-  JsonObject byKey;
-  std::vector<std::string> pairs;
+  JsonTree byKey;
   std::set<std::string_view> keys;
   for (const auto& [key, value] : notes->metadata) {
-    pairs.push_back(jsonList({jsonText(key), jsonText(value)}));
-    if (isUtf8(key) && keys.insert(key).second) byKey.addText(key, value);
+    if (isUtf8(key) && keys.insert(key).second) addKey(byKey, key, value);
   }
-  if (!pairs.empty())
-    object.add("metadata", keys.size() == pairs.size() ? byKey.str() : jsonList(pairs));
-  object.addTextIfAny("extra", toBase64(notes->extra));
+  addIfAny(object,
+           {{"doc", notes->doc},
+            {"metadata", keys.size() == notes->metadata.size() ? byKey : JsonTree(notes->metadata)},
+            {"extra", toBase64(notes->extra)}});
 }
 
 Declaration readDeclaration(const Json& object, bool dtypeDefaults) {
@@ -174,13 +171,12 @@ Declaration readDeclaration(const Json& object, bool dtypeDefaults) {
   return declared;
 }
 
-std::string spellDeclaration(const std::string& name, const Declaration& declared) {
-  JsonObject object;
-  object.addText("name", name).addText("dtype", nameOf(declared.type.dtype));
-  if (declared.type.shape) object.add("shape", jsonList(*declared.type.shape, spellDim));
-  object.addTextIfAny("onnx_type", toBase64(declared.encodedType));
+JsonTree spellDeclaration(const std::string& name, const Declaration& declared) {
+  JsonTree object{{"name", name}, {"dtype", nameOf(declared.type.dtype)}};
+  if (declared.type.shape) object["shape"] = jsonList(*declared.type.shape, spellDim);
+  addIfAny(object, {{"onnx_type", toBase64(declared.encodedType)}});
   addNotes(object, &declared.notes);
-  return object.str();
+  return object;
 }
 
 Tensor readInlineTensor(const Json& object) {
@@ -205,17 +201,15 @@ Tensor readInlineTensor(const Json& object) {
   return tensorOfElements(dtype, shape, elements);
 }
 
-void addTensorType(JsonObject& object, const Tensor& tensor) {
-  if (tensor.dtype() != DType::Float32) object.addText("dtype", nameOf(tensor.dtype()));
-  object.add("shape", listText(tensor.shape()));
+void addTensorType(JsonTree& object, const Tensor& tensor) {
+  if (tensor.dtype() != DType::Float32) object["dtype"] = nameOf(tensor.dtype());
+  object["shape"] = tensor.shape();
 }
 
-void addTensorData(JsonObject& object, const Tensor& tensor) {
-  if (const std::string elements = spellElements(tensor); !elements.empty()) {
-    object.add("data", elements);
-  } else {
-    object.addText("base64", toBase64(asText(tensor.bytes())));
-  }
+void addTensorData(JsonTree& object, const Tensor& tensor) {
+  JsonTree elements = spellElements(tensor);
+  elements.is_null() ? addKey(object, "base64", toBase64(asText(tensor.bytes())))
+                     : addKey(object, "data", std::move(elements));
 }
 
 ops::Activation readActivation(const Json& value) {
@@ -245,14 +239,13 @@ ops::Activation readActivation(const Json& value) {
        hint.empty() ? "; the names are " + join(names, ", ") : hint);
 }
 
-std::string spellActivation(const ops::Activation& activation) {
+JsonTree spellActivation(const ops::Activation& activation) {
   const ops::ActivationInfo& info = ops::infoOf(activation);
-  if (ops::describe(activation) == info.name) return jsonText(info.name);
-  JsonObject object;
-  object.addText("type", info.name);
+  if (ops::describe(activation) == info.name) return info.name;
+  JsonTree object{{"type", info.name}};
   for (const Attribute& parameter : ops::attrsOf(activation))
-    object.add(parameter.name, jsonNumber(std::get<float>(parameter.value)));
-  return object.str();
+    object[parameter.name] = shortest(std::get<float>(parameter.value));
+  return object;
 }
 
 }  // namespace ceras::json

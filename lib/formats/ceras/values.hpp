@@ -4,6 +4,7 @@
 #include "ir/graph.hpp"
 #include "ops/activation.hpp"
 #include "support/json_keys.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras::json {
 
@@ -17,18 +18,18 @@ float readFloat(const Json& number);
 /// `keys`, and those of notes.
 std::vector<std::string> withNoteKeys(std::vector<std::string> keys);
 Notes readNotes(const Json& object);
-void addNotes(JsonObject& object, const Notes* notes);
+void addNotes(JsonTree& object, const Notes* notes);
 
 /// With `dtypeDefaults`, an absent dtype means float32.
 Declaration readDeclaration(const Json& object, bool dtypeDefaults);
-std::string spellDeclaration(const std::string& name, const Declaration& declared);
+JsonTree spellDeclaration(const std::string& name, const Declaration& declared);
 
 /// A tensor with `data` or `base64`.
 Tensor readInlineTensor(const Json& object);
-void addTensorType(JsonObject& object, const Tensor& tensor);
-void addTensorData(JsonObject& object, const Tensor& tensor);
+void addTensorType(JsonTree& object, const Tensor& tensor);
+void addTensorData(JsonTree& object, const Tensor& tensor);
 
 ops::Activation readActivation(const Json& value);
-std::string spellActivation(const ops::Activation& activation);
+JsonTree spellActivation(const ops::Activation& activation);
 
 }  // namespace ceras::json

@@ -20,29 +20,40 @@ bool belongsInText(const Tensor& tensor) {
   return !fitsSafetensors(tensor.dtype()) || tensor.size() <= (isFloat(tensor.dtype()) ? 1 : 8);
 }
 
-std::string spellNames(std::span<const Value* const> values) {
-  return jsonList(values, [](const Value* value) { return jsonText(value ? value->name() : ""); });
+JsonTree spellNames(std::span<const Value* const> values) {
+  return jsonList(values, [](const Value* value) { return value ? value->name() : ""; });
 }
 
-void addOpsetKeys(JsonObject& object, const Opsets& opsets) {
+void addOpsetKeys(JsonTree& object, const Opsets& opsets) {
   const int64_t standard = versionOf(opsets, "");
-  object.add("opset", standard > 0 ? std::to_string(standard) : "null");
-  JsonObject others;
+  object["opset"] = standard > 0 ? JsonTree(standard) : JsonTree();
   for (const auto& [domain, version] : opsets) {
-    if (!domain.empty()) others.add(domain, std::to_string(version));
+    if (!domain.empty()) addKey(object["opsets"], domain, version);
   }
-  if (!others.empty()) object.add("opsets", others.str());
 }
 
 /// An output goes by its name alone if that loses nothing.
-std::string spellOutput(const Graph& graph, size_t index) {
+JsonTree spellOutput(const Graph& graph, size_t index) {
   const Value& value = *graph.outputs()[index];
   const Declaration* declared = graph.outputDeclarations[index].get();
-  if (!declared) return jsonText(value.name());
-  const std::string full = spellDeclaration(value.name(), *declared);
+  if (!declared) return value.name();
+  const JsonTree full = spellDeclaration(value.name(), *declared);
   const bool inferable = graph.isRoot && value.producer() && value.producer()->op() &&
                          full == spellDeclaration(value.name(), {value.type()});
-  return inferable ? jsonText(value.name()) : full;
+  return inferable ? JsonTree(value.name()) : full;
+}
+
+/// A graph has a line for each of its keys, and for each of its layers and tensors.
+bool isTall(const JsonTree& parent, std::string_view key, const JsonTree& value) {
+  const auto isGraph = [](const JsonTree& object) {
+    constexpr size_t kMostKeys =
+        16;  // So that a table of tensors is not searched for each of them.
+    return object.size() <= kMostKeys && object.contains("layers") && object.contains("inputs");
+  };
+  if (key == "inputs" || key == "outputs") return value.size() > 1 && isGraph(parent);
+  return isGraph(value) ||
+         ((key == "tensors" || (value.is_array() && key != "parameters" && key != "metadata")) &&
+          isGraph(parent));
 }
 
 class Writer {
@@ -50,71 +61,63 @@ class Writer {
   Writer(const Model& model, bool external) : model_(model), external_(external) {}
 
   /// Everything after the keys that name the weights file.
-  void addBody(JsonObject& object) {
-    addGraph(object, model_.graph);
-    if (!used_.empty())
-      object.add("operators",
-                 jsonList(
-                     used_, [](const CustomOperator* custom) { return custom->json; }, true));
-    if (model_.functions.empty()) return;
-    object.add("functions",
-               jsonList(
-                   model_.functions, [&](const auto& f) { return spellFunction(*f); }, true));
+  JsonTree spellModel() {
+    JsonTree object = spellGraph(model_.graph);
+    for (const CustomOperator* custom : used_)
+      object["operators"].push_back(Json::parse(custom->json).tree());
+    for (const auto& function : model_.functions)
+      object["functions"].push_back(spellFunction(*function));
+    return object;
   }
 
   NamedTensors takeStored() { return std::move(stored_); }
 
  private:
-  void addGraph(JsonObject& object, const Graph& graph) {
+  /// Adds to the keys that `object` has.
+  JsonTree spellGraph(const Graph& graph, JsonTree object = {}) {
     const auto declared = [](const GraphValue* value) {
       return value->declared ? spellDeclaration(value->name(), *value->declared)
-                             : jsonText(value->name());
+                             : JsonTree(value->name());
     };
-    object.addTextIfAny("name", graph.name);
+    addIfAny(object, {{"name", graph.name}});
     addNotes(object, &graph.notes);
-    object.add("inputs", jsonList(graph.inputs(), declared, graph.inputs().size() > 1));
-    std::vector<std::string> outputs;
-    for (size_t i = 0; i < graph.outputs().size(); ++i) outputs.push_back(spellOutput(graph, i));
-    object.add("outputs", jsonList(outputs, outputs.size() > 1));
+    object["inputs"] = jsonList(graph.inputs(), declared);
+    object["outputs"] = JsonTree::array();
+    for (size_t i = 0; i < graph.outputs().size(); ++i)
+      object["outputs"].push_back(spellOutput(graph, i));
 
     // Before the layers, so that weights get their own names as keys in the weights file.
-    JsonObject tensors;
+    JsonTree tensors;
     for (const GraphValue* input : graph.inputs()) {
-      if (input->fallback) tensors.add(input->name(), spellWeight(*input, input->fallback));
+      if (input->fallback) addKey(tensors, input->name(), spellWeight(*input, input->fallback));
     }
     for (const GraphValue* weight : weightsInOrder(graph))
-      tensors.add(weight->name(), spellWeight(*weight, weight->constant()));
-    object.add("layers",
-               jsonList(
-                   graph.nodes(), [&](const GraphNode& node) { return spellLayer(node); }, true));
-    if (!tensors.empty()) object.add("tensors", tensors.str(true));
-    if (const auto values = declaredValues(graph); !values.empty())
-      object.add("values", jsonList(values, declared, true));
+      addKey(tensors, weight->name(), spellWeight(*weight, weight->constant()));
+    addKey(object, "layers",
+           jsonList(graph.nodes(), [&](const GraphNode& node) { return spellLayer(node); }));
+    if (!tensors.empty()) addKey(object, "tensors", std::move(tensors));
+    addIfAny(object, {{"values", jsonList(declaredValues(graph), declared)}});
+    return object;
   }
 
-  std::string spellFunction(const Function& function) {
-    JsonObject object;
-    object.addText("name", function.name).addText("domain", function.domain);
-    object.addTextIfAny("overload", function.overload);
+  JsonTree spellFunction(const Function& function) {
+    JsonTree object{{"name", function.name}, {"domain", function.domain}};
+    addIfAny(object, {{"overload", function.overload}});
     addOpsetKeys(object, function.opsets);
-    if (!function.parameters.empty())
-      object.add("parameters", jsonList(function.parameters, jsonText));
-    JsonObject defaults;
+    addIfAny(object, {{"parameters", function.parameters}});
     for (const Attribute& attribute : function.defaults)
-      defaults.add(attribute.name, spellAttribute(attribute, true, function.name));
-    if (!defaults.empty()) object.add("defaults", defaults.str());
-    addGraph(object, function.body);
-    return object.str(true);
+      addKey(object["defaults"], attribute.name, spellAttribute(attribute, true, function.name));
+    return spellGraph(function.body, std::move(object));
   }
 
-  std::string spellWeight(const GraphValue& value, const Tensor& tensor) {
-    JsonObject object = spellTensor(tensor, value.name(), true);
+  JsonTree spellWeight(const GraphValue& value, const Tensor& tensor) {
+    JsonTree object = spellTensor(tensor, value.name(), true);
     addNotes(object, value.notes.get());
-    return object.str();
+    return object;
   }
 
-  JsonObject spellTensor(const Tensor& tensor, const std::string& name, bool nameIsShown) {
-    JsonObject object;
+  JsonTree spellTensor(const Tensor& tensor, const std::string& name, bool nameIsShown) {
+    JsonTree object;
     addTensorType(object, tensor);
     if (!external_ || belongsInText(tensor)) {
       addTensorData(object, tensor);
@@ -123,53 +126,38 @@ class Writer {
     std::string key = printable(name);
     while (key == kSafetensorsMetadata || !stored_.emplace(key, tensor).second)
       key = fmt::format("{}.{}", printable(name), ++collisions_);
-    if (key != name || !nameIsShown) object.addText("key", key);
+    if (key != name || !nameIsShown) object["key"] = key;
     return object;
   }
 
-  std::string spellAttribute(const Attribute& attribute, bool typed, const std::string& owner) {
+  JsonTree spellAttribute(const Attribute& attribute, bool typed, const std::string& owner) {
     const AttrValue& value = attribute.value;
-    JsonObject object;
-    std::string plain;
+    JsonTree object;
+    bool isPlain = !typed && attribute.extra.empty();
     if (const auto* integer = std::get_if<int64_t>(&value)) {
-      object.add("int", plain = std::to_string(*integer));
+      object["int"] = *integer;
     } else if (const auto* real = std::get_if<float>(&value)) {
-      object.add("float", plain = jsonNumber(*real));
+      object["float"] = shortest(*real);
     } else if (const auto* text = std::get_if<std::string>(&value)) {
-      object.addText("string", *text);
-      if (isUtf8(*text)) plain = jsonText(*text);
+      object["string"] = *text;
+      isPlain = isPlain && isUtf8(*text);
     } else if (const auto* integers = std::get_if<Ints>(&value)) {
-      object.add("ints", plain = listText(*integers));
+      object["ints"] = *integers;
     } else if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
-      object.add("floats", plain = jsonList(*reals, [](float v) { return jsonNumber(v); }));
+      object["floats"] = jsonList(*reals, shortest);
     } else if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) {
-      object.add("strings", plain = jsonList(*texts, jsonText));
+      object["strings"] = *texts;
     } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
-      object.add("tensor", spellTensor(*tensor, owner + "." + attribute.name, false).str());
-      object.addTextIfAny("name", attribute.tensorName);
+      object["tensor"] = spellTensor(*tensor, owner + "." + attribute.name, false);
+      addIfAny(object, {{"name", attribute.tensorName}});
+      isPlain = false;
     } else {
-      const auto& opaque = std::get<OpaqueAttribute>(value);
-      object.add("kind", std::to_string(opaque.kind)).addTextIfAny("ref", opaque.reference);
+      object["kind"] = std::get<OpaqueAttribute>(value).kind;
+      addIfAny(object, {{"ref", std::get<OpaqueAttribute>(value).reference}});
+      isPlain = false;
     }
-    if (!typed && !plain.empty() && attribute.extra.empty()) return plain;
-    return object.addTextIfAny("extra", toBase64(attribute.extra)).str();
-  }
-
-  std::string spellSubgraph(const Subgraph& subgraph) {
-    JsonObject object;
-    addGraph(object, *subgraph.graph);
-    return object.str(true);
-  }
-
-  void addSubgraphs(JsonObject& attrs, const GraphNode& node) {
-    for (auto at = node.subgraphs.begin(); at != node.subgraphs.end();) {
-      const Subgraph& first = *at;
-      std::vector<std::string> graphs;
-      for (; at != node.subgraphs.end() && at->attribute == first.attribute; ++at)
-        graphs.push_back(spellSubgraph(*at));
-      attrs.add(first.attribute, first.listed ? JsonObject().add("graphs", jsonList(graphs)).str()
-                                              : JsonObject().add("graph", graphs[0]).str());
-    }
+    addIfAny(object, {{"extra", toBase64(attribute.extra)}});
+    return std::move(isPlain ? object.front() : object);
   }
 
   void noteUse(const CustomOperator& custom) {
@@ -178,16 +166,14 @@ class Writer {
     used_.push_back(&custom);
   }
 
-  std::string spellBody(const Graph& original) {
+  JsonTree spellBody(const Graph& original) {
     Graph body = original.clone();
     spellOperands(body, model_.opset());
     makeNamesUnique(body);
-    JsonObject object;
-    addGraph(object, body);
-    return object.str(true);
+    return spellGraph(body);
   }
 
-  std::string spellLayer(const GraphNode& node) {
+  JsonTree spellLayer(const GraphNode& node) {
     const bool fusedLayer = node.body && node.domain() == kCustomDomain && !model_.callee(node);
     // A custom operator hides a standard one of its name, which then needs its domain.
     const CustomOperator* custom = node.op() ? findCustom(model_.operators, node.type()) : nullptr;
@@ -196,27 +182,29 @@ class Writer {
                               : (node.op() && node.domain().empty()) || ops::isIntegerLayer(node));
     if (custom && known) noteUse(*custom);
     const std::string type = known ? layerType(node) : node.type();
-    JsonObject layer;
-    layer.addText("name", node.name()).addText("type", type);
-    if (!known) layer.addText("domain", node.domain().empty() ? kStandardDomain : node.domain());
-    layer.addTextIfAny("overload", node.overload).add("inputs", spellNames(node.inputs()));
+    JsonTree layer{{"name", node.name()}, {"type", type}};
+    if (!known) layer["domain"] = node.domain().empty() ? kStandardDomain : node.domain();
+    addIfAny(layer, {{"overload", node.overload}});
+    addKey(layer, "inputs", spellNames(node.inputs()));
     if (node.outputs().size() != 1 || node.output()->name() != node.name())
-      layer.add("outputs", spellNames(node.outputs()));
+      addKey(layer, "outputs", spellNames(node.outputs()));
 
     Attrs own = type == "Dense" && node.is("Gemm") ? Attrs() : node.attrs();
     const bool fused = ops::hasFusedActivation(node);
     if (fused) ops::setFusedActivation(own, {});
-    JsonObject attrs;
+    JsonTree attrs;
     for (const Attribute& attribute : own) {
       if (!attribute.implied)
-        attrs.add(attribute.name, spellAttribute(attribute, !known, node.name()));
+        addKey(attrs, attribute.name, spellAttribute(attribute, !known, node.name()));
     }
-    if (fused) attrs.add("activation", spellActivation(ops::fusedActivation(node)));
-    addSubgraphs(attrs, node);
-    if (!attrs.empty()) layer.add("attrs", attrs.str());
-    if (fusedLayer) layer.add("body", spellBody(*node.body));
+    if (fused) attrs["activation"] = spellActivation(ops::fusedActivation(node));
+    for (const auto& [attribute, listed, graph] : node.subgraphs)
+      listed ? attrs[attribute]["graphs"].push_back(spellGraph(*graph))
+             : addKey(attrs[attribute], "graph", spellGraph(*graph));
+    if (!attrs.empty()) addKey(layer, "attrs", std::move(attrs));
+    if (fusedLayer) addKey(layer, "body", spellBody(*node.body));
     addNotes(layer, node.notes.get());
-    return layer.str();
+    return layer;
   }
 
   const Model& model_;
@@ -226,15 +214,14 @@ class Writer {
   size_t collisions_ = 0;
 };
 
-JsonObject spellHeader(const Model& model) {
-  JsonObject header;
-  if (model.irVersion > 0) header.add("ir_version", std::to_string(model.irVersion));
+JsonTree spellHeader(const Model& model) {
+  JsonTree header;
+  if (model.irVersion > 0) header["ir_version"] = model.irVersion;
   const Provenance& provenance = model.provenance;
-  header.addTextIfAny("producer", provenance.producer)
-      .addTextIfAny("producer_version", provenance.producerVersion)
-      .addTextIfAny("domain", provenance.domain);
-  if (provenance.modelVersion != 0)
-    header.add("model_version", std::to_string(provenance.modelVersion));
+  addIfAny(header, {{"producer", provenance.producer},
+                    {"producer_version", provenance.producerVersion},
+                    {"domain", provenance.domain}});
+  if (provenance.modelVersion != 0) header["model_version"] = provenance.modelVersion;
   addNotes(header, &model.notes);
   return header;
 }
@@ -252,20 +239,17 @@ EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options) {
                             ? storedBytes(spelled.graph) > json::kLargestInlineModel
                             : options.weights == WeightStorage::External;
   json::Writer writer(spelled, external);
-  JsonObject body;
-  writer.addBody(body);
-  JsonObject head;
-  head.addText("format", "ceras").add("version", ops::hasIntegerLayers(model.graph) ? "2" : "1");
+  JsonTree head{{"format", "ceras"}, {"version", ops::hasIntegerLayers(model.graph) ? 2 : 1}};
   json::addOpsetKeys(head, model.opsets);
-  if (const JsonObject header = json::spellHeader(model); !header.empty())
-    head.add("header", header.str());
+  addIfAny(head, {{"header", json::spellHeader(model)}});
 
   EncodedModel encoded;
-  encoded.writeModel = [head, body = std::move(body)](OutputFile& file,
-                                                      const WeightsReference& weights) {
-    JsonObject root = head;
-    root.addTextIfAny("weights", weights.name).addTextIfAny("weights_hash", weights.hash);
-    file.write(root.append(body).str(true) + '\n');
+  encoded.writeModel = [head, body = writer.spellModel()](OutputFile& file,
+                                                          const WeightsReference& weights) {
+    JsonTree root = head;
+    addIfAny(root, {{"weights", weights.name}, {"weights_hash", weights.hash}});
+    for (const auto& member : body.items()) addKey(root, member.key(), member.value());
+    file.write(jsonFile(root, json::isTall));
   };
   if (external) {
     encoded.writeWeights = [tensors = writer.takeStored()](const ByteSink& write) {

@@ -28,7 +28,7 @@ void reorderColumns(Graph& graph, GraphNode& node, const Tensor& order) {
   for (size_t i = 1; i < node.inputs().size(); ++i) {
     const Value* weight = node.input(i);
     if (!weight || weight->constant().size() == 1) continue;
-    const int64_t axis = node.is("Gemm") ? 0 : weight->type().rank() - 1;
+    const int64_t axis = ops::linearFormOf(node) ? 0 : weight->type().rank() - 1;
     if (weight->constant().shape()[axis] != order.size()) continue;
     plan::Builder build;
     const Tensor moved =

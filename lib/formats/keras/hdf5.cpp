@@ -9,7 +9,7 @@
 #include <hdf5_hl.h>
 
 #include "ir/dtype.hpp"
-#include "support/json.hpp"
+#include "support/json_tree.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
 
@@ -66,33 +66,32 @@ DType floatTypeOf(hid_t type) {
   return H5Tequal(type, H5T_IEEE_F64LE) > 0 ? DType::Float64 : DType::Float32;
 }
 
-JsonObject listDataset(hid_t dataset, const std::string& path) {
+JsonTree listDataset(hid_t dataset, const std::string& path) {
   constexpr int64_t kBestCompression = 2000;
   const Handle properties(H5Dget_create_plist(dataset));
   if (H5Pget_layout(properties) == H5D_VIRTUAL || H5Pget_external_count(properties) != 0)
     fail("its dataset '{}' refers to another file", path);
   const Handle type(H5Dget_type(dataset));
   const DType dtype = floatTypeOf(type);
-  JsonObject entry;
-  if (dtype == DType::Unknown) return entry;
+  if (dtype == DType::Unknown) return {};
   const Handle space(H5Dget_space(dataset));
   std::vector<hsize_t> dims(checked(H5Sget_simple_extent_ndims(space)));
   checked(H5Sget_simple_extent_dims(space, dims.data(), nullptr));
   const Ints shape(dims.begin(), dims.end());
-  entry.addText("dtype", nameOf(dtype)).add("shape", listText(shape));
   const bool converts = dtype == DType::Float32 && H5Tequal(type, H5T_IEEE_F32LE) <= 0;
   const haddr_t offset = H5Dget_offset(dataset);
-  if (offset != HADDR_UNDEF && !converts) return entry.add("offset", std::to_string(offset));
+  if (offset != HADDR_UNDEF && !converts)
+    return {{"dtype", nameOf(dtype)}, {"shape", shape}, {"offset", offset}};
   const int64_t size = byteSize(dtype, elementCount(shape));
   if (static_cast<hsize_t>(size / kBestCompression) > H5Dget_storage_size(dataset))
     fail("{}", kDamaged);
   std::string bytes(size, '\0');
   checked(H5Dread(dataset, converts ? H5T_IEEE_F32LE : type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
                   bytes.data()));
-  return entry.addText("bytes", toBase64(bytes));
+  return {{"dtype", nameOf(dtype)}, {"shape", shape}, {"bytes", toBase64(bytes)}};
 }
 
-JsonObject listGroup(hid_t group) {
+JsonTree listGroup(hid_t group) {
   std::vector<std::string> names;
   const auto collect = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
     static_cast<std::vector<std::string>*>(list)->emplace_back(name);
@@ -102,9 +101,9 @@ JsonObject listGroup(hid_t group) {
   const auto spell = [&](const std::string& name) {
     std::vector<std::string> texts = textsOf(Handle(H5Aopen(group, name.c_str(), H5P_DEFAULT)));
     texts.insert(texts.begin(), name);
-    return jsonList(texts, jsonText);
+    return texts;
   };
-  return JsonObject().add("attributes", jsonList(names, spell));
+  return {{"attributes", jsonList(names, spell)}};
 }
 
 std::string listFile(std::string_view bytes) {
@@ -119,15 +118,14 @@ std::string listFile(std::string_view bytes) {
     return 0;
   };
   checked(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, collect, &paths));
-  return jsonList(paths, [&](const std::string& path) {
+  return jsonLine(jsonList(paths, [&](const std::string& path) {
     const Handle object(H5Oopen(file, ("/" + path).c_str(), H5P_DEFAULT));
-    return (H5Iget_type(object) == H5I_DATASET ? listDataset(object, path) : listGroup(object))
-        .addText("path", path)
-        .str();
-  });
+    JsonTree entry =
+        H5Iget_type(object) == H5I_DATASET ? listDataset(object, path) : listGroup(object);
+    addKey(entry, "path", path);
+    return entry;
+  }));
 }
-
-const IsolatedWork kListInIsolation("list-hdf5", listFile);
 
 Tensor tensorOf(const Json& entry, const std::shared_ptr<const InputFile>& file) {
   if (!entry.find("dtype")) return {};
@@ -147,7 +145,7 @@ Tensor tensorOf(const Json& entry, const std::shared_ptr<const InputFile>& file)
 
 Hdf5File::Hdf5File(const std::shared_ptr<const InputFile>& file) {
   const std::chrono::seconds patience(10 + (file->text().size() >> 24U));
-  const auto list = kListInIsolation(file->text(), patience);
+  const auto list = inIsolation([&] { return listFile(file->text()); }, patience);
   if (!list) fail("{}", kDamaged);
   const Json entries = Json::parse(*list);
   for (const Json& entry : entries.array()) {

@@ -131,9 +131,9 @@ Term Call::image(int64_t axes) const {
 Term Call::cast(const Term& x, DType dtype) const {
   if (!isNumeric(dtype)) fail("it casts to {}, which is not a number", nameOf(dtype));
   const Node* last = x.value->producer();
-  const bool fits =
-      castIsLossless(DType::Float32, dtype) ||
-      (last && last->is("Cast") && castIsLossless(last->input(0)->type().dtype, dtype));
+  const bool fits = castIsLossless(DType::Float32, dtype) ||
+                    (last && ops::has(last, OpDef::Converts) &&
+                     castIsLossless(last->input(0)->type().dtype, dtype));
   if (fits || (isFloat(dtype) && traits.computesIn16Bits)) return x;
   const auto to = [](DType type) { return Attrs{{"to", static_cast<int64_t>(type)}}; };
   return build.map("Cast", build.map("Cast", x, {}, to(dtype)), {}, to(DType::Float32));

@@ -73,10 +73,9 @@ class Speller {
     Values operands(node.inputs().begin(), node.inputs().end());
     for (size_t i = 0; i < ops::movedOperands(node); ++i)
       operands[i] = realOperand(operands[i], grid);
-    if (node.is("Pad") && node.attrs().text("mode") == "constant") {
-      const Tensor filler = node.input(2) ? constantOf(node.input(2)) : realOf(0);
-      operands.resize(std::max<size_t>(operands.size(), 3));
-      operands[2] = constant(grid.realsOf(filler), ".value");
+    if (const auto filler = ops::fillerIndexOf(node)) {
+      operands.resize(std::max(operands.size(), *filler + 1));
+      operands[*filler] = constant(grid.realsOf(fillerOf(node)), ".value");
     }
     GraphNode& twin = graph_.addCopyOf(node, &node);
     Graph::connect(twin, operands);
@@ -198,10 +197,11 @@ class Speller {
       return times(add("Mul", "", {operand(0), operand(1)}), gain(0, double{steps[0]} * steps[1]));
     if (node.is("IntRescale")) return times(operand(0), gain(0, steps[0]));
     const Shape shape = node.input(0)->type().shape.value_or(Shape(3));
-    const Dim count = node.is("IntMean") ? ops::dimProduct(std::span(shape).subspan(2))
-                                         : ceras::product(node.attrs().ints("kernel_shape"));
+    const bool whole = !ops::has(&node, OpDef::Slides);
+    const Dim count = whole ? ops::dimProduct(std::span(shape).subspan(2))
+                            : ceras::product(node.attrs().ints("kernel_shape"));
     if (!count.known()) fail("the size of its image is not known");
-    const char* type = node.is("IntMean") ? "GlobalAveragePool" : "AveragePool";
+    const char* type = whole ? "GlobalAveragePool" : "AveragePool";
     return times(
         add(type, "", {operand(0)}, attrsAs(type)),
         gain(scaling.multipliers.size() - 1, steps[0] / static_cast<double>(count.value())));
@@ -296,7 +296,7 @@ class Speller {
     // ONNX Runtime would round a layer's own float bias to 32 bits, and it takes an Add or a Sum
     // for one. So the negated bias is subtracted.
     for (int64_t c = 0; c < outputs; ++c) bias[c] *= -biasScales[c % biasScales.size()];
-    Ints shape(node.is("IntDense") ? 1 : node.input(1)->type().rank() - 1, 1);
+    Ints shape(node.input(1)->type().rank() - 1, 1);
     shape[0] = outputs;
     return add("Sub", ".biased",
                {weighted(node, x, scales, nullptr),
@@ -311,10 +311,11 @@ class Speller {
     const auto operandsWith = [&](const Value* w) {
       return bias ? Values{x, w, bias} : Values{x, w};
     };
-    if (node.is("IntConv"))
+    const LinearForm::Kind kind = ops::linearFormOf(node).value().kind;
+    if (kind == LinearForm::Conv)
       return add("Conv", "", operandsWith(stored(weight, scales, 0, bits, ".weight")),
                  attrsAs("Conv"));
-    if (node.is("IntConvTranspose"))
+    if (kind == LinearForm::ConvTranspose)
       return add("ConvTranspose", "", operandsWith(transposedWeight(weight, scales, bits)),
                  attrsAs("ConvTranspose"));
     if (x->type().rank() == 2)

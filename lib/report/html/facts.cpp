@@ -14,7 +14,7 @@ namespace ceras::html {
 namespace {
 
 /// Of the finite elements.
-std::string weightStatistics(const Tensor& weight) {
+JsonTree weightStatistics(const Tensor& weight) {
   constexpr int64_t kChunk = 8192;
   double least = INFINITY;
   double most = -least;
@@ -35,30 +35,27 @@ std::string weightStatistics(const Tensor& weight) {
       zeros += x == 0 ? 1 : 0;
     }
   }
-  const auto rounded = [](double x) { return jsonText(fmt::format("{:.3g}", x)); };
+  const auto rounded = [](double x) { return fmt::format("{:.3g}", x); };
   const auto size = static_cast<double>(weight.size());
-  return JsonObject()
-      .add("min", rounded(least))
-      .add("max", rounded(most))
-      .add("mean", rounded(origin + sum / count))
-      .add("deviation",
-           rounded(std::sqrt(std::max(squares / count - std::pow(sum / count, 2), 0.))))
-      .add("zeros", rounded(100 * zeros / size))
-      .add("notFinite", fmt::format("{:.0f}", size - count))
-      .str();
+  return {
+      {"min", rounded(least)},
+      {"max", rounded(most)},
+      {"mean", rounded(origin + sum / count)},
+      {"deviation", rounded(std::sqrt(std::max(squares / count - std::pow(sum / count, 2), 0.)))},
+      {"zeros", rounded(100 * zeros / size)},
+      {"notFinite", size - count}};
 }
 
-std::string spellValue(const Value* value, const std::string& role) {
+JsonTree spellValue(const Value* value, const std::string& role) {
   constexpr int64_t kLongestList = 8;
-  JsonObject object;
-  object.addText("role", role)
-      .addText("name", printable(value->name()))
-      .addText("type", printable(value->type().str()));
+  JsonTree object{
+      {"role", role}, {"name", printable(value->name())}, {"type", printable(value->type().str())}};
   const Tensor constant = isComputable(value) ? constantOf(value) : GraphValue::of(value)->fallback;
-  if (!isNumeric(constant.dtype()) || constant.size() == 0) return object.str();
-  if (constant.dtype() == DType::Int64 && constant.size() <= kLongestList)
-    return object.addText("values", listText(constant.values<int64_t>())).str();
-  return object.add("statistics", weightStatistics(constant)).str();
+  if (!isNumeric(constant.dtype()) || constant.size() == 0) return object;
+  constant.dtype() == DType::Int64&& constant.size() <= kLongestList
+      ? addKey(object, "values", listText(constant.values<int64_t>()))
+      : addKey(object, "statistics", weightStatistics(constant));
+  return object;
 }
 
 std::string attributeText(const AttrValue& value) {
@@ -72,8 +69,8 @@ std::string attributeText(const AttrValue& value) {
   return datum.items.size() > 16 ? counted(datum.items.size(), "number") : datum.str();
 }
 
-JsonObject factsOf(const GraphNode& node, std::optional<double> macs) {
-  std::vector<std::string> values;
+JsonTree factsOf(const GraphNode& node, std::optional<double> macs) {
+  JsonTree values = JsonTree::array();
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const bool named = node.op() && i < node.op()->operands.size();
     const std::string role = named       ? node.op()->operands[i].name
@@ -82,9 +79,9 @@ JsonObject factsOf(const GraphNode& node, std::optional<double> macs) {
     if (node.input(i)) values.push_back(spellValue(node.input(i), printable(role)));
   }
   for (const Value* output : node.outputs()) values.push_back(spellValue(output, "output"));
-  std::vector<std::string> attributes;
+  std::vector<std::pair<std::string, std::string>> attributes;
   const auto addAttribute = [&](const std::string& name, const std::string& text) {
-    attributes.push_back(jsonList({jsonText(printable(name)), jsonText(printable(text))}));
+    attributes.emplace_back(printable(name), printable(text));
   };
   const bool fused = ops::hasFusedActivation(node);
   if (fused) addAttribute("activation", ops::describe(ops::fusedActivation(node)));
@@ -97,11 +94,8 @@ JsonObject factsOf(const GraphNode& node, std::optional<double> macs) {
     for (const GraphNode& inner : node.body->nodes()) types.push_back(layerType(inner));
     addAttribute("body", join(types, ", "));
   }
-  JsonObject facts;
-  facts.add("values", jsonList(values))
-      .add("attributes", jsonList(attributes))
-      .add("macs", macs ? fmt::format("{:.0f}", *macs) : "null")
-      .addTextIfAny("pass", printable(node.rewrittenBy));
+  JsonTree facts{{"values", std::move(values)}, {"attributes", attributes}, {"macs", orNull(macs)}};
+  addIfAny(facts, {{"pass", printable(node.rewrittenBy)}});
   return facts;
 }
 
@@ -113,13 +107,13 @@ void markErrors(Diagram& diagram, const std::vector<Accuracy::Signal>& layers) {
   for (Diagram::Box& box : diagram.boxes) {
     if (box.type.empty() || !byName.contains(box.name)) continue;
     const Accuracy::Signal& layer = *byName[box.name];
-    box.facts.add("error",
-                  fmt::format(R"({{"snr": {:.1f}, "added": {:.3g}}})", layer.snrDb, layer.added));
+    box.facts["error"] = {{"snr", std::round(10 * layer.snrDb) / 10},
+                          {"added", withDigits(3, layer.added)}};
     if (layer.histogram.empty()) continue;
-    box.facts.add(
-        "histogram",
-        fmt::format(R"({{"range": [{:.4g}, {:.4g}], "margin": {}, "counts": {}}})", layer.range[0],
-                    layer.range[1], Accuracy::Signal::kMargin, listText(layer.histogram)));
+    box.facts["histogram"] = {
+        {"range", {withDigits(4, layer.range[0]), withDigits(4, layer.range[1])}},
+        {"margin", Accuracy::Signal::kMargin},
+        {"counts", layer.histogram}};
   }
 }
 
@@ -136,7 +130,7 @@ Diagram inspectedDiagram(const Graph& graph) {
   Diagram diagram = diagramOf(graph);
   for (Diagram::Box& box : diagram.boxes) {
     if (box.kind == Diagram::Box::Input || box.kind == Diagram::Box::Output) {
-      box.facts.add("values", jsonList({spellValue(ports.at(box.name), "value")}));
+      box.facts["values"].push_back(spellValue(ports.at(box.name), "value"));
     } else {
       box.facts = factsOf(*nodes.at(box.name), macs[box.name]);
     }

@@ -25,7 +25,7 @@ constexpr std::string_view kPage = R"(<!doctype html>
 <title>ceras-opt</title>
 <style nonce="{nonce}">
 {styles}</style>
-<script type="importmap" nonce="{nonce}">{{"imports": {modules}}}</script>
+<script type="importmap" nonce="{nonce}">{modules}</script>
 </head>
 <body>
 <noscript>This page needs JavaScript.</noscript>
@@ -38,82 +38,74 @@ start(JSON.parse(document.getElementById('data').textContent));
 </html>
 )";
 
-std::string spellBox(const Diagram::Box& box, const Layout::Box& place) {
+JsonTree spellBox(const Diagram::Box& box, const Layout::Box& place) {
   constexpr std::array kKinds{"input", "layer", "foreign", "output"};
-  return JsonObject()
-      .addText("kind", kKinds.at(box.kind))
-      .addText("name", box.name)
-      .addText("type", printable(box.type))
-      .add("lines", jsonList(place.lines, jsonText))
-      .add("place", fmt::format("[{:.0f}, {:.0f}, {:.0f}, {:.0f}]", place.x, place.y, place.width,
-                                place.height))
-      .add("changed", box.changed ? "true" : "false")
-      .add("origins", jsonList(box.origins, jsonText))
-      .addTextIfAny("unit", printable(box.unit))
-      .add("unitIndex", std::to_string(box.unitIndex))
-      .append(box.facts)
-      .str();
+  JsonTree object{
+      {"kind", kKinds.at(box.kind)},
+      {"name", box.name},
+      {"type", printable(box.type)},
+      {"lines", place.lines},
+      {"place",
+       {std::rint(place.x), std::rint(place.y), std::rint(place.width), std::rint(place.height)}},
+      {"changed", box.changed},
+      {"origins", box.origins},
+      {"unitIndex", box.unitIndex}};
+  addIfAny(object, {{"unit", printable(box.unit)}});
+  object.update(box.facts);
+  return object;
+}
+
+JsonTree graphJson(const Diagram& diagram) {
+  const Layout layout = layOut(diagram);
+  JsonTree boxes = JsonTree::array();
+  for (size_t i = 0; i < diagram.boxes.size(); ++i)
+    boxes.push_back(spellBox(diagram.boxes[i], layout.boxes[i]));
+  const auto spellCurve = [](const Layout::Curve& curve) -> JsonTree {
+    return {curve.from, curve.to, curve.path, curve.captured};
+  };
+  return {{"size", {std::rint(layout.width), std::rint(layout.height)}},
+          {"boxes", std::move(boxes)},
+          {"arrows", jsonList(layout.curves, spellCurve)}};
 }
 
 }  // namespace
 
-std::string graphJson(const Diagram& diagram) {
-  const Layout layout = layOut(diagram);
-  std::vector<std::string> boxes;
-  for (size_t i = 0; i < diagram.boxes.size(); ++i)
-    boxes.push_back(spellBox(diagram.boxes[i], layout.boxes[i]));
-  const auto spellCurve = [](const Layout::Curve& curve) {
-    return fmt::format(R"([{}, {}, "{}", {}])", curve.from, curve.to, curve.path, curve.captured);
-  };
-  return JsonObject()
-      .add("size", fmt::format("[{:.0f}, {:.0f}]", layout.width, layout.height))
-      .add("boxes", jsonList(boxes))
-      .add("arrows", jsonList(layout.curves, spellCurve))
-      .str();
-}
-
-std::string picturesJson(const std::vector<data::Thumbnail>& pictures) {
-  return jsonList(pictures, [](const data::Thumbnail& picture) {
-    return JsonObject()
-        .add("size", listText({picture.width, picture.height}))
-        .addText("values", fmt::format("{:.3g} to {:.3g}", picture.low, picture.high))
-        .addText("pixels", toBase64(picture.pixels))
-        .str();
+JsonTree picturesJson(const std::vector<data::Thumbnail>& pictures) {
+  return jsonList(pictures, [](const data::Thumbnail& picture) -> JsonTree {
+    return {{"size", {picture.width, picture.height}},
+            {"values", fmt::format("{:.3g} to {:.3g}", picture.low, picture.high)},
+            {"pixels", toBase64(picture.pixels)}};
   });
 }
 
-std::string viewJson(const std::string& title, const std::string& before, const std::string& after,
-                     const std::string& report, const std::vector<data::Thumbnail>& changed) {
-  return JsonObject()
-      .addText("title", printable(title))
-      .add("before", before)
-      .add("after", after)
-      .add("report", report)
-      .add("changed", picturesJson(changed))
-      .str();
+JsonTree viewJson(const Diagram& before, const Diagram* after, const Outcome& outcome) {
+  return {{"title", printable(fileName(outcome.input))},
+          {"before", graphJson(before)},
+          {"after", after ? graphJson(*after) : JsonTree()},
+          {"report", reportJson(outcome)},
+          {"changed", picturesJson(outcome.changedImages)}};
 }
 
-std::string pageOf(std::string_view entry, const std::string& json, EmbeddedFiles extra) {
+std::string pageOf(std::string_view entry, const JsonTree& json, EmbeddedFiles extra) {
   std::string styles;
-  JsonObject modules;
+  JsonTree modules;
   for (const EmbeddedFiles files : {viewerFiles(), extra}) {
     for (const auto& [name, text] : files) {
       if (name.ends_with(".css")) styles += text;
       if (name.ends_with(".js"))
-        modules.addText(fmt::format("ceras/{}", name),
-                        "data:text/javascript;base64," + toBase64(text));
+        modules["imports"][fmt::format("ceras/{}", name)] =
+            "data:text/javascript;base64," + toBase64(text);
     }
   }
   std::string data;  // With no '<', it cannot end its element.
-  for (const char c : json) c == '<' ? void(data += "\\u003c") : data.push_back(c);
+  for (const char c : jsonLine(json)) c == '<' ? void(data += "\\u003c") : data.push_back(c);
   return fmt::format(kPage, fmt::arg("nonce", Hasher().add(data).digest()),
-                     fmt::arg("styles", styles), fmt::arg("modules", modules.str()),
+                     fmt::arg("styles", styles), fmt::arg("modules", jsonLine(modules)),
                      fmt::arg("data", data), fmt::arg("entry", entry));
 }
 
 std::string reportPage(const Diagram& before, const Diagram& after, const Outcome& outcome) {
-  return pageOf("report.js", viewJson(fileName(outcome.input), graphJson(before), graphJson(after),
-                                      reportJson(outcome), outcome.changedImages));
+  return pageOf("report.js", viewJson(before, &after, outcome));
 }
 
 }  // namespace html

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "ir/dtype.hpp"
-#include "support/json.hpp"
+#include "schedule/placement.hpp"
+#include "support/json_tree.hpp"
 #include "support/stopwatch.hpp"
 #include "support/text.hpp"
-#include "target/placement.hpp"
 
 namespace ceras {
 namespace {
@@ -22,7 +22,7 @@ struct Totals {
       ms += layer.ms;
       macs += layer.macs;
       // What only relabels data still takes the CPU's time, if it takes any.
-      if (layer.unit == target::kCpu || layer.unit == target::kFree) cpuMs += layer.ms;
+      if (layer.unit == schedule::kCpu || layer.unit == schedule::kFree) cpuMs += layer.ms;
     }
   }
   double share(double part) const { return ms > 0 ? part / ms : 0; }
@@ -123,36 +123,31 @@ std::string measurementText(const Measurement& measurement) {
 
 std::string measurementJson(const Measurement& measurement) {
   const Totals totals(measurement);
-  const auto spellOutput = [](const Measurement::Output& output) {
-    return JsonObject()
-        .addText("name", output.name)
-        .addText("dtype", nameOf(output.type.dtype))
-        .add("shape", listText(output.type.dims()))
-        .str();
+  const auto spellOutput = [](const Measurement::Output& output) -> JsonTree {
+    return {
+        {"name", output.name}, {"dtype", nameOf(output.type.dtype)}, {"shape", output.type.dims()}};
   };
   const auto spellLayer = [](const Measurement::Layer& layer) {
-    return JsonObject()
-        .addText("name", layer.name)
-        .addText("type", layer.type)
-        .add("ms", jsonNumber(layer.ms))
-        .add("macs", fmt::format("{:.0f}", layer.macs))
-        .add("dispatches", std::to_string(layer.dispatches))
-        .addTextIfAny("unit", layer.unit)
-        .str();
+    JsonTree object{{"name", layer.name},
+                    {"type", layer.type},
+                    {"ms", layer.ms},
+                    {"macs", std::round(layer.macs)},
+                    {"dispatches", layer.dispatches}};
+    addIfAny(object, {{"unit", layer.unit}});
+    return object;
   };
-  JsonObject report;
-  report.addText("model", measurement.model)
-      .addText("device", measurement.device)
-      .add("repeat", std::to_string(measurement.ms.size()))
-      .add("median_ms", jsonNumber(medianOf(measurement.ms)))
-      .add("min_ms", jsonNumber(measurement.ms.front()))
-      .add("max_ms", jsonNumber(measurement.ms.back()))
-      .add("macs", fmt::format("{:.0f}", totals.macs))
-      .add("activation_bytes", std::to_string(measurement.activationBytes))
-      .add("outputs", jsonList(measurement.outputs, spellOutput, true));
-  if (measurement.profiled) report.add("layers", jsonList(measurement.layers, spellLayer, true));
-  if (measurement.placed) report.add("cpu_time_share", jsonNumber(totals.share(totals.cpuMs)));
-  return report.str(true) + "\n";
+  JsonTree report{{"model", measurement.model},
+                  {"device", measurement.device},
+                  {"repeat", measurement.ms.size()},
+                  {"median_ms", medianOf(measurement.ms)},
+                  {"min_ms", measurement.ms.front()},
+                  {"max_ms", measurement.ms.back()},
+                  {"macs", std::round(totals.macs)},
+                  {"activation_bytes", measurement.activationBytes},
+                  {"outputs", jsonList(measurement.outputs, spellOutput)}};
+  if (measurement.profiled) report["layers"] = jsonList(measurement.layers, spellLayer);
+  if (measurement.placed) report["cpu_time_share"] = totals.share(totals.cpuMs);
+  return jsonFile(report);
 }
 
 }  // namespace ceras

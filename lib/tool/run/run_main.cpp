@@ -1,9 +1,9 @@
 // ceras-run's flags.
 #include "ceras/tool.hpp"
 #include "support/files.hpp"
-#include "tool/image_flags.hpp"
+#include "tool/flags.hpp"
 #include "tool/run/authoring.hpp"
-#include "tool/run/run_job.hpp"
+#include "tool/run/run_request.hpp"
 
 namespace ceras {
 namespace {
@@ -17,66 +17,69 @@ constexpr const char* kRunFooter = R"(Examples:
 
 Exit codes: 0 done, 1 bad input or failed I/O, 2 bad usage, 3 --test-op or --compare failed.)";
 
-void checkRunJob(const RunJob& job) {
+void checkRunRequest(const RunRequest& request) {
   constexpr int kMostRepeats = 1'000'000;
-  if (job.model.empty()) throw UsageError("no model was given");
-  const std::string extension = extensionOf(job.output);
-  if (!job.output.empty() && extension != ".npy" && extension != ".npz")
-    fail<UsageError>("the output '{}' must end in .npz or .npy", job.output);
-  if (job.device != "cpu" && job.device != "webgpu")
-    fail<UsageError>("--device takes cpu or webgpu, not '{}'{}", job.device,
-                     suggestion(job.device, {"cpu", "webgpu"}));
-  checkThreads(job.threads.value_or(1));
+  if (request.model.empty()) throw UsageError("no model was given");
+  const std::string extension = extensionOf(request.output);
+  if (!request.output.empty() && extension != ".npy" && extension != ".npz")
+    fail<UsageError>("the output '{}' must end in .npz or .npy", request.output);
+  if (request.device != "cpu" && request.device != "webgpu")
+    fail<UsageError>("--device takes cpu or webgpu, not '{}'{}", request.device,
+                     suggestion(request.device, {"cpu", "webgpu"}));
+  checkThreads(request.threads.value_or(1));
   const std::vector<std::string>& formats = vectors::extraFormats();
-  for (const std::string& format : job.vectorFiles.formats) {
+  for (const std::string& format : request.vectorFiles.formats) {
     if (format != "hex" && std::count(formats.begin(), formats.end(), format) == 0)
       fail<UsageError>("--vector-formats takes {}, not '{}'", join(formats, ", "), format);
   }
   constexpr int kWidestWord = 4096;
-  if (job.vectorFiles.valuesPerWord < 1 || job.vectorFiles.valuesPerWord > kWidestWord)
+  if (request.vectorFiles.valuesPerWord < 1 || request.vectorFiles.valuesPerWord > kWidestWord)
     fail<UsageError>("--values-per-word takes a number from 1 to {}", kWidestWord);
-  for (const std::string& other : {job.simulated, job.dump}) {
-    if (!job.vectors.empty() && sameFile(job.vectors, other))
+  for (const std::string& other : {request.simulated, request.dump}) {
+    if (!request.vectors.empty() && sameFile(request.vectors, other))
       fail<UsageError>("'{}' is named for two different folders", other);
   }
-  if (job.repeat < 1 || job.repeat > kMostRepeats)
+  if (request.repeat < 1 || request.repeat > kMostRepeats)
     fail<UsageError>("--repeat takes a number from 1 to {}", withCommas(kMostRepeats));
 }
 
 int runCommand(int argc, const char* const* argv, const Registry& registry) {
-  RunJob job;
+  RunRequest request;
   std::vector<std::string> shapes;
   Flags flags("ceras-run", "Runs and profiles a model.", kRunFooter);
-  flags.addValue("MODEL", job.model, "", "An ONNX, Keras or Ceras JSON model");
-  flags.addValue("-i,--input", job.inputs, "NAME=PATH",
+  flags.addValue("MODEL", request.model, "", "An ONNX, Keras or Ceras JSON model");
+  flags.addValue("-i,--input", request.inputs, "NAME=PATH",
                  "Run every sample of a .npy or .npz file, or of a folder of images");
   flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");
-  flags.addFile("-o,--output", job.output, "Write the outputs as .npz, or the only one as .npy");
-  flags.addFile("--ops", job.operatorFiles, "Load operator definitions");
-  flags.addValue("--device", job.device, "NAME", "cpu, the default, or webgpu");
+  flags.addFile("-o,--output", request.output,
+                "Write the outputs as .npz, or the only one as .npy");
+  flags.addFile("--ops", request.operatorFiles, "Load operator definitions");
+  flags.addValue("--device", request.device, "NAME", "cpu, the default, or webgpu");
   int threads = 1;
   flags.addValue("--threads", threads, "N", "By default 1, or all cores for many samples");
-  flags.add_flag("-q,--quiet", job.quiet, "Print nothing but warnings and errors");
-  ImageFlags images;
-  images.addTo(flags);
+  flags.add_flag("-q,--quiet", request.quiet, "Print nothing but warnings and errors");
+  ImageSettings images;
+  flags.addImages(images);
   flags.option_defaults()->group("Measuring");
-  flags.addValue("--repeat", job.repeat, "N", "Time N inferences, and give the median");
-  flags.add_flag("--profile", job.profile, "Show the time and MACs of each layer");
-  flags.addFile("--target", job.target, "Profile, and show what this circuit leaves on the CPU");
-  flags.addValue("--dump", job.dump, "DIR", "Write every layer's output as .npy");
-  flags.addFile("--report", job.report, "Write all figures as JSON");
+  flags.addValue("--repeat", request.repeat, "N", "Time N inferences, and give the median");
+  flags.add_flag("--profile", request.profile, "Show the time and MACs of each layer");
+  flags.addFile("--target", request.target,
+                "Profile, and show what this circuit leaves on the CPU");
+  flags.addValue("--dump", request.dump, "DIR", "Write every layer's output as .npy");
+  flags.addFile("--report", request.report, "Write all figures as JSON");
   flags.option_defaults()->group("Testing a circuit");
-  flags.addValue("--vectors", job.vectors, "DIR",
+  flags.addValue("--vectors", request.vectors, "DIR",
                  "Write every integer of the first inference, for $readmemh");
   flags
-      .add_option("--vector-formats", job.vectorFiles.formats, "Also as any of coe, mif, c and npy")
+      .add_option("--vector-formats", request.vectorFiles.formats,
+                  "Also as any of coe, mif, c and npy")
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->needs("--vectors");
-  flags.addValue("--values-per-word", job.vectorFiles.valuesPerWord, "N",
+  flags.addValue("--values-per-word", request.vectorFiles.valuesPerWord, "N",
                  "The first is in the lowest bits");
-  flags.addValue("--compare", job.simulated, "DIR",
+  flags.addValue("--compare", request.simulated, "DIR",
                  "Find the first difference in a simulator's .hex files");
   flags.option_defaults()->group("Writing an operator");
   std::string newOperator;
@@ -95,14 +98,14 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
     return kDone;
   }
   if (flags.count("--test-op") > 0)
-    return testOperators(tested, registry.ops, job.quiet) ? kDone : kCheckFailed;
-  if (flags.count("--threads") > 0) job.threads = threads;
-  job.preprocessing = images.read();
-  checkRunJob(job);
-  const bool testsCircuit = !job.vectors.empty() || !job.simulated.empty();
-  job.profile = job.profile || (!job.target.empty() && !testsCircuit);
-  for (const std::string& shape : shapes) job.inputShapes.push_back(parseInputShape(shape));
-  const std::string difference = runModelJob(job, registry.ops);
+    return testOperators(tested, registry.ops, request.quiet) ? kDone : kCheckFailed;
+  if (flags.count("--threads") > 0) request.threads = threads;
+  request.preprocessing = images.read();
+  checkRunRequest(request);
+  const bool testsCircuit = !request.vectors.empty() || !request.simulated.empty();
+  request.profile = request.profile || (!request.target.empty() && !testsCircuit);
+  for (const std::string& shape : shapes) request.inputShapes.push_back(parseInputShape(shape));
+  const std::string difference = runRequest(request, registry.ops);
   if (difference.empty()) return kDone;
   say("ceras-run: " + printable(difference) + "\n");
   return kCheckFailed;

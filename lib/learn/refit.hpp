@@ -1,0 +1,34 @@
+// Refits a model's layers in order. Each reads what the changed model computes, with every earlier
+// refit, and is fitted to what the reference computes in its place.
+#pragma once
+
+#include "analysis/filters.hpp"
+#include "learn/calibration.hpp"
+
+namespace ceras::learn {
+
+using analysis::Filters;
+
+struct Fit;
+
+struct RefitTask {
+  const Node* layer;
+  /// In the reference.
+  const Value* target;
+  /// The weights to start from.
+  std::function<Filters()> filters;
+  /// An integer input x stands for scale * (x - zero).
+  double scale = 1;
+  double zero = 0;
+};
+
+/// `apply` gets each task's index and result, and puts the weights into the layer.
+void refitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,
+                  const Calibration& calibration, const std::string& activity,
+                  const std::function<void(size_t, Fit&, const Workers&)>& apply);
+
+/// Refits every layer that has weights, in place. Returns how many changed.
+size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
+                   const std::string& pass);
+
+}  // namespace ceras::learn

@@ -1,0 +1,119 @@
+#include "pipeline/checks.hpp"
+
+#include "formats/onnx/quantized.hpp"
+#include "ops/raise_opset.hpp"
+#include "pipeline/settings.hpp"
+#include "support/text.hpp"
+
+namespace ceras {
+namespace {
+
+template <class Action>
+void forProject(const Job& job, const Action& action) {
+  if (!job.cppFolder.empty()) withContext([&] { return job.input + ": --emit-cpp"; }, action);
+}
+
+void checkDestinations(const Job& job, const Model& model) {
+  if (job.output.empty()) return checkDiagnostics(job, model, {});
+  if (!sameFile(model.files.at(0), job.output)) refuseToOverwriteSource(model, job.output);
+  checkWritable(job.output);
+  checkDiagnostics(job, model, {job.output, weightsPathOf(job.output)});
+}
+
+/// Writes the project of the model as it is now, and drops it. That finds a layer with no kernel
+/// and a file that is in the way.
+void rehearseProject(const Job& job, const Model& model, const data::Dataset* samples) {
+  cpp::ProjectOptions options{job.cppName};
+  if (samples && !samples->hasImages()) options.samples = samplesFrom(*samples);
+  OutputFolder folder(job.cppFolder, model.files);
+  cpp::addProject(model, options, folder);
+}
+
+}  // namespace
+
+void checkJob(const Job& job, const PassRegistry& passes) {
+  if (job.input.empty()) throw UsageError("no model was given");
+  if (!job.output.empty() && !formatOfPath(job.output))
+    fail<UsageError>("the output '{}' must end in .json or .onnx", job.output);
+  for (const Step& step : job.steps) {
+    if (step.kind == Step::Pass && !passes.find(step.name))
+      fail<UsageError>("there is no pass '{}'", step.name);
+  }
+  const auto needs = [](const char* flag, bool given, const char* other, bool otherGiven) {
+    if (given && !otherGiven) fail<UsageError>("{} requires {}", flag, other);
+  };
+  needs("--embed-weights", job.embedWeights, "--emit-cpp", !job.cppFolder.empty());
+  needs("--name", !job.cppName.empty(), "--emit-cpp", !job.cppFolder.empty());
+  needs("--no-cpu-copy", job.noCpuCopy, "--emit-cpp", !job.cppFolder.empty());
+  needs("--no-cpu-copy", job.noCpuCopy, "--target", !job.target.empty());
+  needs("--require-target", job.requireTarget, "--target", !job.target.empty());
+  needs("--fit", job.fit, "--target", !job.target.empty());
+  needs("--fit-rules", !job.fitRules.empty(), "--fit", job.fit);
+  needs("--allow-approximate", job.allowApproximate, "--fit", job.fit);
+  needs("--arithmetic", !job.arithmetic.empty(), "--quantize", job.quantize);
+  needs("--keep-float", !job.keepFloat.empty(), "--quantize", job.quantize);
+  needs("--labels", !job.labels.empty(), "--samples", !job.samples.empty());
+  needs("--max-drop", job.maxDrop.has_value(), "--samples", !job.samples.empty());
+  checkThreads(job.threads);
+  if (!(job.maxDrop.value_or(0) >= 0))
+    throw UsageError("--max-drop takes points of accuracy, from 0 up");
+  if (job.recover && job.calibration.empty())
+    throw UsageError("--recover needs --calibration PATH, such as a folder of a hundred images");
+  if (!job.learns() && !job.calibration.empty())
+    throw UsageError("nothing learns from --calibration; add --quantize or --recover");
+  if (job.save.qonnx && formatOfPath(job.output) != Format::Onnx)
+    throw UsageError("--qonnx needs an output that ends in .onnx");
+}
+
+void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
+  for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html}) {
+    if (path.empty()) continue;
+    refuseToOverwriteSource(model, path);
+    for (const std::string& other : taken) {
+      if (sameFile(path, other)) fail("'{}' is named for two different files", path);
+    }
+    checkWritable(path);
+    if (!isStream(path)) taken.push_back(path);
+  }
+}
+
+void checkRequest(const Job& job, const Model& model) {
+  checkDestinations(job, model);
+  forProject(job, [&] { cpp::checkProject(model.graph, job.cppName); });
+  if (!job.cppFolder.empty()) OutputFolder(job.cppFolder, model.files);
+  if (job.quantize) {
+    withContext([] { return "--quantize"; },
+                [&] { passes::checkQuantizable(model.graph, !job.calibration.empty()); });
+  } else if (job.save.qonnx && !ops::hasIntegerLayers(model.graph)) {
+    fail("--qonnx needs a model with integer layers; add --quantize");
+  }
+}
+
+std::string checkScoring(const Job& job, const Model& model, const JobData& data) {
+  if (!data.samples || (!job.maxDrop && data.samples->labels().rarest.empty())) return {};
+  std::string why = "the first output is not one row of scores for each sample";
+  int64_t classes = 0;
+  try {
+    classes = classesOf(model, *data.samples);
+  } catch (const Unsupported& error) {
+    why = error.what();
+  }
+  const data::Labels& labels = data.samples->labels();
+  if (classes > 0 && !labels.rarest.empty() && static_cast<int64_t>(labels.names) > classes)
+    fail("{}: it names {} classes, and the model has {}; the rarest is {}", job.labels,
+         labels.names, classes, labels.rarest);
+  return classes > 0 || !job.maxDrop ? "" : "--max-drop cannot be checked: " + why;
+}
+
+void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* samples,
+                     const quant::Arithmetic& arithmetic) {
+  withContext([] { return "--quantize"; },
+              [&] { passes::checkKeepFloat(model.graph, job.keepFloat); });
+  forProject(job, [&] { rehearseProject(job, model, samples); });
+  if (!job.quantize || formatOfPath(job.output) != Format::Onnx) return;
+  const int64_t bits = std::max(arithmetic.activationBits, arithmetic.weightBits[0]);
+  Model copy = model.clone();
+  raiseOpset(copy, onnx::opsetForIntegers(bits > 8, job.save.qonnx));
+}
+
+}  // namespace ceras

@@ -1,0 +1,201 @@
+#include "pipeline/job.hpp"
+
+#include <algorithm>
+
+#include "fit/fit.hpp"
+#include "passes.hpp"
+#include "pipeline/checks.hpp"
+#include "quant/prequantized.hpp"
+#include "report/html/facts.hpp"
+#include "rewrite/activations.hpp"
+#include "rewrite/cut.hpp"
+#include "rewrite/weights.hpp"
+#include "rules/operators.hpp"
+#include "support/memory.hpp"
+#include "support/text.hpp"
+#include "verify/checked_run.hpp"
+
+namespace ceras {
+namespace {
+
+std::vector<std::string> ruleFilesOf(const Job& job) {
+  std::vector<std::string> files = job.fitRules;
+  for (const Step& step : job.steps) {
+    // Or else it is the library's.
+    if (step.kind == Step::Rules && fileExists(step.name)) files.push_back(step.name);
+  }
+  return files;
+}
+
+/// What the stages of one job work with.
+struct Stages {
+  const Job& job;
+  const PassRegistry& passes;
+  const target::Target* target;
+  const quant::Arithmetic& arithmetic;
+  const passes::Learning& learning;
+
+  /// The order of a job's rewrites stands here, and nowhere else.
+  void run(Rewriter& rewriter, Outcome& outcome) const {
+    for (const Step& step : job.steps) runStep(step, rewriter);
+    if (job.pixelInput) {
+      const Pass fold = passes::foldPixelInput();
+      rewriter.run({&fold});
+    }
+    if (job.fit) outcome.fitting = fit(rewriter);
+    if (job.learns()) rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
+    if (job.recover)
+      withContext([] { return "--recover"; }, [&] { passes::recover(rewriter, learning); });
+    if (!job.quantize) return;
+    const passes::QuantizeOptions options{arithmetic, job.keepFloat, job.maxDrop, job.recover};
+    outcome.quantization = withContext(
+        [] { return "--quantize"; }, [&] { return passes::quantize(rewriter, learning, options); });
+  }
+
+  void runStep(const Step& step, Rewriter& rewriter) const {
+    if (step.kind == Step::Rules) {
+      return fit::applyRules(step.name, rewriter, target,
+                             job.quantize ? quant::SizeModel(arithmetic) : quant::SizeModel());
+    }
+    rewriter.run(step.kind == Step::Pass ? Stage{passes.find(step.name)} : exactPasses(passes));
+  }
+
+  /// It plans for the layers that --quantize will see, with the sizes that they will have.
+  schedule::Fitting fit(Rewriter& rewriter) const {
+    const Model& model = rewriter.model();
+    if (job.quantize && !quant::isQuantized(model.graph))
+      passes::prepareForIntegers(rewriter, job.keepFloat);
+    const auto sizes =
+        job.quantize ? quant::SizeModel(arithmetic, model, job.keepFloat) : quant::SizeModel();
+    return fit::fitModel(rewriter, {*target, sizes, ruleFilesOf(job), job.allowApproximate},
+                         learning.workers.progress);
+  }
+};
+
+void runStages(const Job& job, const PassRegistry& passes, Model& model, const JobData& data,
+               const target::Target* target, const Progress& progress, Outcome& outcome) {
+  const auto& inputs = model.graph.inputs();
+  const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
+                                   [](const Value* input) { return !input->type().isStatic(); });
+  const quant::Arithmetic arithmetic = !job.arithmetic.empty()
+                                           ? quant::Arithmetic::load(job.arithmetic)
+                                       : target ? target->arithmetic
+                                                : quant::Arithmetic();
+  Rewriter rewriter(model);
+  rewriter.log = {.warnings = outcome.warnings, .notes = outcome.notes};
+  std::optional<Model> source;
+  if (data.calibration || data.samples) {
+    source = model.clone();
+    rewriter.keepLineage();
+  }
+  const passes::Learning learning{data.calibration ? &*data.calibration : nullptr,
+                                  data.samples ? &*data.samples : nullptr,
+                                  source ? &*source : nullptr,
+                                  {job.threads, progress}};
+  try {
+    if (outcome.failure = checkScoring(job, model, data); !outcome.failure.empty()) return;
+    if (job.learns()) data.readAhead(learning.workers);
+    CheckedRun run = runChecked(rewriter, {job.verifies(), learning.samples, progress}, [&] {
+      Stages{job, passes, target, arithmetic, learning}.run(rewriter, outcome);
+    });
+    outcome.verification = std::move(run.verification);
+    outcome.failure = std::move(run.failure);
+    outcome.passes = std::move(rewriter.log.records);
+    outcome.warnings = std::move(rewriter.log.warnings);
+    outcome.notes = std::move(rewriter.log.notes);
+    if (outcome.failure.empty()) data.measure(job, rewriter, learning, outcome);
+  } catch (const OutOfMemory& purpose) {
+    fail("{}: out of memory for {}{}", job.input, purpose.what(),
+         source                                ? "; give smaller --samples, or fewer --threads"
+         : dynamic || !job.inputShapes.empty() ? "; give a smaller --input-shape"
+         : job.verify                          ? "; without --verify the model is not run"
+                                               : "");
+  }
+}
+
+void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
+                   Outcome& outcome) {
+  outcome.placement =
+      fit::placeWithHints(model, target, outcome.fitting ? &*outcome.fitting : nullptr);
+  for (const std::string& pattern : target.cpu) {
+    const auto isNamed = [&](const Node& layer) { return isLike(layer.name(), pattern); };
+    if (std::ranges::none_of(model.graph.nodes(), isNamed) &&
+        pattern.find('*') == std::string::npos)
+      outcome.warnings.push_back(
+          fmt::format("the target's 'cpu' has '{}', which names no layer", pattern));
+  }
+  const auto isAstray = [](const auto& layer) {
+    return layer.unit == schedule::kCpu && !layer.intended;
+  };
+  const auto& layers = outcome.placement->layers;
+  const auto first = std::ranges::find_if(layers, isAstray);
+  outcome.targetMissed = job.requireTarget && first != layers.end();
+  if (!outcome.targetMissed) return;
+  outcome.failure = fmt::format("--require-target: {} left on the CPU, first '{}': {}",
+                                counted(std::ranges::count_if(layers, isAstray), "layer"),
+                                first->name, first->reason);
+}
+
+}  // namespace
+
+Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
+                   const Progress& progress) {
+  checkJob(job, registry.passes);
+  const OpRegistry& ops = registry.ops;
+  CustomOperators custom;
+  for (const std::string& path : job.operatorFiles) rules::loadOperators(path, ops, custom);
+  Model model = loadModel(job.input, ops, custom);
+  // No output may replace these either.
+  model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
+  std::ranges::move(ruleFilesOf(job), std::back_inserter(model.files));
+  if (fileExists(job.target)) model.files.push_back(job.target);
+  if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
+  if (job.freezeWeights)
+    withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
+  fixInputShapes(model.graph, job.inputShapes, job.input);
+  withContext([&] { return job.input; }, [&] { cutModel(model, job.cutInputs, job.cutOutputs); });
+  Outcome outcome{.input = job.input};
+  outcome.warnings = versionWarnings(model);
+  if ((!job.steps.empty() || job.fit || job.learns()) && model.opset() < kFirstOpset) {
+    outcome.warnings.push_back(
+        fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
+                    model.opset(), kFirstOpset, kLastOpset));
+  }
+  const auto draw = [&](const Graph& graph, Drawing needed) {
+    return drawing < needed                ? Diagram()
+           : drawing == Drawing::Inspected ? html::inspectedDiagram(graph)
+                                           : diagramOf(graph);
+  };
+  Diagram before;
+  showJoined(model, [&](const Model& shown) {
+    outcome.before = statisticsOf(shown.graph);
+    before = draw(shown.graph, Drawing::Both);
+  });
+  const JobData data(job, model, outcome);
+  checkRequest(job, model);
+  if (job.unpackWeights) unpackWeights(model.graph);
+
+  std::optional<target::Target> target;
+  if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
+  runStages(job, registry.passes, model, data, target ? &*target : nullptr, progress, outcome);
+  if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
+  Diagram after;
+  showJoined(model, [&](const Model& shown) {
+    outcome.after = statisticsOf(shown.graph);
+    outcome.remarks = standingRemarks(shown, outcome.passes);
+    if (drawing == Drawing::Inspected || !job.report.empty())
+      outcome.changes = changesIn(shown.graph);
+    after = draw(shown.graph, Drawing::After);
+  });
+  markChanges(before, after);
+  if (outcome.placement) markUnits(after, *outcome.placement);
+  if (drawing == Drawing::Inspected) html::markErrors(after, outcome.layerErrors);
+  if (job.pictures) data.addPictures(model, outcome);
+  std::vector<Sample> testInputs;
+  if (data.samples && !data.samples->hasImages() && outcome.verification)
+    testInputs = outcome.verification->samples;
+  return {std::move(model),  std::move(target), std::move(outcome),
+          std::move(before), std::move(after),  std::move(testInputs)};
+}
+
+}  // namespace ceras

@@ -1,0 +1,197 @@
+#include "schedule/placement.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/bind.hpp"
+#include "ops/common.hpp"
+#include "ops/infer.hpp"
+#include "rewrite/activations.hpp"
+
+namespace ceras::schedule {
+namespace {
+
+/// Where a model's integers begin or end. The CPU does it as it hands the data over.
+bool convertsIntegers(const Node& layer) { return layer.is("Quantize") || layer.is("Dequantize"); }
+
+double elementsOf(const Value& value) {
+  return value.type().isStatic() ? static_cast<double>(product(value.type().dims())) : 0;
+}
+
+/// What a layer is worth on the CPU, in MACs.
+double workOf(const Node& layer, double macs) {
+  double elements = 0;
+  for (const Value* result : layer.outputs()) elements += elementsOf(*result);
+  if (layer.op() && (layer.op()->has(OpDef::View) || layer.op()->has(OpDef::ShapeOnly))) return 0;
+  return macs > 0 ? macs : elements;
+}
+
+class Placer {
+ public:
+  Placer(const Graph& graph, const Target& target, const Outlook& outlook)
+      : graph_(graph), target_(target), outlook_(outlook) {}
+
+  Placement run() {
+    placement_.target = target_.name;
+    for (const Unit& unit : target_.units) placement_.units.push_back(unit.name);
+    if (target_.clockMhz > 0) placement_.circuitMs = 0;
+    if (target_.transferMbPerS > 0) placement_.transferMs = 0;
+    if (target_.cpuMacsPerS > 0) placement_.cpuMs = 0;
+    const Layers layers = layersOnData();
+    claims_ = claimLayers(layers, target_, outlook_);
+    for (const Claim& claim : claims_.chosen) {
+      for (const Node* layer : claim.layers) claimOf_[layer] = &claim;
+      for (const Tile& tile : claim.tiles) {
+        placement_.jobs.push_back({claim.layers[0]->name(), claim.unit->name,
+                                   claim.chain.macsOf(tile), claim.chain.bytesOf(tile), tile,
+                                   claim.unit->bufferBytes});
+      }
+    }
+    for (const Node* layer : layers) placeLayer(GraphNode::of(*layer));
+    for (const Value* input : graph_.inputs()) countTransfer(input);
+    for (const Node* layer : layers) {
+      for (const Value* result : layer->outputs()) countTransfer(result);
+    }
+    return std::move(placement_);
+  }
+
+ private:
+  /// The others make weights.
+  Layers layersOnData() {
+    Layers layers;
+    for (const GraphValue* input : graph_.inputs()) {
+      if (!input->fallback) data_.emplace(input, data_.size());
+    }
+    for (const GraphNode& node : graph_.nodes()) {
+      const auto isData = [&](const Value* value) { return data_.contains(value); };
+      if (node.op() && std::none_of(node.reads().begin(), node.reads().end(), isData)) continue;
+      for (const Value* result : node.outputs()) data_.emplace(result, data_.size());
+      layers.push_back(&node);
+    }
+    return layers;
+  }
+
+  void placeLayer(const GraphNode& node) {
+    const std::optional<double> macs = macsOf(node);
+    Placement::Layer layer{node.name(), layerType(node), std::string(kCpu), macs.value_or(0)};
+    layer.origins = node.origins;
+    layer.isRewritten = node.isRewritten();
+    layer.madeBy = node.madeBy;
+    if (hostOf(node)) layer.host = shownName(node);
+    for (const auto values : {node.reads(), node.outputs()}) {
+      for (const Value* value : values) {
+        if (data_.contains(value)) layer.tensors.push_back(data_[value]);
+      }
+    }
+    placement_.complete = placement_.complete && macs;
+    layer.sumsRounded = outlook_.sizes.isOfIntegers() && node.is("Add");
+    if (claimOf_.contains(&node)) {
+      placeOnUnit(node, *claimOf_[&node], layer);
+    } else if (!claims_.reasons.contains(&node) || ops::has(&node, OpDef::MarksRounding) ||
+               convertsIntegers(node) ||
+               ops::has(&node, OpDef::Alias)) {  // Its data stays where it is.
+      layer.unit = kFree;
+      const auto data = std::find_if(node.inputs().begin(), node.inputs().end(),
+                                     [&](const Value* v) { return data_.contains(v); });
+      layer.onCircuit = data != node.inputs().end() && !convertsIntegers(node) &&
+                        onCircuit_.contains((*data)->producer());
+    } else {
+      layer.reason = claims_.reasons[&node];
+      layer.intended = isMeantForCpu(node, target_);
+      layer.paddable = claims_.paddable.contains(&node);
+      if (placement_.cpuMs)
+        *placement_.cpuMs += layer.ms = 1e3 * workOf(node, layer.macs) / target_.cpuMacsPerS;
+    }
+    if (layer.onCircuit) onCircuit_.insert(&node);
+    placement_.totalMacs += layer.macs;
+    placement_.layers.push_back(std::move(layer));
+  }
+
+  void placeOnUnit(const Node& node, const Claim& claim, Placement::Layer& layer) {
+    layer.unit = claim.unit->name;
+    layer.leader = claim.layers[0]->name();
+    layer.onCircuit = true;
+    if (&node == claim.layers[0]) {
+      layer.macs = std::round(layer.macs * claim.growth.macs);
+      int64_t loaded = claim.chain.weightBytes() - claim.chain.bytesOf(claim.chain.whole());
+      for (const Tile& tile : claim.tiles) loaded += claim.chain.bytesOf(tile);
+      if (claim.unit->bufferBytes > 0)
+        layer.loadedBytes = static_cast<double>(std::max<int64_t>(loaded, 0));
+      countMoved(layer.loadedBytes);
+      widths_[node.input(0)] = std::max(widths_[node.input(0)], claim.growth.in);
+      for (const Value* result : claim.layers.back()->outputs()) widths_[result] = claim.growth.out;
+    }
+    placement_.circuitMacs += layer.macs;
+    if (layer.macs == 0) return;
+    if (claim.unit->macsPerCycle == 0) placement_.circuitMs.reset();
+    if (claim.unit->macsPerCycle > 0 && target_.clockMhz > 0)
+      layer.ms = layer.macs / claim.unit->macsPerCycle / target_.clockMhz / 1e3;
+    if (placement_.circuitMs) *placement_.circuitMs += layer.ms;
+  }
+
+  void countMoved(double bytes) {
+    if (placement_.transferMs) *placement_.transferMs += bytes / target_.transferMbPerS / 1e3;
+  }
+
+  /// A tensor crosses once, however many layers read it on the other side.
+  void countTransfer(const Value* value) {
+    const bool fromCircuit = onCircuit_.contains(value->producer());
+    const auto crosses = [&](const Use& use) {
+      return onCircuit_.contains(use.node) != fromCircuit;
+    };
+    if (!data_.contains(value) || std::none_of(value->uses().begin(), value->uses().end(), crosses))
+      return;
+    const TensorType& type = value->type();
+    placement_.complete = placement_.complete && type.isStatic();
+    const double bytes = std::round(elementsOf(*value) * std::max(widths_[value], 1.0) *
+                                    static_cast<double>(outlook_.sizes.elementBits(*value)) / 8);
+    countMoved(bytes);
+    placement_.transfers.push_back({value->name(), !fromCircuit, bytes, data_[value]});
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  const Outlook& outlook_;
+  Placement placement_;
+  Claims claims_;
+  /// The values that depend on an input, each with its number.
+  std::unordered_map<const Value*, size_t> data_;
+  /// By how much padding will multiply a value's channels.
+  std::unordered_map<const Value*, double> widths_;
+  std::unordered_set<const Node*> onCircuit_;
+  std::unordered_map<const Node*, const Claim*> claimOf_;
+};
+
+}  // namespace
+
+double Placement::transferBytes() const {
+  double bytes = 0;
+  for (const Transfer& transfer : transfers) bytes += transfer.bytes;
+  return bytes;
+}
+
+size_t Placement::countOn(std::string_view unit) const {
+  return std::count_if(layers.begin(), layers.end(),
+                       [&](const Layer& layer) { return layer.unit == unit; });
+}
+
+Placement place(const Model& model, const Target& target, const Outlook& outlook) {
+  const auto& inputs = model.graph.inputs();
+  const auto isFixed = [](const Value* x) { return x->type().dim(0).known(); };
+  return std::all_of(inputs.begin(), inputs.end(), isFixed)
+             ? Placer(model.graph, target, outlook).run()
+             : Placer(withBatchOfOne(model.graph), target, outlook).run();
+}
+
+void hideFusedActivations(Placement& placement) {
+  std::vector<Placement::Layer> listed;
+  for (Placement::Layer& layer : placement.layers) {  // An activation comes right after its host.
+    if (layer.host.empty() || listed.empty() || layer.unit != listed.back().unit)
+      listed.push_back(std::move(layer));
+  }
+  placement.layers = std::move(listed);
+}
+
+}  // namespace ceras::schedule

@@ -1,0 +1,47 @@
+// --recover and --quantize. They learn from data, so a job runs them after all passes.
+#pragma once
+
+#include "learn/calibration.hpp"
+#include "quant/widths.hpp"
+#include "rewrite/rewriter.hpp"
+
+namespace ceras::passes {
+
+/// With any data, there is a source, and the rewriter keeps a lineage.
+struct Learning {
+  /// Each is null unless it was given.
+  const data::Dataset* calibration;
+  const data::Dataset* samples;
+  /// The model before the first pass.
+  const Model* source;
+  Workers workers;
+};
+
+/// Needs calibration data.
+void recover(Rewriter& rewriter, const Learning& learning);
+
+/// The noise of each output over its signal, summed, on the samples that nothing was fitted to.
+double validationNoise(const Model& source, const Model& model,
+                       const learn::Calibration& calibration);
+
+struct QuantizeOptions {
+  quant::Arithmetic arithmetic;
+  /// Patterns of the names of layers that are not quantized.
+  std::vector<std::string> keepFloat;
+  /// In points of accuracy. With it, layers take the narrowest weights that keep that.
+  std::optional<double> maxDrop;
+  /// recover() has run already.
+  bool recovered = false;
+};
+
+quant::Quantization quantize(Rewriter& rewriter, const Learning& learning,
+                             const QuantizeOptions& options);
+/// What it checks first, so that a job can do it earlier. Both throw Error.
+void checkQuantizable(const Graph& graph, bool hasCalibration);
+void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns);
+/// Its first step, which is exact: folds what can be folded, and spells other layers in those that
+/// have an integer form. `addsWeights` allows a depthwise Conv for a map of each channel.
+void prepareForIntegers(Rewriter& rewriter, const std::vector<std::string>& keepFloat,
+                        bool addsWeights = true);
+
+}  // namespace ceras::passes
