@@ -21,7 +21,7 @@ void serveUntilSignal(Server& server, const sigset_t& signals) {
 /// A page that leads to `address`. Every user of a machine can see a browser's command line, so the
 /// token goes into a file that only its owner can read.
 std::string writeRedirect(const ScratchFolder& folder, const std::string& address) {
-  const std::string path = folder.pathOf("ceras-studio.html");
+  std::string path = folder.pathOf("ceras-studio.html");
   writeFile(path, fmt::format("<!doctype html><title>ceras-studio</title>"
                               "<meta http-equiv=\"refresh\" content=\"0;url={0}\">"
                               "<a href=\"{0}\">Open ceras-studio</a>\n",

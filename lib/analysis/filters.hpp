@@ -8,8 +8,8 @@ namespace ceras::analysis {
 
 struct Filters {
   /// Whether the layer has constant weights, of float32 or less, and one bias for each output.
-  static bool canDescribe(const Node& layer);
-  static Filters of(const Node& layer);
+  static bool canDescribe(const Node& node);
+  static Filters of(const Node& node);
   /// Of the first of the layers, with what an Add after it adds, and with a place for a bias.
   static Filters withBias(std::span<const GraphNode* const> layers);
 

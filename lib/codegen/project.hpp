@@ -23,7 +23,7 @@ struct ProjectOptions {
 void checkProject(const Graph& graph, const std::string& name);
 
 /// A dynamic batch becomes 1. Returns warnings. Throws as above, or for a layer with no kernel.
-std::vector<std::string> addProject(const Model& model, const ProjectOptions& options,
+std::vector<std::string> addProject(const Model& source, const ProjectOptions& options,
                                     OutputFolder& folder);
 
 }  // namespace ceras::cpp

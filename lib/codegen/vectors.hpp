@@ -26,7 +26,7 @@ struct Vector {
 struct Inference {
   struct Layer {
     const GraphNode* node;
-    JsonTree entry;
+    JsonTree entry = JsonTree::object();
     /// What it computes, as indices of `vectors`; the output is the last.
     std::vector<size_t> results;
     Tensors operands;
@@ -34,7 +34,7 @@ struct Inference {
 
   /// One call of a unit.
   struct UnitCall {
-    JsonTree entry;
+    JsonTree entry = JsonTree::object();
     std::vector<Layer> layers;
   };
 

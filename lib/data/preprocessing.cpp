@@ -113,7 +113,7 @@ ImageLayout Preprocessing::sized(ImageLayout layout) const {
 
 Tensor Preprocessing::resized(const Tensor& image, const ImageLayout& layout) const {
   const auto toGrey = image.dtype() == DType::UInt16 ? greyOf<uint16_t> : greyOf<uint8_t>;
-  const Tensor x = layout.channels == 1 ? toGrey(image) : image;
+  Tensor x = layout.channels == 1 ? toGrey(image) : image;
   const Size own{x.shape()[0], x.shape()[1]};
   const Size input{layout.height, layout.width};
   const Size scaled = resize == Crop  ? sizeToCrop(own, input, cropFraction)

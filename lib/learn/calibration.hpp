@@ -18,8 +18,8 @@ class Calibration {
   size_t originals() const { return originals_.size(); }
   size_t size() const { return originals() + copies_; }
   Tensors operator[](size_t index) const;
-  /// Nothing is fitted to these, but they decide how much of a fit is kept. With under four batches
-  /// there are none.
+  /// No weight is fitted to these, but they decide how much of a fit is kept. With under four
+  /// batches there are none.
   bool isForValidation(size_t index) const { return index < originals() && index % 8 == 3; }
   /// The originals that are, or are not, for validation.
   std::vector<size_t> indices(bool validation) const;

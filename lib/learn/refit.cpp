@@ -104,6 +104,7 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
   std::optional<PairedRun> run;
   run.emplace(model, reference, tasks, std::vector<Tensors>{calibration[0]}, 1);
   std::vector<double> results;
+  results.reserve(tasks.size());
   for (const RefitTask& task : tasks)
     results.push_back(static_cast<double>(run->reach(task).second[0].size()));
   std::vector<Tensors> batches(

@@ -70,8 +70,9 @@ void addKey(JsonTree& object, std::string key, JsonTree value) {
 
 void addIfAny(JsonTree& object, JsonTree members) {
   for (const auto& member : members.items()) {
-    if (!member.value().empty() && member.value() != "")
-      addKey(object, member.key(), std::move(member.value()));
+    JsonTree& value = member.value();
+    if (!(value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty()))
+      addKey(object, member.key(), std::move(value));
   }
 }
 
