@@ -60,9 +60,9 @@ class Writer {
  public:
   Writer(const Model& model, bool external) : model_(model), external_(external) {}
 
-  /// Everything after the keys that name the weights file.
-  JsonTree spellModel() {
-    JsonTree object = spellGraph(model_.graph);
+  /// Adds everything after the keys that name the weights file.
+  JsonTree spellModel(JsonTree head) {
+    JsonTree object = spellGraph(model_.graph, std::move(head));
     for (const CustomOperator* custom : used_)
       object["operators"].push_back(Json::parse(custom->json).tree());
     for (const auto& function : model_.functions)
@@ -242,13 +242,12 @@ EncodedModel encodeCerasJson(const Model& model, const SaveOptions& options) {
   JsonTree head{{"format", "ceras"}, {"version", ops::hasIntegerLayers(model.graph) ? 2 : 1}};
   json::addOpsetKeys(head, model.opsets);
   addIfAny(head, {{"header", json::spellHeader(model)}});
+  if (external) head.update({{"weights", ""}, {"weights_hash", ""}});
 
   EncodedModel encoded;
-  encoded.writeModel = [head, body = writer.spellModel()](OutputFile& file,
-                                                          const WeightsReference& weights) {
-    JsonTree root = head;
-    addIfAny(root, {{"weights", weights.name}, {"weights_hash", weights.hash}});
-    for (const auto& member : body.items()) addKey(root, member.key(), member.value());
+  encoded.writeModel = [root = writer.spellModel(std::move(head)), external](
+                           OutputFile& file, const WeightsReference& weights) mutable {
+    if (external) root.update({{"weights", weights.name}, {"weights_hash", weights.hash}});
     file.write(jsonFile(root, json::isTall));
   };
   if (external) {
