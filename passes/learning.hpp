@@ -20,9 +20,11 @@ struct Learning {
 /// Needs calibration data.
 void recover(Rewriter& rewriter, const Learning& learning);
 
-/// The noise of each output over its signal, summed, on the samples that nothing was fitted to.
-double validationNoise(const Model& source, const Model& model,
+/// The noise of each output over its signal, summed, on the validation samples. If a layer has no
+/// kernel, the values before it count in place of the outputs behind it; measuredEnds() says which.
+double validationNoise(Rewriter& rewriter, const Learning& learning,
                        const learn::Calibration& calibration);
+const char* measuredEnds(const Model& model);
 
 struct QuantizeOptions {
   quant::Arithmetic arithmetic;

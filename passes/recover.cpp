@@ -4,6 +4,7 @@
 //   2. Each layer in turn is refitted, so that it gives what it gave before any approximation.
 //   3. The result stays only if the outputs are nearer to the source's, on samples that nothing was
 //      fitted to.
+#include "eval/evaluator.hpp"
 #include "learn/align.hpp"
 #include "learn/refit.hpp"
 #include "learning.hpp"
@@ -32,7 +33,7 @@ void recover(Rewriter& rewriter, const Learning& learning) {
                     counted(learning.calibration->samples(), "calibration sample")));
     return;
   }
-  const double before = validationNoise(*learning.source, model, calibration);
+  const double before = validationNoise(rewriter, learning, calibration);
   double after = 0;
   size_t refitted = 0;
   rewriter.edit({Effect::Approximation}, [&](Model& changed) {
@@ -42,7 +43,7 @@ void recover(Rewriter& rewriter, const Learning& learning) {
     refitted = learn::refitLayers(changed, lineage.reference(), calibration, kRecover);
     removeDeadCode(changed);
     makeNamesUnique(changed.graph);
-    after = validationNoise(*learning.source, model, calibration);
+    after = validationNoise(rewriter, learning, calibration);
     if (!(after < before)) changed.graph = std::move(untouched);
   });
   if (!(after < before)) {
@@ -51,18 +52,32 @@ void recover(Rewriter& rewriter, const Learning& learning) {
     return;
   }
   recordOf(log.records, kRecover).rewrites += refitted;
-  log.notes.push_back(
-      fmt::format("--recover: {}; on those the outputs went from {:.1f} to {:.1f} dB",
-                  calibration.describe(), metrics::decibels(before), metrics::decibels(after)));
+  log.notes.push_back(fmt::format("--recover: {}; on those {} went from {:.1f} to {:.1f} dB",
+                                  calibration.describe(), measuredEnds(model),
+                                  metrics::decibels(before), metrics::decibels(after)));
 }
 
-double validationNoise(const Model& source, const Model& model,
+const char* measuredEnds(const Model& model) {
+  return std::ranges::equal(reachableEnds(model.graph), model.graph.outputs())
+             ? "the outputs"
+             : "the last values that can be computed";
+}
+
+double validationNoise(Rewriter& rewriter, const Learning& learning,
                        const learn::Calibration& calibration) {
   const std::vector<size_t> batches = calibration.indices(true);
   const int threads = calibration.workers().threads;
-  Runner theirs(source.clone(), calibration[0], threads);
-  Runner ours(model.clone(), calibration[0], threads);
-  std::vector<metrics::Noise> outputs(model.graph.outputs().size());
+  const Model& model = rewriter.model();
+  const Values ends = reachableEnds(model.graph);
+  const bool whole = std::ranges::equal(ends, model.graph.outputs());
+  if (!whole) rewriter.lineage()->settle();
+  Values counterparts;
+  for (const Value* end : ends) counterparts.push_back(Lineage::counterpartOf(end));
+  Runner theirs(
+      whole ? learning.source->clone() : partOf(rewriter.lineage()->reference(), counterparts),
+      calibration[0], threads);
+  Runner ours(whole ? model.clone() : partOf(model, ends), calibration[0], threads);
+  std::vector<metrics::Noise> outputs(ends.size());
   parallelInOrder(
       batches.size(), threads,
       [&](size_t i) {

@@ -119,6 +119,33 @@ bool canEvaluate(const GraphNode& node) {
   return node.op() ? static_cast<bool>(node.op()->run) : node.body || isIf(node);
 }
 
+std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph) {
+  std::unordered_set<const Value*> values;
+  for (const GraphNode& node : graph.nodes()) {
+    const auto isOut = [&](const Value* x) { return values.contains(x); };
+    if (!canEvaluate(node) || std::ranges::any_of(node.reads(), isOut))
+      values.insert(node.outputs().begin(), node.outputs().end());
+  }
+  return values;
+}
+
+Values reachableEnds(const Graph& graph) {
+  const std::unordered_set<const Value*> out = valuesOutOfReach(graph);
+  Values ends(graph.outputs().begin(), graph.outputs().end());
+  std::erase_if(ends, [&](const Value* y) { return out.contains(y); });
+  const auto leadsOut = [&](const Use& use) {
+    return use.node && !use.node->outputs().empty() && out.contains(use.node->output());
+  };
+  for (const GraphNode& node : graph.nodes()) {
+    for (const Value* y : node.outputs()) {
+      if (!out.contains(y) && !y->isGraphOutput() && !isComputable(y) && isFloat(y->type().dtype) &&
+          std::ranges::any_of(y->uses(), leadsOut))
+        ends.push_back(y);
+    }
+  }
+  return ends;
+}
+
 std::vector<const GraphNode*> executionOrder(std::span<const Value* const> targets,
                                              const Bindings& bindings) {
   std::vector<const GraphNode*> order;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ir/graph.hpp"
 #include "ops/infer.hpp"
@@ -45,6 +46,10 @@ std::vector<const GraphNode*> executionOrder(std::span<const Value* const> targe
 
 /// Whether the evaluator knows how to run this kind of node.
 bool canEvaluate(const GraphNode& node);
+/// The values that depend on a node that it cannot run, so that no data can reach them.
+std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph);
+/// The outputs. In place of those that are out of reach, the last floats on the way that are not.
+Values reachableEnds(const Graph& graph);
 
 /// The value, if it isComputable(); otherwise null.
 Tensor constantOf(const Value* value);

@@ -8,7 +8,9 @@
 #include "formats/onnx/onnx.hpp"
 #include "formats/pending_model.hpp"
 #include "ops/bind.hpp"
+#include "ops/quantized.hpp"
 #include "rewrite/activations.hpp"
+#include "rewrite/rewriter.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -47,6 +49,28 @@ Model readAnyFormat(const std::shared_ptr<const InputFile>& file, const std::str
   return readOnnx(file, path, ops, custom);  // To say what is wrong with it.
 }
 
+/// The parts are the source's own layers to the user, so they do not count as rewritten.
+void expandRuntimeFusions(Model& model) {
+  if (versionOf(model.opsets, ops::kRuntimeDomain) <= 0) return;
+  const auto expand = [](const Node& node) -> Rewrite {
+    const bool isFusion = node.domain() == ops::kRuntimeDomain && node.op() && node.op()->expand;
+    return isFusion && isFloat(node.input(0)->type().dtype) ? Rewrite(node.op()->expand(node))
+                                                            : NoMatch();
+  };
+  const Pass pass{.name = "read", .rules = {{"runtime-fusion", {}, expand}}};
+  try {
+    Rewriter(model).runRules({&pass});
+  } catch (const CheckFailed& failure) {  // The file's layer does not fit its operands.
+    throw Error(failure.what());
+  }
+  forEachGraph(model.graph, [](Graph& graph) {
+    for (GraphNode& node : graph.nodes()) {
+      node.origins.clear();
+      node.rewrittenBy.clear();
+    }
+  });
+}
+
 const std::string* sourceAt(const Model& model, const std::string& path) {
   for (const std::string& source : model.files) {
     if (sameFile(source, path)) return &source;
@@ -69,6 +93,7 @@ Model parseModel(const std::shared_ptr<const InputFile>& file, const std::string
                               [&] {
                                 Model read = readAnyFormat(file, path, ops, custom);
                                 markAnnotatedValues(read.graph);
+                                expandRuntimeFusions(read);
                                 splitActivations(read);
                                 return read;
                               });

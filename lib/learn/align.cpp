@@ -7,6 +7,7 @@
 
 #include "analysis/filters.hpp"
 #include "analysis/scales.hpp"
+#include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 
 namespace ceras::learn {
@@ -118,10 +119,11 @@ std::optional<Choices> choicesOf(const Curve& curve, const Table& x, const Table
 void alignActivations(Model& model, Lineage& lineage, const Calibration& calibration,
                       const std::string& pass) {
   std::vector<Curve> candidates = curvesOf(model);
-  std::erase_if(candidates, [](const Curve& curve) {
+  const auto outOfReach = valuesOutOfReach(model.graph);
+  std::erase_if(candidates, [&](const Curve& curve) {
     const Node* layer = curve.input->producer();
-    return !layer || !Filters::canDescribe(*layer) || !curve.isClosed() ||
-           curve.input->type().rank() != layer->input(1)->type().rank() ||
+    return !layer || outOfReach.contains(curve.output) || !Filters::canDescribe(*layer) ||
+           !curve.isClosed() || curve.input->type().rank() != layer->input(1)->type().rank() ||
            GraphValue::of(curve.input)->annotated;
   });
   if (candidates.empty()) return;

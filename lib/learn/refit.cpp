@@ -143,8 +143,10 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
 size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
                    const std::string& pass) {
   std::vector<RefitTask> tasks;
+  const auto outOfReach = valuesOutOfReach(model.graph);
   for (const GraphNode& node : model.graph.nodes()) {
-    if (Filters::canDescribe(node) && !node.result()->annotated)
+    if (Filters::canDescribe(node) && !outOfReach.contains(node.output()) &&
+        !node.result()->annotated)
       tasks.push_back(
           {&node, Lineage::counterpartOf(node.output()), [&] { return Filters::of(node); }});
   }

@@ -11,17 +11,18 @@ bool serves(const OpDef& op, int64_t opset) {
 
 OpRegistry OpRegistry::builtin() {
   OpRegistry registry;
-  for (const auto add : {ops::addActivations,    ops::addBinary,         ops::addConstants,
-                         ops::addConvolutions,   ops::addCumulative,     ops::addGridSample,
-                         ops::addIndexing,       ops::addMatrixProducts, ops::addMovement,
-                         ops::addNormalizations, ops::addPools,          ops::addQonnx,
-                         ops::addQuantization,   ops::addReductions,     ops::addReshapes,
-                         ops::addResize,         ops::addSelections,     ops::addSliceAndPad,
-                         ops::addSparseConstant, ops::addUnary})
+  for (const auto add :
+       {ops::addActivations,  ops::addBinary,         ops::addConstants,   ops::addConvolutions,
+        ops::addCumulative,   ops::addGridSample,     ops::addIndexing,    ops::addMatrixProducts,
+        ops::addMovement,     ops::addNormalizations, ops::addPools,       ops::addQonnx,
+        ops::addQuantization, ops::addRecurrent,      ops::addReductions,  ops::addReshapes,
+        ops::addResize,       ops::addSelections,     ops::addSliceAndPad, ops::addSparseConstant,
+        ops::addUnary})
     add(registry);
   // These build on those above.
   ops::addIntegerLayers(registry);
   ops::addQuantizedOperators(registry);
+  ops::addRuntimeFusions(registry);
   return registry;
 }
 

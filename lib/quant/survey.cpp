@@ -55,6 +55,7 @@ class Surveyor {
 
   Survey run() {
     findCurves();
+    if (options_.hasData) outOfReach_ = valuesOutOfReach(model_.graph);
     for (const GraphValue* input : model_.graph.inputs()) {
       if (!input->fallback) data_.insert(input);
     }
@@ -160,6 +161,8 @@ class Surveyor {
       if (layer->result()->annotated) return "a quantization annotation names its result";
     }
     if (group.kind == LayerGroup::Alias && isStated(group.outputs[0])) return {};
+    if (outOfReach_.contains(group.outputs[0]) && !isStated(group.outputs[0]))
+      return "it follows a layer that has no kernel, so the calibration data cannot reach it";
     const auto isReady = [&](const Value* x) {
       return integers_.contains(x) || (!options_.stated && isEntry(x));
     };
@@ -267,6 +270,7 @@ class Surveyor {
   Survey survey_;
   std::vector<const GraphNode*> layers_;
   std::unordered_set<const Value*> data_;
+  std::unordered_set<const Value*> outOfReach_;
   std::unordered_set<const Value*> integers_;
   /// All layers of curves but the last.
   std::unordered_set<const Node*> inCurves_;

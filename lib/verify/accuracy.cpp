@@ -163,7 +163,7 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
 std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,
                                             const data::Dataset& samples, const Workers& workers) {
   constexpr size_t kMostBatches = 32;
-  const std::vector<const GraphNode*> nodes = executionOrder(model.graph.outputs(), {});
+  const std::vector<const GraphNode*> nodes = executionOrder(reachableEnds(model.graph), {});
   const auto grids = ops::gridsOf(model.graph);
   Values values;
   Values counterparts;

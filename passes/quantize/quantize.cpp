@@ -234,9 +234,10 @@ class Quantizer {
           fmt::format("{} are too few for good ranges and weights; give a hundred or more",
                       counted(learning_.calibration->samples(), "calibration sample")));
     } else if (calibration_) {
-      log_.notes.push_back(fmt::format(
-          "--quantize: {}; on those the outputs have {:.1f} dB", calibration_->describe(),
-          metrics::decibels(validationNoise(*learning_.source, model_, *calibration_))));
+      log_.notes.push_back(
+          fmt::format("--quantize: {}; on those {} have {:.1f} dB", calibration_->describe(),
+                      measuredEnds(model_),
+                      metrics::decibels(validationNoise(rewriter_, learning_, *calibration_))));
     }
     return result;
   }
