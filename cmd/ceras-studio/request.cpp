@@ -79,8 +79,10 @@ void Request::addData(const Sources& sources, const Json& settings) {
   job_.recover = add("--recover", recover && recover->integer() != 0);
   job_.quantize = add("--quantize", !arithmetic.empty());
   if (arithmetic == "file") job_.arithmetic = addGiven("arithmetic");
-  if (add("--arithmetic=" + arithmetic, std::ranges::count(quant::presetNames(), arithmetic) > 0))
+  if (std::ranges::count(quant::presetNames(), arithmetic) > 0) {
+    add("--arithmetic=" + arithmetic);
     job_.arithmetic = arithmetic;
+  }
   if (job_.quantize && job_.arithmetic.empty() && arithmetic != "target")
     fail("there is no arithmetic '{}'", arithmetic);
   if (job_.learns()) job_.calibration = addGiven("calibration");
@@ -106,9 +108,14 @@ void Request::addStep(const Json& step, const Sources& sources, const PassRegist
   const std::string kind = step.at("kind").text();
   const std::string name = step.at("name").text();
   std::vector<Step>& steps = job_.steps;
-  if (add("-O", kind == "pass" && name == "O")) return steps.push_back({Step::ExactPasses});
-  if (add("--" + name, kind == "pass" && passes.find(name)))
+  if (kind == "pass" && name == "O") {
+    add("-O");
+    return steps.push_back({Step::ExactPasses});
+  }
+  if (kind == "pass" && passes.find(name)) {
+    add("--" + name);
     return steps.push_back({Step::Pass, name});
+  }
   for (const StoredFile& file : sources.rules) {
     if (kind == "rules" && file.name == name)
       return steps.push_back({Step::Rules, add("--rules", file)});

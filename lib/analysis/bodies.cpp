@@ -30,13 +30,14 @@ AxisRoutes routesTo(const Graph& body, int64_t axis) {
   }
   // An input that also gets there in another way, as x does in x + Transpose(x), is mixed.
   for (const GraphNode& layer : body.nodes()) {
-    for (size_t i = 0; i < layer.inputs().size() && !ops::has(&layer, OpDef::ShapeOnly); ++i) {
+    if (ops::has(&layer, OpDef::ShapeOnly)) continue;
+    const AxisRoutes routes = ops::routesOf(layer);
+    for (size_t i = 0; i < layer.inputs().size(); ++i) {
       const auto continues = [&](const AxisRoute& route) {
         return route.operand == i && wanted[layer.output(route.result)].contains(route.resultAxis);
       };
       const size_t axes = wanted[layer.input(i)].size();
-      if (axes > 1 || (axes == 1 && std::ranges::none_of(ops::routesOf(layer), continues)))
-        return {};
+      if (axes > 1 || (axes == 1 && std::ranges::none_of(routes, continues))) return {};
     }
   }
   AxisRoutes routes;

@@ -93,9 +93,8 @@ std::vector<size_t> operandsThatWiden(const Node& layer) {
   }
   // A view can be written again for any number of channels.
   const TensorType& y = layer.output()->type();
-  const bool follows = ops::has(&layer, OpDef::View)
-                           ? ops::dimProduct(std::span(*y.shape).subspan(2)).known()
-                           : false;
+  const bool follows =
+      ops::has(&layer, OpDef::View) && ops::dimProduct(std::span(*y.shape).subspan(2)).known();
   return follows || takesMoreChannels(layer, routes) ? operands : std::vector<size_t>();
 }
 

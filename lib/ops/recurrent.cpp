@@ -79,9 +79,11 @@ class Recurrence {
   Array step(int64_t time) {
     const Array x = inputs_.sliced(1, time * batch_, batch_);
     const Arrays before{h, c};
-    cell_ == Cell::Lstm  ? stepLstm(x)
-    : cell_ == Cell::Gru ? stepGru(x)
-                         : void(h = tanh(add(x, recurrent(h, 0, 1))));
+    switch (cell_) {
+      case Cell::Rnn: h = tanh(add(x, recurrent(h, 0, 1))); break;
+      case Cell::Gru: stepGru(x); break;
+      case Cell::Lstm: stepLstm(x); break;
+    }
     if (!site_.call.has(kLengths)) return h;
     const Array left = build_.binary(Binary::Sub, site_.operand(kLengths, h.dtype()),
                                      number(static_cast<double>(time)));
