@@ -49,7 +49,7 @@ ceras_layer(data USES formats)
 target_include_directories(ceras_data SYSTEM PRIVATE ${IMAGES_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_link_libraries(ceras_data PRIVATE ${IMAGES_LINK_LIBRARIES} ${CSV_LIBRARY})
 
-ceras_layer(learn USES data runtime PRIVATE Eigen3::Eigen)
+ceras_layer(learn USES data metrics runtime PRIVATE Eigen3::Eigen)
 ceras_layer(quant USES learn PRIVATE Eigen3::Eigen)
 ceras_layer(verify USES data metrics runtime)
 ceras_layer(target USES quant)

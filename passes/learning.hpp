@@ -4,6 +4,8 @@
 #include "learn/calibration.hpp"
 #include "quant/widths.hpp"
 #include "rewrite/rewriter.hpp"
+#include "target/target.hpp"
+#include "verify/loss.hpp"
 
 namespace ceras::passes {
 
@@ -15,16 +17,22 @@ struct Learning {
   /// The model before the first pass.
   const Model* source;
   Workers workers;
+  /// Whether anything is fitted to the calibration data.
+  bool learns;
 };
 
 /// Needs calibration data.
 void recover(Rewriter& rewriter, const Learning& learning);
 
-/// The noise of each output over its signal, summed, on the validation samples. If a layer has no
-/// kernel, the values before it count in place of the outputs behind it; measuredEnds() says which.
-double validationNoise(Rewriter& rewriter, const Learning& learning,
-                       const learn::Calibration& calibration);
+/// The noise of each output over its variation, summed, on the validation samples. If a layer has
+/// no kernel or picks positions, the values before it count in place of the outputs behind it;
+/// measuredEnds() says which.
+double validationNoise(Rewriter& rewriter, const Learning& learning);
 const char* measuredEnds(const Model& model);
+/// The same ends, on the samples or else on the calibration data. `onSamples` spares it the work if
+/// it is known. Throws Unsupported if nothing can be compared.
+Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises,
+                 const Accuracy* onSamples = nullptr);
 
 struct QuantizeOptions {
   quant::Arithmetic arithmetic;
@@ -34,6 +42,8 @@ struct QuantizeOptions {
   std::optional<double> maxDrop;
   /// recover() has run already.
   bool recovered = false;
+  /// Null without one. Bands keep to its units' limits.
+  const target::Target* target = nullptr;
 };
 
 quant::Quantization quantize(Rewriter& rewriter, const Learning& learning,

@@ -49,15 +49,17 @@ ChannelLinks channelLinksOf(const Node& layer) {
   return links;
 }
 
-ChannelLinks scaleLinksOf(const Node& layer) {
+ChannelLinks scaleLinksOf(const Node& layer, Carrier side) {
   const bool multiplies = ops::has(&layer, OpDef::Multiplies);
   if (!multiplies && !ops::holds(layer, OpDef::Homogeneous)) return {};
   ChannelLinks links = channelLinksOf(layer);
   if (multiplies) {
-    const auto carrier = std::ranges::find_if(links, [&](const ChannelLink& link) {
+    auto carrier = std::ranges::find_if(links, [&](const ChannelLink& link) {
       const Value& x = *layer.input(link.operand);
       return sameShape(x.type(), link.result->type()) && x.producer() && !isGate(x);
     });
+    if (side == Carrier::Gate && carrier != links.end())
+      carrier = std::ranges::find(links, 1 - carrier->operand, &ChannelLink::operand);
     return carrier == links.end() ? ChannelLinks() : ChannelLinks{*carrier};
   }
   for (size_t i = 0; i < layer.inputs().size(); ++i) {

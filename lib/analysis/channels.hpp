@@ -16,8 +16,11 @@ using ChannelLinks = std::vector<ChannelLink>;
 /// Those of the layer's data whose channels reach the results' channels, and are known in number.
 ChannelLinks channelLinksOf(const Node& layer);
 
+/// Which operand of a product carries a factor: the one of the result's size, or the other.
+enum class Carrier { Signal, Gate };
+
 /// Those along which a positive factor passes, channel by channel. Empty if none does.
-ChannelLinks scaleLinksOf(const Node& layer);
+ChannelLinks scaleLinksOf(const Node& layer, Carrier side);
 
 /// The operands that may get more channels, which then show in the result and leave the others as
 /// they are. Empty unless the layer works on any number of them, and keeps finite numbers finite.

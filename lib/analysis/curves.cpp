@@ -12,9 +12,7 @@ bool isOneNumber(const Value* value) {
   return !value || (isComputable(value) && product(value->type().dims()) == 1);
 }
 
-bool isPointwise(const Model& model, const GraphNode& node);
-
-bool isPointwise(const Model& model, const Graph& body) {
+bool isPointwiseBody(const Model& model, const Graph& body) {
   return std::all_of(body.nodes().begin(), body.nodes().end(), [&](const GraphNode& node) {
     return isComputable(node.output()) ||
            (isPointwise(model, node) &&
@@ -23,16 +21,16 @@ bool isPointwise(const Model& model, const Graph& body) {
   });
 }
 
+}  // namespace
+
 bool isPointwise(const Model& model, const GraphNode& node) {
   if (node.outputs().size() != 1 || !canEvaluate(node)) return false;
-  if (node.body) return isPointwise(model, *node.body);
+  if (node.body) return isPointwiseBody(model, *node.body);
   if (node.domain() != kCustomDomain)
     return node.op() && (node.op()->has(OpDef::Elementwise) || node.op()->has(OpDef::Converts));
   const CustomOperator* custom = findCustom(model.operators, node.type());
-  return custom && isPointwise(model, custom->instantiate(callOf(node), kLastOpset));
+  return custom && isPointwiseBody(model, custom->instantiate(callOf(node), kLastOpset));
 }
-
-}  // namespace
 
 bool Curve::isClosed() const {
   const auto staysInside = [&](const Value* value) {

@@ -17,6 +17,9 @@ struct Curve {
   std::vector<float> at(const std::vector<float>& points, bool portable = false) const;
 };
 
+/// Whether each number of its result depends only on the operands' numbers at that position.
+bool isPointwise(const Model& model, const GraphNode& node);
+
 /// The longest ones of the main graph, in the order of their outputs. They end at the `stops`.
 std::vector<Curve> curvesOf(const Model& model,
                             const std::function<bool(const Value*)>& stops = nullptr);

@@ -126,6 +126,18 @@ void replaceFilters(Graph& graph, const Node& layer, const Tensors& operands) {
   replaceOperands(graph, layer, operands);
 }
 
+Patch::Refs addWithConstants(Patch& patch, const Node& layer, Patch::Refs operands,
+                             const Tensors& constants, size_t first, std::string name) {
+  for (size_t i = 0; i < constants.size() && constants[i]; ++i) {
+    operands.resize(std::max(operands.size(), first + i + 1));
+    operands[first + i] = patch.constant(constants[i]);
+  }
+  Attrs attrs = layer.attrs();
+  if (!constants.empty() && ops::linearFormOf(layer)) dropFactors(attrs);
+  return patch.addWithResults(layer.outputs().size(), layer.op()->key(), operands, attrs,
+                              std::move(name));
+}
+
 Tensor narrowed(const Tensor& values, DType dtype) {
   Tensor result = values.as(dtype);
   const Tensor wide = result.as(DType::Float32);

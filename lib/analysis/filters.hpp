@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/linear.hpp"
+#include "ceras/pass.hpp"
 #include "ir/graph.hpp"
 
 namespace ceras::analysis {
@@ -50,6 +51,11 @@ void dropFactors(Attrs& attrs);
 void replaceOperands(Graph& graph, const Node& layer, const Tensors& operands, size_t first = 1);
 /// The same for what Filters::operandsFor() gave.
 void replaceFilters(Graph& graph, const Node& layer, const Tensors& operands);
+
+/// Adds a layer like `layer` to the patch. The constants that are not null replace its operands
+/// from `first` on.
+Patch::Refs addWithConstants(Patch& patch, const Node& layer, Patch::Refs operands,
+                             const Tensors& constants, size_t first = 1, std::string name = {});
 
 /// `values` in `dtype`; null if one is not finite there, or if float16 holds only subnormals.
 Tensor narrowed(const Tensor& values, DType dtype);

@@ -1,12 +1,11 @@
 #include "analysis/scales.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "analysis/channels.hpp"
 #include "analysis/filters.hpp"
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
+#include "support/disjoint_sets.hpp"
 
 namespace ceras::analysis {
 namespace {
@@ -21,8 +20,8 @@ int64_t channelsOf(const Value* value) {
 }
 
 /// Empty if a factor does not pass.
-ChannelLinks passagesOf(const Node& node) {
-  ChannelLinks links = scaleLinksOf(node);
+ChannelLinks passagesOf(const Node& node, Carrier side) {
+  ChannelLinks links = scaleLinksOf(node, side);
   const auto isScalable = [&](const ChannelLink& link) {
     return channelsOf(node.input(link.operand)) > 0 && channelsOf(link.result) > 0;
   };
@@ -71,7 +70,8 @@ std::optional<Scaler> Scaler::of(const Node& node) {
 
 class ChannelGroups::Flood {
  public:
-  Flood(ChannelGroups& result, const std::vector<Curve>& curves) : result_(result) {
+  Flood(ChannelGroups& result, const std::vector<Curve>& curves, Carrier side)
+      : result_(result), side_(side) {
     for (const Curve& curve : curves) curveAt_[curve.input] = curveAt_[curve.output] = &curve;
   }
 
@@ -81,8 +81,9 @@ class ChannelGroups::Flood {
     }
     for (size_t next = 0; next < result_.values_.size();) visit(result_.values_[next++]);
     std::unordered_map<size_t, size_t> numbers;
-    for (size_t channel = 0; channel < parents_.size(); ++channel)
-      result_.classes_.push_back(numbers.emplace(rootOf(channel), numbers.size()).first->second);
+    for (size_t channel = 0; channel < ties_.size(); ++channel)
+      result_.classes_.push_back(
+          numbers.emplace(ties_.rootOf(channel), numbers.size()).first->second);
     result_.pinned_.resize(numbers.size());
     for (const Value* value : pinned_) {
       for (const size_t index : result_.of(value)) result_.pinned_[index] = true;
@@ -91,26 +92,19 @@ class ChannelGroups::Flood {
 
  private:
   size_t firstOf(const Value* value) {
-    const auto [entry, isNew] = result_.firsts_.emplace(value, parents_.size());
+    const auto [entry, isNew] = result_.firsts_.emplace(value, ties_.size());
     if (isNew) {
       result_.values_.push_back(value);
-      parents_.resize(entry->second + channelsOf(value));
-      std::iota(parents_.begin() + static_cast<ptrdiff_t>(entry->second), parents_.end(),
-                entry->second);
+      ties_.add(channelsOf(value));
     }
     return entry->second;
-  }
-
-  size_t rootOf(size_t channel) {
-    while (parents_[channel] != channel) channel = parents_[channel] = parents_[parents_[channel]];
-    return channel;
   }
 
   void tie(const Value* x, const ChannelLink& passage) {
     const size_t from = firstOf(x) + passage.from;
     const size_t to = firstOf(passage.result) + passage.to;
     for (int64_t i = 0; i < passage.count * passage.repeat; ++i)
-      parents_[rootOf(to + i)] = rootOf(from + i / passage.repeat * passage.step);
+      ties_.join(to + i, from + i / passage.repeat * passage.step);
   }
 
   /// The operands that a layer carries a factor from, or takes one off. With any, its results can
@@ -122,7 +116,7 @@ class ChannelGroups::Flood {
       result_.borders_.push_back(&node);
       return entry->second = {*operand};
     }
-    for (const ChannelLink& passage : passagesOf(node)) {
+    for (const ChannelLink& passage : passagesOf(node, side_)) {
       tie(node.input(passage.operand), passage);
       entry->second.insert(passage.operand);
     }
@@ -144,14 +138,20 @@ class ChannelGroups::Flood {
   }
 
   ChannelGroups& result_;
+  Carrier side_;
   std::unordered_map<const Value*, const Curve*> curveAt_;
   std::unordered_map<const Node*, std::set<size_t>> operandsOf_;
-  std::vector<size_t> parents_;
+  DisjointSets ties_;
   Values pinned_;
 };
 
-ChannelGroups::ChannelGroups(const Values& seeds, const std::vector<Curve>& curves) {
-  Flood(*this, curves).run(seeds);
+ChannelGroups::ChannelGroups(const Values& seeds, const std::vector<Curve>& curves, Carrier side) {
+  Flood(*this, curves, side).run(seeds);
+}
+
+bool ChannelGroups::isFree(const Value* value) const {
+  return !of(value).empty() &&
+         std::ranges::none_of(of(value), [&](size_t i) { return pinned_[i]; });
 }
 
 std::span<const size_t> ChannelGroups::of(const Value* value) const {
@@ -216,15 +216,8 @@ void ChannelGroups::prove(Graph& graph, const std::vector<double>& factors,
     Patch::Refs operands;
     for (const Value* x : layer.inputs()) operands.push_back(apply("Mul", x, x));
     const auto scaler = Scaler::of(layer);
-    const size_t first = scaler ? 1 - scaler->index : 1;
-    for (size_t i = 0; i < constants.size() && constants[i]; ++i) {
-      operands.resize(std::max(operands.size(), first + i + 1));
-      operands[first + i] = patch.constant(constants[i]);
-    }
-    Attrs attrs = layer.attrs();
-    if (!scaler && !constants.empty()) dropFactors(attrs);
     const Patch::Refs results =
-        patch.addWithResults(layer.outputs().size(), layer.op()->key(), operands, attrs);
+        addWithConstants(patch, layer, operands, constants, scaler ? 1 - scaler->index : 1);
     for (size_t i = 0; i < results.size(); ++i)
       patch.replace(layer.output(i), apply("Div", results[i], layer.output(i)));
     prover(graph, graph.edit(layer), std::move(patch));

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "analysis/channels.hpp"
 #include "analysis/curves.hpp"
 #include "rewrite/rewriter.hpp"
 
@@ -23,7 +24,8 @@ class ChannelGroups {
  public:
   /// Covers all that the `seeds` are tied to. A factor is taken to pass through the `curves` too,
   /// which must be closed.
-  explicit ChannelGroups(const Values& seeds, const std::vector<Curve>& curves = {});
+  explicit ChannelGroups(const Values& seeds, const std::vector<Curve>& curves = {},
+                         Carrier side = Carrier::Signal);
 
   size_t size() const { return pinned_.size(); }
   const Values& values() const { return values_; }
@@ -31,6 +33,8 @@ class ChannelGroups {
   std::span<const size_t> of(const Value* value) const;
   /// Whether something reads or writes it that cannot take a factor on or off.
   bool isPinned(size_t index) const { return pinned_[index]; }
+  /// Whether it is covered, and none of its channels is pinned.
+  bool isFree(const Value* value) const;
 
   /// Multiplies each class by its factor, by changing the constants of the layers around it. Those
   /// are credited to `pass`. Returns false, and changes nothing, if one would leave its range.

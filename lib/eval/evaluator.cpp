@@ -119,18 +119,18 @@ bool canEvaluate(const GraphNode& node) {
   return node.op() ? static_cast<bool>(node.op()->run) : node.body || isIf(node);
 }
 
-std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph) {
+std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph, const NodeTest& blocks) {
   std::unordered_set<const Value*> values;
   for (const GraphNode& node : graph.nodes()) {
     const auto isOut = [&](const Value* x) { return values.contains(x); };
-    if (!canEvaluate(node) || std::ranges::any_of(node.reads(), isOut))
+    if (!canEvaluate(node) || (blocks && blocks(node)) || std::ranges::any_of(node.reads(), isOut))
       values.insert(node.outputs().begin(), node.outputs().end());
   }
   return values;
 }
 
-Values reachableEnds(const Graph& graph) {
-  const std::unordered_set<const Value*> out = valuesOutOfReach(graph);
+Values reachableEnds(const Graph& graph, const NodeTest& blocks) {
+  const std::unordered_set<const Value*> out = valuesOutOfReach(graph, blocks);
   Values ends(graph.outputs().begin(), graph.outputs().end());
   std::erase_if(ends, [&](const Value* y) { return out.contains(y); });
   const auto leadsOut = [&](const Use& use) {

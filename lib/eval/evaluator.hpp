@@ -46,10 +46,13 @@ std::vector<const GraphNode*> executionOrder(std::span<const Value* const> targe
 
 /// Whether the evaluator knows how to run this kind of node.
 bool canEvaluate(const GraphNode& node);
-/// The values that depend on a node that it cannot run, so that no data can reach them.
-std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph);
+using NodeTest = std::function<bool(const GraphNode&)>;
+/// The values that depend on a node that it cannot run, so that no data can reach them, or on one
+/// that `blocks`.
+std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph,
+                                                  const NodeTest& blocks = nullptr);
 /// The outputs. In place of those that are out of reach, the last floats on the way that are not.
-Values reachableEnds(const Graph& graph);
+Values reachableEnds(const Graph& graph, const NodeTest& blocks = nullptr);
 
 /// The value, if it isComputable(); otherwise null.
 Tensor constantOf(const Value* value);

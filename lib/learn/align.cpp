@@ -67,7 +67,7 @@ std::vector<Table> referencePoints(const std::vector<Curve>& curves, const Model
   int64_t filled = 0;
   calibration.observe(
       reference, values, batches, "comparing activations",
-      [&](size_t index, const Tensor& x) { return pointsOf(x, index, count); },
+      [&](size_t index, size_t, const Tensor& x) { return pointsOf(x, index, count); },
       [&](const Tensors& points) {
         for (size_t i = 0; i < points.size(); ++i)
           tables[i].middleCols(filled, count) =

@@ -66,6 +66,15 @@ std::vector<size_t> chosenBatches(const data::Dataset& set) {
   return chosen;
 }
 
+std::vector<size_t> validationBatches(const data::Dataset& set) {
+  const std::vector<size_t> chosen = chosenBatches(set);
+  std::vector<size_t> batches;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (isSetAside(i)) batches.push_back(chosen[i]);
+  }
+  return batches;
+}
+
 Calibration::Calibration(const data::Dataset& set, const Graph& graph, Workers workers)
     : workers_(std::move(workers)), batchSize_(set.batchSize()), available_(set.samples()) {
   const std::vector<size_t> chosen = chosenBatches(set);
@@ -122,7 +131,7 @@ void Calibration::observe(const Model& model, const Values& values,
         Tensors digests(values.size());
         runner.run((*this)[batches[i]], [&](const Tensors& results) {
           parallelFor(results.size(), runner.threadsOfARun(),
-                      [&](size_t k, int) { digests[k] = digest(i, results[k]); });
+                      [&](size_t k, int) { digests[k] = digest(i, k, results[k]); });
         });
         return digests;
       },
@@ -133,7 +142,7 @@ void Calibration::observe(const Model& model, const Values& values,
 }
 
 std::string Calibration::describe() const {
-  const size_t used = std::min(originals() * batchSize_, available_);
+  const size_t used = samples();
   return fmt::format("{}{}, {} of them for validation",
                      used < available_ ? withCommas(static_cast<double>(used)) + " of " : "",
                      counted(available_, "sample"), (originals() - fitted_.size()) * batchSize_);

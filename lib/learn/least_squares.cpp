@@ -14,9 +14,17 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-/// With so many positions for each unknown, a fit's error is within 2% of the best possible.
-int64_t enoughPositions(const Filters& filters) {
-  return std::max<int64_t>(64 * filters.width(), 16384);
+/// The most columns that are solved together.
+int64_t sideFor(const Filters& filters, Effort effort) {
+  constexpr int64_t kQuickColumns = 576;
+  return std::min(filters.width(), effort == Effort::Quick ? kQuickColumns : kMostColumns);
+}
+
+/// With 64 positions for each unknown, a fit's error is within 2% of the best possible.
+int64_t enoughPositions(const Filters& filters, Effort effort) {
+  constexpr int64_t kLeast = 16384;
+  if (effort == Effort::Thorough) return std::max(64 * filters.width(), kLeast);
+  return filters.width() > sideFor(filters, effort) ? kLeast / 2 : kLeast;
 }
 
 /// So many columns make a block that Eigen multiplies at full speed.
@@ -102,13 +110,13 @@ std::optional<Fit::Part> solve(Moments moments, double positions, double share, 
 
 }  // namespace
 
-RefitWork::RefitWork(const Filters& filters, double positions) {
+RefitWork::RefitWork(const Filters& filters, double positions, Effort effort) {
   // Eigen's float64, on any processor's instructions, beside the kernels' float32.
   constexpr double kSlower = 10;
   const auto weights = static_cast<double>(filters.rows.size());
   const auto columns = static_cast<double>(filters.groups * filters.width());
-  const auto side = static_cast<double>(std::min(filters.width(), kMostColumns));
-  positions = std::min(positions, static_cast<double>(enoughPositions(filters)));
+  const auto side = static_cast<double>(sideFor(filters, effort));
+  positions = std::min(positions, static_cast<double>(enoughPositions(filters, effort)));
   moments = positions * (columns * side / 2 + 2 * weights);
   factor = kSlower * columns * side * side / 6;
   solution = kSlower * weights * side;
@@ -116,13 +124,13 @@ RefitWork::RefitWork(const Filters& filters, double positions) {
 }
 
 Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Examples& validation,
-          const Workers& workers) {
+          Effort effort, const Workers& workers) {
   Fit fit{std::move(filters)};
-  Windows windows(layer, fit.filters, fitted, enoughPositions(fit.filters));
+  Windows windows(layer, fit.filters, fitted, enoughPositions(fit.filters, effort));
   if (windows.size() == 0) return fit;
-  const RefitWork work(fit.filters, static_cast<double>(windows.size()));
-  std::vector<Moments> moments =
-      momentsOf(windows, fit.filters, workers.part(work.moments / work.total()));
+  const RefitWork work(fit.filters, static_cast<double>(windows.size()), effort);
+  std::vector<Moments> moments = momentsOf(windows, fit.filters, sideFor(fit.filters, effort),
+                                           workers.part(work.moments / work.total()));
   // The parts of one group are each solved as if the others stayed, so they share the step.
   const double share =
       static_cast<double>(fit.filters.groups) / static_cast<double>(moments.size());
@@ -143,13 +151,12 @@ Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Exam
     fit.parts.push_back(std::move(*parts[i]));
   }
 
-  Windows unseen(layer, fit.filters, validation, enoughPositions(fit.filters) / 4);
+  Windows unseen(layer, fit.filters, validation, enoughPositions(fit.filters, effort) / 4);
   if (unseen.size() == 0) return fit;
   const Eigen::Array4d sums =
       trial(unseen, fit.filters, change, workers.part(work.trial / work.total()));
-  fit.signal = sums[3] / static_cast<double>(unseen.size());
   constexpr double kRounding = 1e-10;  // Below this share of the signal, nothing was lost.
-  const double kept = std::min(sums[0] / sums[1], 1.0);
+  const double kept = std::min(sums[0] / sums[1], 1 / share);
   fit.changed = kept > 0 && sums[2] > kRounding * sums[3];
   if (!fit.changed) return fit;
   for (size_t i = 0; i < change.rows.size(); ++i)

@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 
+#include "learn/effort.hpp"
 #include "learn/windows.hpp"
 #include "support/parallel.hpp"
 
@@ -27,14 +28,12 @@ struct Fit {
   bool changed = false;
   /// Empty if the layer saw no finite data.
   std::vector<Part> parts;
-  /// The mean squared target on the validation samples, summed over the outputs; 0 without any.
-  double signal = 0;
 };
 
 /// Estimates of the time that a refit's steps take, in multiply-accumulates of the kernels.
 struct RefitWork {
   /// `positions` are those of the layer's result, in all batches.
-  RefitWork(const Filters& filters, double positions);
+  RefitWork(const Filters& filters, double positions, Effort effort);
   double total() const { return moments + factor + solution + trial; }
 
   double moments;
@@ -44,6 +43,6 @@ struct RefitWork {
 };
 
 Fit refit(const Node& layer, Filters filters, const Examples& fitted, const Examples& validation,
-          const Workers& workers);
+          Effort effort, const Workers& workers);
 
 }  // namespace ceras::learn

@@ -105,11 +105,12 @@ class Chunk {
 
 }  // namespace
 
-std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, const Workers& workers) {
+std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int64_t side,
+                               const Workers& workers) {
   Chunk chunk(windows, filters, workers.threads);
   // A very wide layer gets narrower parts, so that all of them together stay within the bound.
   const int64_t ratio = ceilDiv(chunk.width, kMostColumns);
-  const int64_t parts = std::min(ratio * ratio, chunk.width);
+  const int64_t parts = std::clamp(ratio * ratio, ceilDiv(chunk.width, side), chunk.width);
   std::vector<Moments> all;
   std::vector<std::pair<size_t, int64_t>> tasks;  // A part, and a column of it.
   for (int64_t group = 0; group < filters.groups; ++group) {

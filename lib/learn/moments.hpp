@@ -24,8 +24,9 @@ struct Moments {
   Eigen::VectorXd residuals;
 };
 
-/// One for each group, or several where its Gram matrix would be too large.
-std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, const Workers& workers);
+/// One for each group, or several where it has more than `side` columns.
+std::vector<Moments> momentsOf(Windows& windows, const Filters& filters, int64_t side,
+                               const Workers& workers);
 
 /// With a residual r and what a change of the weights adds, d: the sums of r d, d d and r r, and of
 /// the squared target.

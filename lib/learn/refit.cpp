@@ -88,7 +88,7 @@ struct TaskWork {
 TaskWork workOf(const RefitTask& task, double results) {
   constexpr double kMacsLikeAMove = 100;
   const Filters filters = task.filters().withoutZeroBlocks();
-  const RefitWork refitting(filters, results / static_cast<double>(filters.outputs));
+  const RefitWork refitting(filters, results / static_cast<double>(filters.outputs), task.effort);
   // Both models run, and rounding takes about as long as solving.
   return {2 * results * (static_cast<double>(filters.width()) + kMacsLikeAMove), refitting.total(),
           refitting.solution / 2};
@@ -134,7 +134,7 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
       examples.targets.push_back(targets[i]);
     }
     Fit fit = refit(*task.layer, task.filters().withoutZeroBlocks(), fitted, validation,
-                    countdown.workersFor(work[index].refitting, threads));
+                    task.effort, countdown.workersFor(work[index].refitting, threads));
     apply(index, fit, countdown.workersFor(work[index].applying, threads));
     countdown.skipTo(done += work[index].running + work[index].refitting + work[index].applying);
   }

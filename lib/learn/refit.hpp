@@ -4,6 +4,7 @@
 
 #include "analysis/filters.hpp"
 #include "learn/calibration.hpp"
+#include "learn/effort.hpp"
 
 namespace ceras::learn {
 
@@ -20,6 +21,7 @@ struct RefitTask {
   /// An integer input x stands for scale * (x - zero).
   double scale = 1;
   double zero = 0;
+  Effort effort = Effort::Thorough;
 };
 
 /// `apply` gets each task's index and result, and puts the weights into the layer.

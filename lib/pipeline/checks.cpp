@@ -1,5 +1,6 @@
 #include "pipeline/checks.hpp"
 
+#include "eval/evaluator.hpp"
 #include "formats/onnx/quantized.hpp"
 #include "ops/raise_opset.hpp"
 #include "pipeline/settings.hpp"
@@ -53,13 +54,19 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   needs("--arithmetic", !job.arithmetic.empty(), "--quantize", job.quantize);
   needs("--keep-float", !job.keepFloat.empty(), "--quantize", job.quantize);
   needs("--labels", !job.labels.empty(), "--samples", !job.samples.empty());
-  needs("--max-drop", job.maxDrop.has_value(), "--samples", !job.samples.empty());
+  needs("--max-drop", job.maxDrop.has_value(), "--samples or --calibration",
+        !job.samples.empty() || !job.calibration.empty());
   checkThreads(job.threads);
   if (!(job.maxDrop.value_or(0) >= 0))
     throw UsageError("--max-drop takes points of accuracy, from 0 up");
   if (job.recover && job.calibration.empty())
     throw UsageError("--recover needs --calibration PATH, such as a folder of a hundred images");
-  if (!job.learns() && !job.calibration.empty())
+  const auto mayApproximate = [&](const Step& step) {
+    return step.kind == Step::Rules ||
+           (step.kind == Step::Pass && passes.find(step.name)->approximate());
+  };
+  if (!job.learns() && !job.calibration.empty() && !job.allowApproximate &&
+      std::ranges::none_of(job.steps, mayApproximate))
     throw UsageError("nothing learns from --calibration; add --quantize or --recover");
   if (job.save.qonnx && formatOfPath(job.output) != Format::Onnx)
     throw UsageError("--qonnx needs an output that ends in .onnx");
@@ -89,20 +96,15 @@ void checkRequest(const Job& job, const Model& model) {
   }
 }
 
-std::string checkScoring(const Job& job, const Model& model, const JobData& data) {
-  if (!data.samples || (!job.maxDrop && data.samples->labels().rarest.empty())) return {};
-  std::string why = "the first output is not one row of scores for each sample";
-  int64_t classes = 0;
-  try {
-    classes = classesOf(model, *data.samples);
-  } catch (const Unsupported& error) {
-    why = error.what();
-  }
+void checkLabels(const Job& job, const Model& model, const JobData& data) {
+  if (!data.samples || data.samples->labels().rarest.empty() ||
+      !valuesOutOfReach(model.graph).empty())
+    return;
   const data::Labels& labels = data.samples->labels();
-  if (classes > 0 && !labels.rarest.empty() && static_cast<int64_t>(labels.names) > classes)
+  const int64_t classes = classesOf(model, *data.samples);
+  if (classes > 0 && static_cast<int64_t>(labels.names) > classes)
     fail("{}: it names {} classes, and the model has {}; the rarest is {}", job.labels,
          labels.names, classes, labels.rarest);
-  return classes > 0 || !job.maxDrop ? "" : "--max-drop cannot be checked: " + why;
 }
 
 void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* samples,

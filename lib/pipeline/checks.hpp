@@ -14,9 +14,8 @@ void checkDiagnostics(const Job& job, const Model& model, std::vector<std::strin
 /// What the source model already shows. Throws Error.
 void checkRequest(const Job& job, const Model& model);
 
-/// Returns why --max-drop could not be checked in the end, or nothing. Throws Error for labels that
-/// name more classes than the model has.
-std::string checkScoring(const Job& job, const Model& model, const JobData& data);
+/// Throws Error for labels that name more classes than the model has.
+void checkLabels(const Job& job, const Model& model, const JobData& data);
 
 /// What depends on the rewrites, before the slow work on data. Throws Error.
 void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* samples,

@@ -47,7 +47,8 @@ struct Stages {
     if (job.recover)
       withContext([] { return "--recover"; }, [&] { passes::recover(rewriter, learning); });
     if (!job.quantize) return;
-    const passes::QuantizeOptions options{arithmetic, job.keepFloat, job.maxDrop, job.recover};
+    const passes::QuantizeOptions options{arithmetic, job.keepFloat, job.maxDrop, job.recover,
+                                          target};
     outcome.quantization = withContext(
         [] { return "--quantize"; }, [&] { return passes::quantize(rewriter, learning, options); });
   }
@@ -91,9 +92,10 @@ void runStages(const Job& job, const PassRegistry& passes, Model& model, const J
   const passes::Learning learning{data.calibration ? &*data.calibration : nullptr,
                                   data.samples ? &*data.samples : nullptr,
                                   source ? &*source : nullptr,
-                                  {job.threads, progress}};
+                                  {job.threads, progress},
+                                  job.learns()};
   try {
-    if (outcome.failure = checkScoring(job, model, data); !outcome.failure.empty()) return;
+    checkLabels(job, model, data);
     if (job.learns()) data.readAhead(learning.workers);
     CheckedRun run = runChecked(rewriter, {job.verifies(), learning.samples, progress}, [&] {
       Stages{job, passes, target, arithmetic, learning}.run(rewriter, outcome);

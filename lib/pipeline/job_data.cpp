@@ -4,6 +4,7 @@
 
 #include "data/pixel_input.hpp"
 #include "learn/calibration.hpp"
+#include "pipeline/verdict.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -37,16 +38,6 @@ size_t countSeen(const data::Dataset& calibration, const data::Dataset& samples,
         for (const size_t print : prints) seen += known.count(print);
       });
   return seen;
-}
-
-std::string missedDrop(const std::optional<Accuracy>& accuracy, double allowed) {
-  constexpr double kSlack = 1e-9;  // A drop of exactly that much passes.
-  const std::optional<double> drop = accuracy ? accuracy->drop() : std::nullopt;
-  if (!drop) return "--max-drop cannot be checked: the result gives no classes for the samples";
-  if (*drop <= allowed + kSlack) return {};
-  return fmt::format("{} fell by {:.2f} points, and --max-drop is {}",
-                     accuracy->isJudgedByLabels() ? "top-1 accuracy" : "agreement with the source",
-                     *drop, allowed);
 }
 
 }  // namespace
@@ -94,40 +85,31 @@ void JobData::addPictures(const Model& model, Outcome& outcome) const {
 
 void JobData::measure(const Job& job, Rewriter& rewriter, const passes::Learning& learning,
                       Outcome& outcome) const {
+  const data::Dataset* set = learning.samples ? learning.samples : learning.calibration;
   std::vector<std::string>& warnings = outcome.warnings;
-  if (!samples) {
-    if (outcome.quantization && calibration)
-      outcome.layerErrors =
-          measureLayers(rewriter.model(), *rewriter.lineage(), *calibration, learning.workers);
-    if (rewriter.log.approximated) {
-      warnings.emplace_back(
-          "the model was approximated, and its accuracy was not measured; --samples PATH measures "
-          "it" +
-          std::string(calibration || outcome.quantization
-                          ? ""
-                          : ", and --recover --calibration PATH wins back what was lost"));
-    }
-    return;
-  }
   try {
-    outcome.accuracy =
-        measureAccuracy(*learning.source, rewriter.model(), *samples, learning.workers);
-    if (rewriter.lineage()->hasBegun())
+    if (set && rewriter.lineage()->hasBegun())
       outcome.layerErrors =
-          measureLayers(rewriter.model(), *rewriter.lineage(), *samples, learning.workers);
+          measureLayers(rewriter.model(), *rewriter.lineage(), *set, learning.workers);
+    if (samples)
+      outcome.accuracy =
+          measureAccuracy(*learning.source, rewriter.model(), *samples, learning.workers);
+  } catch (const Unsupported& error) {
+    if (samples) warnings.push_back(fmt::format("accuracy was not measured: {}", error.what()));
+  }
+  if (outcome.accuracy) {
     for (const std::string& doubt : outcome.accuracy->doubts)
       warnings.push_back(doubt + ". Until then, the agreement decides");
     if (outcome.accuracy->agreement && !samples->whyUnlabelled().empty())
       warnings.push_back(samples->whyUnlabelled());
-  } catch (const Unsupported& error) {
-    warnings.push_back(fmt::format("accuracy was not measured: {}", error.what()));
   }
-  if (const size_t seen = calibration ? countSeen(*calibration, *samples, job.threads) : 0) {
+  const bool mayOverlap = calibration && samples && job.learns();
+  if (const size_t seen = mayOverlap ? countSeen(*calibration, *samples, job.threads) : 0) {
     warnings.push_back(fmt::format(
         "{} of the {} are also calibration data, so the accuracy may look better than it is", seen,
         counted(samples->samples(), "sample")));
   }
-  if (job.maxDrop) outcome.failure = missedDrop(outcome.accuracy, *job.maxDrop);
+  judgeLoss(job, rewriter, learning, outcome);
 }
 
 }  // namespace ceras

@@ -13,7 +13,7 @@ struct JobData {
   /// Reads all that the job will, so that a damaged file is found now.
   void readAhead(const Workers& workers) const;
 
-  /// Fills in the accuracy and its warnings, and fails the outcome if it misses --max-drop.
+  /// Fills in the accuracy and its warnings, and fails the outcome if it loses too much.
   void measure(const Job& job, Rewriter& rewriter, const passes::Learning& learning,
                Outcome& outcome) const;
 

@@ -1,11 +1,10 @@
 #include "quant/equalize.hpp"
 
 #include <algorithm>
-#include <cmath>
 
-#include "analysis/filters.hpp"
 #include "analysis/scales.hpp"
-#include "ops/common.hpp"
+#include "quant/balance.hpp"
+#include "support/disjoint_sets.hpp"
 
 namespace ceras::quant {
 namespace {
@@ -13,127 +12,6 @@ namespace {
 using analysis::ChannelGroups;
 using analysis::Filters;
 using analysis::Scaler;
-using Sizes = std::vector<double>;
-
-/// The largest magnitude in each channel.
-Tensor peaksOf(const Tensor& x) {
-  const Tensor floats = x.as(DType::Float32);
-  const int64_t channels = x.shape()[1];
-  const int64_t plane = ops::productOf(x.shape(), 2, x.rank());
-  std::vector<float> peaks(channels);
-  for (int64_t at = 0; at < x.size(); at += plane) {
-    float peak = peaks[at / plane % channels];
-    for (const float number : std::span(floats.data<float>() + at, plane))
-      peak = std::max(peak, std::abs(number));
-    peaks[at / plane % channels] = peak;
-  }
-  return Tensor::of({channels}, peaks);
-}
-
-/// A layer's weights, as the largest of each output for each input of its group.
-struct Link {
-  Link(const LayerGroup& group, const ChannelGroups& classes)
-      : in(classes.of(group.inputs[0])), out(classes.of(group.first().output())) {
-    const Filters filters = Filters::of(group.first());
-    inputs = filters.width() / filters.taps;
-    rowsOfAGroup = filters.outputs / filters.groups;
-    peaks.resize(filters.outputs * inputs);
-    for (size_t i = 0; i < filters.rows.size(); ++i)
-      peaks[i / filters.taps] = std::max(peaks[i / filters.taps], std::abs(filters.rows[i]));
-    // The channels of a Dense with more axes are not what it sums over.
-    if (filters.kind == LinearForm::Dense && group.inputs[0]->type().rank() != 2) in = out = {};
-  }
-
-  std::span<const size_t> in;
-  std::span<const size_t> out;
-  int64_t inputs;
-  int64_t rowsOfAGroup;
-  std::vector<float> peaks;
-};
-
-class Balance {
- public:
-  Balance(const ChannelGroups& classes, const Arithmetic& arithmetic)
-      : factors(classes.size(), 1),
-        most(classes.size(), kMost),
-        classes_(classes),
-        byChannel_(arithmetic.scalesByChannel),
-        forReaders_(std::clamp(
-            0.5 + static_cast<double>(arithmetic.activationBits - arithmetic.weightBits[0]) / 16,
-            0.25, 0.75)) {
-    for (size_t i = 0; i < classes.size(); ++i) free.push_back(!classes.isPinned(i));
-    dead = free;
-  }
-
-  void settle(const std::vector<Link>& links, const Values& values,
-              const std::vector<Sizes>& peaks) {
-    constexpr int kRounds = 12;  // Each halves what is left, so these leave under a thousandth.
-    constexpr double kNothing = 1e-6;  // Less than one step of any grid, and safe to divide by.
-    for (int round = 0; round < kRounds; ++round) {
-      written_.assign(factors.size(), kNothing);
-      read_.assign(factors.size(), kNothing);
-      for (size_t i = 0; i < values.size(); ++i) noteWritten(classes_.of(values[i]), peaks[i]);
-      for (const Link& link : links) noteWeights(link);
-      for (size_t i = 0; i < factors.size(); ++i) {
-        if (!free[i] || read_[i] == kNothing) continue;
-        const double step =
-            std::pow(read_[i], forReaders_) / std::pow(written_[i], 1 - forReaders_);
-        // Half of the way, since its neighbours move too.
-        factors[i] = std::clamp(factors[i] * std::sqrt(step), 1 / kMost, most[i]);
-      }
-    }
-  }
-
-  Sizes factors;
-  Sizes most;
-  std::vector<bool> free;
-  /// Always 0, so that what reads it does not count.
-  std::vector<bool> dead;
-
- private:
-  /// Six bits either way, so that a channel that the data hardly woke cannot swamp its neighbours.
-  static constexpr double kMost = 64;
-
-  void noteWritten(std::span<const size_t> own, Sizes sizes) {
-    for (size_t c = 0; c < own.size(); ++c) sizes[c] *= factors[own[c]];
-    const double largest = *std::max_element(sizes.begin(), sizes.end());
-    for (size_t c = 0; c < own.size() && largest > 0; ++c)
-      written_[own[c]] = std::max(written_[own[c]], sizes[c] / largest);
-  }
-
-  void noteWeights(const Link& link) {
-    const auto rows = std::ssize(link.peaks) / link.inputs;
-    const auto classOf = [&](int64_t row, int64_t i) {
-      return link.in[row / link.rowsOfAGroup * link.inputs + i];
-    };
-    const auto sizeOf = [&](int64_t row, int64_t i) {
-      const double peak = link.peaks[row * link.inputs + i];
-      return link.in.empty() ? peak : dead[classOf(row, i)] ? 0 : peak / factors[classOf(row, i)];
-    };
-    const auto gain = [&](int64_t row) { return link.out.empty() ? 1 : factors[link.out[row]]; };
-    Sizes largest(rows);
-    double all = 0;
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < link.inputs; ++i)
-        largest[row] = std::max(largest[row], sizeOf(row, i));
-      all = std::max(all, largest[row] * gain(row));
-    }
-    if (!byChannel_) noteWritten(link.out, largest);
-    for (int64_t row = 0; row < rows && !link.in.empty(); ++row) {
-      const double full = byChannel_ ? largest[row] : all / gain(row);
-      for (int64_t i = 0; i < link.inputs && full > 0; ++i)
-        read_[classOf(row, i)] = std::max(read_[classOf(row, i)], sizeOf(row, i) / full);
-    }
-  }
-
-  const ChannelGroups& classes_;
-  bool byChannel_;
-  /// How much the weights count beside the activations: more, the narrower they are.
-  double forReaders_;
-  /// For each class, the most that it fills of a scale.
-  Sizes written_;
-  Sizes read_;
-};
 
 /// A ReLU6, or one with another ceiling, which passes a factor as long as that is not reached.
 bool hasCeiling(const LayerGroup& group) {
@@ -141,74 +19,139 @@ bool hasCeiling(const LayerGroup& group) {
          group.function->alpha == 0 && group.function->beta > 0;
 }
 
+/// A product of two tensors passes the factors of both, so each side has classes of its own.
+using Sides = std::array<ChannelGroups, 2>;
+
+/// A table that ends with a Mul by one number can take a factor, if it is the same for all.
+Values gainsOf(const Survey& survey) {
+  Values gains;
+  for (const LayerGroup& group : survey.groups) {
+    if (group.kind == LayerGroup::Table && Scaler::of(*group.layers.back()))
+      gains.push_back(group.outputs[0]);
+  }
+  return gains;
+}
+
+class Equalizer {
+ public:
+  Equalizer(const Graph& graph, const Survey& survey, const Sides& sides,
+            const Arithmetic& arithmetic, const Profiles& profiles)
+      : sides_(sides),
+        profiles_(profiles),
+        ties_(sides[0].size() + sides[1].size()),
+        balance_(ties_.size(), arithmetic) {
+    const Values gains = gainsOf(survey);
+    for (const Value* gain : gains) {
+      for (const std::vector<size_t>& own : factorsOf(gain)) {
+        for (const size_t index : own) ties_.join(index, own[0]);
+      }
+    }
+    for (size_t side = 0; side < sides.size(); ++side) {
+      for (size_t i = 0; i < sides[side].size(); ++i) {
+        if (sides[side].isPinned(i)) balance_.fix(factorOf(side, i));
+      }
+    }
+    const std::unordered_set<const Value*> isGain(gains.begin(), gains.end());
+    for (const GraphNode& node : graph.nodes()) {
+      const auto scaler = Scaler::of(node);
+      if (scaler) fix(node.input(scaler->index));
+      if (scaler && !isGain.contains(node.output())) fix(node.output());
+    }
+    for (const LayerGroup& group : survey.groups) add(group);
+  }
+
+  /// One for each class of each side.
+  std::array<std::vector<double>, 2> factors() {
+    const std::vector<double> settled = balance_.settle();
+    std::array<std::vector<double>, 2> all;
+    for (size_t side = 0; side < all.size(); ++side) {
+      for (size_t i = 0; i < sides_[side].size(); ++i)
+        all[side].push_back(settled[factorOf(side, i)]);
+    }
+    return all;
+  }
+
+ private:
+  size_t factorOf(size_t side, size_t index) {
+    return ties_.rootOf(side * sides_[0].size() + index);
+  }
+
+  Balance::Factors factorsOf(const Value* value) {
+    Balance::Factors factors;
+    for (size_t side = 0; side < sides_.size(); ++side) {
+      std::vector<size_t> own;
+      for (const size_t index : sides_[side].of(value)) own.push_back(factorOf(side, index));
+      if (!own.empty()) factors.push_back(std::move(own));
+    }
+    return factors;
+  }
+
+  void fix(const Value* value) {
+    for (const std::vector<size_t>& own : factorsOf(value)) {
+      for (const size_t factor : own) balance_.fix(factor);
+    }
+  }
+
+  void add(const LayerGroup& group) {
+    const Value* y = group.outputs[0];
+    const Profile& profile = profiles_.at(y);
+    const Balance::Factors factors = factorsOf(y);
+    if ((group.rounds() || group.inputs.size() > 1) && !factors.empty())
+      balance_.addGrid(factors, profile);
+    const std::span<const size_t> own = sides_[0].of(y);
+    for (size_t c = 0; c < own.size() && hasCeiling(group); ++c) {
+      const double room = group.function->beta / std::max(profile[c].high, 0.0);
+      room > 1 ? balance_.limit(factorOf(0, own[c]), room) : balance_.fix(factorOf(0, own[c]));
+    }
+    if (group.kind != LayerGroup::Product) return;
+    const Value* x = group.inputs[0];
+    const Filters filters = Filters::of(group.first());
+    // The channels of a Dense with more axes are not what it sums over.
+    if (filters.kind != LinearForm::Dense || x->type().rank() == 2)
+      balance_.addWeights(filters, factorsOf(x), profiles_.at(x), factorsOf(group.first().output()),
+                          profile);
+  }
+
+  const Sides& sides_;
+  const Profiles& profiles_;
+  DisjointSets ties_;
+  Balance balance_;
+};
+
 }  // namespace
 
 void equalizeChannels(Rewriter& rewriter, const Survey& survey, const Arithmetic& arithmetic,
-                      const learn::Calibration& calibration, const std::string& pass) {
-  const Model& model = rewriter.model();
+                      Profiles& profiles, const std::string& pass) {
+  const Graph& graph = rewriter.model().graph;
   Values seeds;
   std::vector<Curve> clips;
   for (const LayerGroup& group : survey.groups) {
-    if (group.kind == LayerGroup::Product) seeds.push_back(group.first().output());
+    if (group.kind == LayerGroup::Product)
+      seeds.insert(seeds.end(), {group.inputs[0], group.first().output()});
     if (hasCeiling(group) && survey.curves.at(group.outputs[0]).isClosed())
       clips.push_back(survey.curves.at(group.outputs[0]));
   }
-  const ChannelGroups classes(seeds, clips);
-  Balance balance(classes, arithmetic);
-  // A Mul by one number may be part of a table, so it must not get one for each channel.
-  for (const GraphNode& node : model.graph.nodes()) {
-    const auto scaler = Scaler::of(node);
-    for (const Value* side : scaler ? Values{node.input(scaler->index), node.output()} : Values()) {
-      for (const size_t index : classes.of(side)) balance.free[index] = balance.dead[index] = false;
+  const ChannelGroups signals(seeds, clips);
+  Values gates = gainsOf(survey);
+  std::erase_if(gates, [&](const Value* gain) { return signals.isFree(gain); });
+  const Sides sides{signals, ChannelGroups(gates, {}, analysis::Carrier::Gate)};
+  const auto factors = Equalizer(graph, survey, sides, arithmetic, profiles).factors();
+  for (size_t side = 0; side < sides.size(); ++side) {
+    const ChannelGroups& classes = sides[side];
+    const auto moves = [&](size_t index) { return factors[side][index] != 1; };
+    const bool movesCeiling = std::ranges::any_of(clips, [&](const Curve& clip) {
+      return std::ranges::any_of(classes.of(clip.input), moves);
+    });
+    if (classes.size() == 0 ||
+        !classes.rescale(
+            rewriter, graph, factors[side],
+            {movesCeiling ? Effect::Approximation : Effect::Rounding, pass, "equalize"}))
+      continue;
+    for (auto& [value, profile] : profiles) {
+      const std::span<const size_t> own = classes.of(value);
+      for (size_t c = 0; c < own.size(); ++c) profile[c].scale(factors[side][own[c]]);
     }
   }
-  const auto isFree = [&](const Value* value) {
-    const std::span<const size_t> own = classes.of(value);
-    return std::any_of(own.begin(), own.end(), [&](size_t index) { return balance.free[index]; });
-  };
-  std::vector<const LayerGroup*> writers;
-  Values values;
-  std::vector<Link> links;
-  for (const LayerGroup& group : survey.groups) {
-    if ((group.rounds() || group.inputs.size() > 1) && isFree(group.outputs[0])) {
-      writers.push_back(&group);
-      values.push_back(group.outputs[0]);
-    }
-    if (group.kind == LayerGroup::Product &&
-        (isFree(group.inputs[0]) || isFree(group.first().output())))
-      links.emplace_back(group, classes);
-  }
-  if (values.empty()) return;
-
-  std::vector<Sizes> peaks(values.size());
-  calibration.observe(
-      model, values, calibration.indices(false), "measuring channels",
-      [](size_t, const Tensor& x) { return peaksOf(x); },
-      [&](const Tensors& batch) {
-        for (size_t i = 0; i < batch.size(); ++i) {
-          peaks[i].resize(batch[i].size());
-          for (size_t c = 0; c < peaks[i].size(); ++c)
-            peaks[i][c] =
-                std::max<double>(peaks[i][c], std::min(batch[i].data<float>()[c], 0x1p100F));
-        }
-      });
-  for (size_t i = 0; i < writers.size(); ++i) {
-    const std::span<const size_t> own = classes.of(values[i]);
-    for (size_t c = 0; c < own.size(); ++c) {
-      if (peaks[i][c] > 0) balance.dead[own[c]] = false;
-      if (!hasCeiling(*writers[i])) continue;
-      const double room = writers[i]->function->beta / peaks[i][c];
-      balance.most[own[c]] = std::min(balance.most[own[c]], room);
-      if (room <= 1) balance.free[own[c]] = false;
-    }
-  }
-  balance.settle(links, values, peaks);
-  const bool movesCeiling = std::ranges::any_of(clips, [&](const Curve& clip) {
-    return std::ranges::any_of(classes.of(clip.input),
-                               [&](size_t index) { return balance.factors[index] != 1; });
-  });
-  classes.rescale(rewriter, model.graph, balance.factors,
-                  {movesCeiling ? Effect::Approximation : Effect::Rounding, pass, "equalize"});
 }
 
 }  // namespace ceras::quant

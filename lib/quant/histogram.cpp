@@ -3,6 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
+
+#include <Eigen/Core>
+
+#include "ops/common.hpp"
 
 namespace ceras::quant {
 namespace {
@@ -23,6 +28,10 @@ float centreOf(size_t bin) {
       std::bit_cast<float>(static_cast<uint32_t>(kFirstKey + distance) << 16U | 0x8000U);
   return distance == 0 ? 0 : bin < kSide ? -size : size;
 }
+
+/// Clipped numbers are neighbours, and all err to one side, so their errors add up faster than
+/// those of rounding do.
+constexpr double kClippingWeight = 3;
 
 /// The squared error of a grid on numbers x, each of which becomes y.
 class Loss {
@@ -51,8 +60,8 @@ class Loss {
     for (size_t i = 0; i < x_.size(); ++i) {
       const double x = x_[i];
       const double clipped = x < low ? y_[i] - yLow : x > high ? y_[i] - yHigh : 0;
-      total +=
-          counts_[i] * (clipped * clipped + slopes_[i] * slopes_[i] * std::min(rounding, x * x));
+      total += counts_[i] * (kClippingWeight * clipped * clipped +
+                             slopes_[i] * slopes_[i] * std::min(rounding, x * x));
     }
     return total;
   }
@@ -72,22 +81,28 @@ class Loss {
 
 }  // namespace
 
-Tensor Histogram::digest(const Tensor& x, size_t batch) {
+Tensor Histogram::digest(const Tensor& x, size_t batch, const std::vector<float>& weights) {
   constexpr int64_t kEnough = 16384;
   const Tensor floats = x.as(DType::Float32);
   const std::span all(floats.data<float>(), x.size());
   const int64_t stride = x.size() / kEnough | 1;
   std::vector<float> chosen{static_cast<float>(stride), 0, 0};
-  float low = 0;
-  float high = 0;
-  for (const float number : all) {
-    low = number < low && std::isfinite(number) ? number : low;
-    high = number > high && std::isfinite(number) ? number : high;
+  const Eigen::Map<const Eigen::ArrayXf> numbers(all.data(), x.size());
+  if (x.size() > 0 && std::isfinite(numbers.sum())) {
+    chosen[1] = std::min(numbers.minCoeff(), 0.0F);
+    chosen[2] = std::max(numbers.maxCoeff(), 0.0F);
+  } else {
+    for (const float number : all | std::views::filter([](float v) { return std::isfinite(v); }))
+      std::tie(chosen[1], chosen[2]) =
+          std::pair(std::min(chosen[1], number), std::max(chosen[2], number));
   }
-  chosen[1] = low;
-  chosen[2] = high;
-  for (size_t i = batch % stride; i < all.size(); i += stride) {
-    if (std::isfinite(all[i])) chosen.push_back(all[i]);
+  const size_t run = weights.size() > 1 ? ops::productOf(x.shape(), 2, x.rank()) : all.size();
+  chosen.reserve(chosen.size() + 2 * (all.size() / stride + 1));
+  for (size_t i = batch % stride; i < all.size();) {
+    const float weight = weights.empty() ? 1 : weights[i / run % weights.size()];
+    for (const size_t end = (i / run + 1) * run; i < end; i += stride) {
+      if (std::isfinite(all[i])) chosen.insert(chosen.end(), {all[i], weight});
+    }
   }
   return Tensor::of({std::ssize(chosen)}, chosen);
 }
@@ -98,11 +113,12 @@ void Histogram::add(const Tensor& digested) {
   low_ = std::min(low_, numbers[1]);
   high_ = std::max(high_, numbers[2]);
   double energy = 0;
-  for (const double number : numbers.subspan(3)) energy += number * number;
+  for (size_t i = 3; i < numbers.size(); i += 2) energy += double{numbers[i]} * numbers[i];
   if (energy > 0) logEnergy_ += (std::log(energy) - logEnergy_) / ++batches_;
   const auto weight =
       static_cast<float>(numbers[0] * std::min(1.0, 2 * std::exp(logEnergy_) / energy));
-  for (const float number : numbers.subspan(3)) counts_[binOf(number)] += weight;
+  for (size_t i = 3; i < numbers.size(); i += 2)
+    counts_[binOf(numbers[i])] += weight * numbers[i + 1];
 }
 
 void Histogram::add(const Histogram& other) {

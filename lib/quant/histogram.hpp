@@ -12,7 +12,8 @@ using analysis::Curve;
 class Histogram {
  public:
   /// What add() takes: an even choice of the numbers of `x`, and their extremes. `batch` varies it.
-  static Tensor digest(const Tensor& x, size_t batch);
+  /// `weights` say how much a number of each channel counts; without any, each counts 1.
+  static Tensor digest(const Tensor& x, size_t batch, const std::vector<float>& weights = {});
 
   /// A batch that is far louder than those before counts less, since every sample's answer matters
   /// alike.

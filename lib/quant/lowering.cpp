@@ -30,16 +30,17 @@ void storeBounds(const Range& range, Attrs& attrs) {
 
 class Lowering {
  public:
-  Lowering(Model& model, const Survey& survey, const Ranges& ranges, const Arithmetic& arithmetic,
-           const std::string& pass)
+  Lowering(Model& model, const Survey& survey, const Ranges& ranges, const Profiles& profiles,
+           const Arithmetic& arithmetic, const std::string& pass)
       : model_(model),
         graph_(model.graph),
         survey_(survey),
         ranges_(ranges),
+        profiles_(profiles),
         arithmetic_(arithmetic),
         pass_(pass) {}
 
-  std::vector<OpenLayer> run() {
+  Lowered run() {
     for (const LayerGroup& group : survey_.groups) {
       group_ = &group;
       const Values results =
@@ -49,7 +50,11 @@ class Lowering {
     for (const auto& [old, real] : exits_) handOver(*old, *real);
     removeDeadCode(model_);
     makeNamesUnique(graph_);
-    return std::move(open_);
+    Lowered lowered{std::move(open_)};
+    for (const GraphNode& node : graph_.nodes()) {
+      if (harms_.contains(&node)) lowered.harms[node.name()] = harms_[&node];
+    }
+    return lowered;
   }
 
  private:
@@ -61,6 +66,9 @@ class Lowering {
     GraphValue* y = builder().add(type, name, std::move(operands), std::move(attrs));
     credit(graph_.edit(*y->producer()));
     y->counterpart = {Lineage::counterpartOf(meant)};
+    const Node& layer = *y->producer();
+    if (layer.attrs().has("scale") && profiles_.contains(meant))
+      harms_[&layer] = harmOf(profiles_.at(meant), Grid::of(layer.attrs()));
     return y;
   }
 
@@ -225,6 +233,7 @@ class Lowering {
     OpenLayer open{nullptr, analysis::Filters::withBias(group.layers),
                    Lineage::counterpartOf(group.linear), gridOf(group.inputs[0]),
                    clamped(ranges_.at(group.outputs[0]), group.function)};
+    if (profiles_.contains(group.outputs[0])) open.profile = profiles_.at(group.outputs[0]);
     const bool dense = open.filters.kind == LinearForm::Dense;
     Attrs attrs = attrsFor({open.input}, open.output, dense ? Attrs() : old.attrs());
     attrs.set("weight_bits", arithmetic_.weightBits.back());
@@ -270,6 +279,7 @@ class Lowering {
   Graph& graph_;
   const Survey& survey_;
   const Ranges& ranges_;
+  const Profiles& profiles_;
   const Arithmetic& arithmetic_;
   const std::string& pass_;
   const LayerGroup* group_ = nullptr;
@@ -278,13 +288,15 @@ class Lowering {
   std::set<const Value*> lowered_;
   std::vector<std::pair<const Value*, GraphValue*>> exits_;
   std::vector<OpenLayer> open_;
+  std::unordered_map<const Node*, double> harms_;
 };
 
 }  // namespace
 
-std::vector<OpenLayer> lowerToIntegers(Model& model, const Survey& survey, const Ranges& ranges,
-                                       const Arithmetic& arithmetic, const std::string& pass) {
-  return Lowering(model, survey, ranges, arithmetic, pass).run();
+Lowered lowerToIntegers(Model& model, const Survey& survey, const Ranges& ranges,
+                        const Profiles& profiles, const Arithmetic& arithmetic,
+                        const std::string& pass) {
+  return Lowering(model, survey, ranges, profiles, arithmetic, pass).run();
 }
 
 void fillIn(Graph& graph, const OpenLayer& open, const Tensors& operands, int64_t bits) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/filters.hpp"
-#include "quant/survey.hpp"
+#include "quant/harm.hpp"
 
 namespace ceras::quant {
 
@@ -16,11 +16,20 @@ struct OpenLayer {
   const Value* target;
   Grid input;
   Range output;
+  /// Of its result; empty without data.
+  Profile profile;
 };
 
-/// The survey and the ranges refer to layers that are gone afterwards.
-std::vector<OpenLayer> lowerToIntegers(Model& model, const Survey& survey, const Ranges& ranges,
-                                       const Arithmetic& arithmetic, const std::string& pass);
+struct Lowered {
+  std::vector<OpenLayer> layers;
+  /// By the names of the layers that round: the harm of that, where there is a profile.
+  std::map<std::string, double> harms;
+};
+
+/// The survey, the ranges and the profiles refer to layers that are gone afterwards.
+Lowered lowerToIntegers(Model& model, const Survey& survey, const Ranges& ranges,
+                        const Profiles& profiles, const Arithmetic& arithmetic,
+                        const std::string& pass);
 
 /// `operands` are those of IntegerWeights.
 void fillIn(Graph& graph, const OpenLayer& open, const Tensors& operands, int64_t bits);

@@ -5,6 +5,7 @@
 
 #include "analysis/filters.hpp"
 #include "eval/evaluator.hpp"
+#include "ops/infer.hpp"
 #include "quant/histogram.hpp"
 
 namespace ceras::quant {
@@ -73,6 +74,26 @@ std::vector<double> extremesOf(const LayerGroup& group, const Survey& survey,
   return ends;
 }
 
+/// How much an error in one number of each channel hurts, beside that of the average channel.
+std::vector<float> weightsOf(const Profile& profile) {
+  // A channel that no probe woke may matter on other data.
+  constexpr double kLeastWeight = 0.05;
+  double gain = 0;
+  double activity = 0;
+  for (const ChannelProfile& channel : profile) {
+    gain += channel.gain;
+    activity += channel.activity;
+  }
+  std::vector<float> weights;
+  for (const ChannelProfile& channel : profile) {
+    const double weight = channel.gain > 0 && channel.activity > 0
+                              ? channel.gain / channel.activity * activity / gain
+                              : 0;
+    weights.push_back(static_cast<float>(weight + kLeastWeight));
+  }
+  return weights;
+}
+
 /// Values that share a grid.
 struct Family {
   Histogram histogram;
@@ -105,13 +126,17 @@ class Chooser {
     }
   }
 
-  void measure(const Model& model, const Calibration& calibration) {
+  void measure(const Model& model, const Calibration& calibration, const Profiles& profiles) {
     std::vector<size_t> batches(calibration.originals());
     std::iota(batches.begin(), batches.end(), 0);
     if (observed_.empty()) return;
+    std::vector<std::vector<float>> weights;
+    for (const Value* value : observed_) weights.push_back(weightsOf(profiles.at(value)));
     calibration.observe(
         model, observed_, batches, "measuring ranges",
-        [](size_t batch, const Tensor& x) { return Histogram::digest(x, batch); },
+        [&](size_t batch, size_t i, const Tensor& x) {
+          return Histogram::digest(x, batch, weights[i]);
+        },
         [&](const Tensors& digests) {
           for (size_t i = 0; i < digests.size(); ++i) of_[observed_[i]]->histogram.add(digests[i]);
         });
@@ -242,10 +267,23 @@ class Chooser {
 
 }  // namespace
 
+size_t samplesNeededFor(const Survey& survey) {
+  constexpr int64_t kNumbersOfAChannel = 64;
+  int64_t needed = 16;
+  for (const LayerGroup& group : survey.groups) {
+    const std::optional<Shape>& shape = group.outputs[0]->type().shape;
+    if (!group.rounds() || !shape || shape->size() < 2) continue;
+    const Dim positions = ops::dimProduct(std::span(*shape).subspan(2));
+    if (positions.value() > 0) needed = std::max(needed, kNumbersOfAChannel / positions.value());
+  }
+  return needed;
+}
+
 Ranges chooseRanges(const Model& model, const Survey& survey, const Arithmetic& arithmetic,
-                    const Ranges& stated, const Calibration* calibration) {
+                    const Ranges& stated, const Calibration* calibration,
+                    const Profiles& profiles) {
   Chooser chooser(survey, arithmetic, stated);
-  calibration ? chooser.measure(model, *calibration) : chooser.bound();
+  calibration ? chooser.measure(model, *calibration, profiles) : chooser.bound();
   return chooser.choose(calibration ? calibration->workers().threads : 1);
 }
 

@@ -65,7 +65,7 @@ class Rounder {
         if (result.constrained && attempt.integers.isZero() && !weights_.isZero())
           fail("with 'accumulator_bits' of {}, all of its weights would be 0", accumulatorBits());
         result.operands = operandsOf(rows, bias, scales);
-        result.noise = attempt.errors.sum();
+        result.noises.assign(attempt.errors.begin(), attempt.errors.end());
         return result;
       }
     }

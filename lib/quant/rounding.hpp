@@ -21,8 +21,8 @@ struct RoundingTask {
 struct IntegerWeights {
   /// The weight, the bias, the multipliers and the shifts.
   Tensors operands;
-  /// The expected squared error, summed over the outputs.
-  double noise = 0;
+  /// The expected squared error of each output.
+  std::vector<double> noises;
   /// The accumulator is too narrow for the finest scale.
   bool constrained = false;
 };

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "analysis/filters.hpp"
+#include "analysis/scales.hpp"
 #include "eval/evaluator.hpp"
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
@@ -26,8 +27,14 @@ LayerGroup groupOf(const Curve& curve) {
   std::vector<const GraphNode*> working = curve.layers;
   std::erase_if(working, isAlias);
   if (working.empty()) group.kind = LayerGroup::Alias;
-  if (working.size() == 1) group.function = ops::activationOf(*working[0]);
-  if (group.function && onlyClamps(*group.function)) group.kind = LayerGroup::Clamp;
+  const bool hasFactor = working.size() == 2 && analysis::Scaler::of(*working[1]);
+  if (working.size() == 1 || hasFactor) group.function = ops::activationOf(*working[0]);
+  if (!group.function || !onlyClamps(*group.function)) return group;
+  if (hasFactor) {
+    group.function.reset();
+  } else {
+    group.kind = LayerGroup::Clamp;
+  }
   return group;
 }
 
@@ -149,14 +156,18 @@ class Surveyor {
     return group;
   }
 
-  bool isKeptInFloat(const LayerGroup& group) const {
-    return !isStated(group.outputs[0]) && std::ranges::any_of(group.layers, [&](auto* layer) {
-      return isNamedBy(*layer, options_.keepFloat);
-    });
+  /// Empty unless it has to stay in float although it could be integers.
+  std::string whyKept(const LayerGroup& group) const {
+    for (const GraphNode* layer :
+         isStated(group.outputs[0]) ? std::vector<const GraphNode*>() : group.layers) {
+      if (isNamedBy(*layer, options_.keepFloat)) return "--keep-float names it";
+      if (options_.edges.contains(layer)) return options_.edges.at(layer);
+    }
+    return {};
   }
 
   std::string objection(const LayerGroup& group) const {
-    if (isKeptInFloat(group)) return "--keep-float names it";
+    if (std::string reason = whyKept(group); !reason.empty()) return reason;
     for (const GraphNode* layer : group.layers) {
       if (layer->result()->annotated) return "a quantization annotation names its result";
     }
@@ -181,8 +192,12 @@ class Surveyor {
       return;
     auto result = classify(node);
     LayerGroup* group = std::get_if<LayerGroup>(&result);
+    if (!group && options_.edges.contains(&node)) {
+      result = options_.edges.at(&node);
+      kept_.insert(&node);
+    }
     const std::string reason = group ? objection(*group) : std::get<std::string>(result);
-    if (group && isKeptInFloat(*group)) kept_.insert(group->layers.begin(), group->layers.end());
+    if (group && !whyKept(*group).empty()) kept_.insert(group->layers.begin(), group->layers.end());
     if (!reason.empty()) {
       for (const GraphNode* layer : group ? group->layers : std::vector{&node})
         reasons_[layer] = reason;
@@ -276,7 +291,7 @@ class Surveyor {
   std::unordered_set<const Node*> inCurves_;
   /// Those that an integer layer with weights depends on.
   std::unordered_set<const Node*> early_;
-  /// Those that stay in float because the user asked for it.
+  /// Those that stay in float for whyKept().
   std::unordered_set<const Node*> kept_;
   std::unordered_map<const Node*, std::string> reasons_;
 };

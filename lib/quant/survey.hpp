@@ -1,6 +1,8 @@
 // Decides which layers become integer layers, and why the others do not.
 #pragma once
 
+#include <unordered_map>
+
 #include "analysis/curves.hpp"
 #include "quant/arithmetic.hpp"
 
@@ -40,6 +42,9 @@ struct Prequantized {
   std::map<std::string, std::vector<float>> integers;
 };
 
+/// Why each of these layers stays in float.
+using FloatReasons = std::unordered_map<const Node*, std::string>;
+
 struct SurveyOptions {
   /// Patterns of the names of layers that stay in float.
   std::vector<std::string> keepFloat;
@@ -47,6 +52,7 @@ struct SurveyOptions {
   const Prequantized* stated = nullptr;
   bool hasData = true;
   int64_t multiplierBits = 16;
+  FloatReasons edges;
 };
 
 struct Survey {

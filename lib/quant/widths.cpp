@@ -22,7 +22,7 @@ Ints seenBits(Model model, const Calibration& calibration) {
   Ints bits(accumulators.size());
   calibration.observe(
       model, accumulators, batches, "measuring accumulators",
-      [](size_t, const Tensor& sums) {
+      [](size_t, size_t, const Tensor& sums) {
         int64_t magnitudes = 0;
         for (const int64_t sum : std::span(sums.data<int64_t>(), sums.size()))
           magnitudes |= sum < 0 ? ~sum : sum;

@@ -18,33 +18,47 @@ std::string accuracyText(const Accuracy& accuracy) {
   }
   if (accuracy.agreement)
     text += fmt::format("  agreement with the source: {:.2f}%\n", *accuracy.agreement);
-  for (const Accuracy::Signal& output : accuracy.outputs)
+  for (const Accuracy::Output& output : accuracy.outputs)
     text += fmt::format("  output '{}': signal-to-noise ratio {:.1f} dB\n", printable(output.name),
-                        output.snrDb);
+                        metrics::decibels(output.noise));
   return text;
 }
 
 std::string worstLayersText(const Outcome& outcome, size_t count) {
   std::vector<Accuracy::Signal> layers = outcome.layerErrors;
-  std::erase_if(layers, [](const Accuracy::Signal& layer) { return !(layer.added > 0); });
-  std::stable_sort(layers.begin(), layers.end(),
-                   [](const auto& a, const auto& b) { return a.added > b.added; });
+  std::erase_if(layers, [](const Accuracy::Signal& layer) { return !(layer.blame() > 0); });
+  std::ranges::stable_sort(layers, std::greater(), &Accuracy::Signal::blame);
   layers.resize(std::min(layers.size(), count));
   std::string text = layers.empty() ? "" : "Layers that add most error\n";
   for (const Accuracy::Signal& layer : layers) {
-    text += fmt::format("  '{}': adds noise {:.1f} dB below its signal, and leaves {:.1f} dB\n",
-                        printable(layer.name), metrics::decibels(layer.added), layer.snrDb);
+    text += fmt::format(
+        "  '{}': {}\n", printable(layer.name),
+        layer.harm ? fmt::format("its rounding alone leaves the outputs about {:.0f} dB",
+                                 metrics::decibels(*layer.harm))
+                   : fmt::format("adds noise {:.1f} dB below its signal, and leaves {:.1f} dB",
+                                 metrics::decibels(layer.added), layer.snrDb));
   }
   return text;
 }
 
+JsonTree lossJson(const Loss& loss) {
+  return {{"metric", std::array{"top1", "agreement", "likely_top1", "noise"}.at(loss.metric)},
+          {"points", std::round(100 * loss.points) / 100},
+          {"notable", loss.isNotable()},
+          {"on", loss.onCalibration ? "calibration" : "samples"},
+          {"samples", loss.samples}};
+}
+
 JsonTree accuracyJson(const Outcome& outcome) {
   const Accuracy& accuracy = *outcome.accuracy;
-  const auto spellOutput = [](const Accuracy::Signal& signal) -> JsonTree {
-    return {{"name", signal.name}, {"snr_db", std::round(100 * signal.snrDb) / 100}};
+  const auto spellSignal = [](const std::string& name, double decibels) -> JsonTree {
+    return {{"name", name}, {"snr_db", std::round(100 * decibels) / 100}};
+  };
+  const auto spellOutput = [&](const Accuracy::Output& output) {
+    return spellSignal(output.name, metrics::decibels(output.noise));
   };
   const auto spellLayer = [&](const Accuracy::Signal& layer) {
-    JsonTree object = spellOutput(layer);
+    JsonTree object = spellSignal(layer.name, layer.snrDb);
     object["added_noise"] = withDigits(3, layer.added);
     return object;
   };

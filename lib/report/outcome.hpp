@@ -5,7 +5,7 @@
 #include "quant/widths.hpp"
 #include "report/statistics.hpp"
 #include "schedule/cost.hpp"
-#include "verify/accuracy.hpp"
+#include "verify/loss.hpp"
 #include "verify/verifier.hpp"
 
 namespace ceras {
@@ -30,6 +30,10 @@ struct Outcome {
   std::vector<Change> changes;
   std::optional<Verification> verification;
   std::optional<Accuracy> accuracy;
+  /// Whether anything changed the numbers by more than rounding, and what that was measured to
+  /// cost.
+  bool approximated = false;
+  std::optional<Loss> loss;
   /// For the viewer: those of the first samples whose answer changed.
   std::vector<data::Thumbnail> changedImages;
   /// On the samples, or else on the calibration data.
@@ -64,6 +68,7 @@ std::string fittingText(const schedule::Fitting& fitting);
 std::string accuracyText(const Accuracy& accuracy);
 std::string worstLayersText(const Outcome& outcome, size_t count);
 JsonTree accuracyJson(const Outcome& outcome);
+JsonTree lossJson(const Loss& loss);
 /// The same for its quantization.
 std::string quantizationText(const quant::Quantization& quantization);
 JsonTree quantizationJson(const quant::Quantization& quantization);

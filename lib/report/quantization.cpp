@@ -26,15 +26,27 @@ std::string floatLayersText(const std::vector<quant::FloatLayer>& floats) {
   return text;
 }
 
+std::string bandsText(const std::vector<quant::BandedLayer>& banded) {
+  if (banded.empty()) return {};
+  size_t bands = 0;
+  for (const quant::BandedLayer& layer : banded) bands += layer.channels.size();
+  return printable(fmt::format("  bands: {} cut into {}, first '{}' into {} channels",
+                               counted(banded.size(), "layer"), bands, banded[0].name,
+                               join(banded[0].channels, " + "))) +
+         "\n";
+}
+
 JsonTree spellIntegerLayer(const Quantization::Layer& layer) {
   JsonTree object{{"name", layer.name},
                   {"type", layer.type},
                   {"bits", layer.grid.bits},
                   {"scale", shortest(layer.grid.scale)},
-                  {"zero_point", layer.grid.zero}};
+                  {"zero_point", layer.grid.zero},
+                  {"result_harm", withDigits(3, layer.resultHarm)}};
   if (layer.weightBits == 0) return object;
   object.update(
       {{"weight_bits", layer.weightBits},
+       {"weight_harm", withDigits(3, layer.weightHarm)},
        {"accumulator_bits_worst", layer.worstCaseBits},
        {"accumulator_bits_seen", layer.seenBits > 0 ? JsonTree(layer.seenBits) : JsonTree()},
        {"constrained", layer.constrained}});
@@ -66,16 +78,20 @@ std::string quantizationText(const Quantization& quantization) {
              withCommas(quantization.weights * sizeof(float)), join(parts, ", "), worst,
              arithmetic.accumulatorBits,
              seen > 0 ? fmt::format(", and {} on the data", seen) : "") +
-         floatLayersText(quantization.floats);
+         bandsText(quantization.bands) + floatLayersText(quantization.floats);
 }
 
 JsonTree quantizationJson(const Quantization& quantization) {
   const auto spellFloat = [](const quant::FloatLayer& layer) -> JsonTree {
     return {{"name", layer.name}, {"type", layer.type}, {"reason", layer.reason}};
   };
+  const auto spellBands = [](const quant::BandedLayer& layer) -> JsonTree {
+    return {{"name", layer.name}, {"channels", layer.channels}};
+  };
   return {{"arithmetic", quantization.arithmetic.json()},
           {"weight_bytes", std::round(quantization.weightBytes)},
           {"layers", jsonList(quantization.layers, spellIntegerLayer)},
+          {"bands", jsonList(quantization.bands, spellBands)},
           {"float_layers", jsonList(quantization.floats, spellFloat)}};
 }
 

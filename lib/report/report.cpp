@@ -111,6 +111,8 @@ JsonTree reportJson(const Outcome& outcome) {
           {"changes", jsonList(outcome.changes, spellChange)},
           {"remarks", jsonList(outcome.remarks, spellRemark)},
           {"accuracy", outcome.accuracy ? accuracyJson(outcome) : null},
+          {"approximated", outcome.approximated},
+          {"loss", outcome.loss ? lossJson(*outcome.loss) : null},
           {"quantization", outcome.quantization ? quantizationJson(*outcome.quantization) : null},
           {"placement", outcome.placement ? placementJson(outcome) : null},
           {"verification", outcome.verification ? spellVerification(*outcome.verification) : null}};

@@ -143,6 +143,9 @@ std::string summaryText(const Outcome& outcome, bool explained) {
   if (outcome.verification) text += verificationText(*outcome.verification);
   if (outcome.quantization) text += quantizationText(*outcome.quantization);
   if (outcome.accuracy) text += accuracyText(*outcome.accuracy);
+  if (outcome.loss && outcome.loss->onCalibration)
+    text += fmt::format("Accuracy: {}, in {}\n", outcome.loss->describe(),
+                        counted(outcome.loss->samples, "sample"));
   if (outcome.quantization && !explained) text += worstLayersText(outcome, 3);
   if (outcome.placement) text += placementText(outcome);
   if (!outcome.written.empty()) text += "Written\n";

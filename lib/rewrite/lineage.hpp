@@ -26,6 +26,8 @@ class Lineage {
   /// empty.
   void restate(const Value& value, const std::vector<double>& scale,
                const std::vector<double>& shift);
+  /// Says that `value` is now meant to be these channels of `twin`, which is in the reference.
+  void select(const Value& value, const Value* twin, const Ints& channels);
 
   /// Null for a weight.
   static const Value* counterpartOf(const Value* value) {

@@ -30,6 +30,7 @@ void Rewriter::run(const Stage& stage) {
 void Rewriter::runRules(const Stage& stage, const Maker& maker, PipelineObserver* listener) {
   listener_ = listener;
   runStage(model_, stage, *this, log.records, maker);
+  listener_ = nullptr;
 }
 
 size_t Rewriter::apply(std::vector<Rule> rules) {
@@ -42,6 +43,28 @@ size_t Rewriter::apply(std::vector<Rule> rules) {
   const size_t count = recordOf(log.records, pass.name).rewrites - before;
   applied_ += count;
   return count;
+}
+
+void Rewriter::commit(const std::string& pass, const std::string& rule,
+                      const std::vector<PlannedPatch>& patches) {
+  struct Pending : PipelineObserver {
+    void beforeCommit(const PendingRewrite& rewrite) override {
+      last->staged(*rewrite.patch.replacements()[0].replacement);
+    }
+    std::unordered_map<const Node*, const PlannedPatch*> byRoot;
+    const PlannedPatch* last = nullptr;
+  } pending;
+  for (const PlannedPatch& patch : patches) pending.byRoot[patch.root] = &patch;
+  const auto rewrite = [&](const Node& node) -> Rewrite {
+    const auto entry = pending.byRoot.extract(&node);
+    if (!entry) return NoMatch();
+    pending.last = entry.mapped();
+    return pending.last->make();
+  };
+  if (patches.empty()) return;
+  if (lineage_) lineage_->settle();
+  const Pass planned{.name = pass, .rules = {{rule, {}, rewrite}}};
+  runRules({&planned}, {}, &pending);
 }
 
 void Rewriter::edit(const Edit& edit, const std::function<void(Model&)>& change) {

@@ -17,6 +17,15 @@ struct PassLog {
   bool approximated = false;
 };
 
+/// A patch that a step has chosen a layer for. It replaces one value.
+struct PlannedPatch {
+  const Node* root;
+  /// Is called when the patches of earlier layers have been committed.
+  std::function<Patch()> make;
+  /// Sees the replacement while the old layers are still there.
+  std::function<void(const Value&)> staged;
+};
+
 class Rewriter final : public PassContext, PipelineObserver {
  public:
   explicit Rewriter(Model& model) : model_(model) {}
@@ -35,6 +44,9 @@ class Rewriter final : public PassContext, PipelineObserver {
   void run(const Stage& stage);
   /// Only the rules. `listener` hears of each patch after the checker.
   void runRules(const Stage& stage, const Maker& maker = {}, PipelineObserver* listener = nullptr);
+  /// Applies them as an exact rule of that name.
+  void commit(const std::string& pass, const std::string& rule,
+              const std::vector<PlannedPatch>& patches);
   /// For a change in place, which no patch can express.
   void edit(const Edit& edit, const std::function<void(Model&)>& change);
   /// The same in one of the model's graphs. `prove` becomes the edit's.

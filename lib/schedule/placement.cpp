@@ -9,6 +9,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "rewrite/activations.hpp"
+#include "schedule/bands.hpp"
 
 namespace ceras::schedule {
 namespace {
@@ -48,6 +49,10 @@ class Placer {
                                    claim.chain.macsOf(tile), claim.chain.bytesOf(tile), tile,
                                    claim.unit->bufferBytes});
       }
+    }
+    for (const Node* layer : layers) {
+      const auto isClaimed = [&](const Node* part) { return claimOf_.contains(part); };
+      for (const Node* helper : helpersOfBands(*layer, isClaimed)) claims_.reasons.erase(helper);
     }
     for (const Node* layer : layers) placeLayer(GraphNode::of(*layer));
     for (const Value* input : graph_.inputs()) countTransfer(input);

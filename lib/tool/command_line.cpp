@@ -142,11 +142,11 @@ class CommandLine {
     Job& job = invocation_.job;
     app_.option_defaults()->group("Data: a .npy file, a .npz file, or a folder of images");
     app_.addValue("--calibration", job.calibration, "PATH",
-                  "What to learn from; it needs no labels");
+                  "What to learn from, or to measure an approximation on; it needs no labels");
     app_.addValue("--samples", job.samples, "PATH", "What to verify and measure the result on");
     app_.addFile("--labels", job.labels, "The samples' classes, unless sub-folders give them");
     app_.addValue("--max-drop", job.maxDrop, "POINTS",
-                  "Fail if top-1, or else the agreement, falls by more");
+                  "Fail if the result loses more; by default only a ruined one fails");
     app_.addValue("--threads", job.threads, "N", "For work on data; by default all cores");
     app_.addImages(images_);
     app_.add_flag("--pixel-input", job.pixelInput,

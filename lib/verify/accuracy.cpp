@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "eval/evaluator.hpp"
 #include "metrics/classes.hpp"
+#include "metrics/variation.hpp"
 #include "ops/common.hpp"
 #include "ops/integer.hpp"
 #include "rewrite/activations.hpp"
@@ -86,20 +88,49 @@ std::vector<std::string> doubtsAbout(const data::Labels& labels, const Accuracy&
   return doubts;
 }
 
-struct BatchResult {
-  std::vector<Noise> outputs;
+/// What two models give for the same samples.
+class SideBySide {
+ public:
+  explicit SideBySide(size_t outputs) : variations_(outputs) {}
+
+  void add(const Tensors& want, const Tensors& got, size_t samples) {
+    for (size_t i = 0; i < want.size(); ++i) {
+      // Text is either the same or all wrong.
+      const bool isText = !isNumeric(want[i].dtype());
+      const std::vector<double> theirs = isText ? std::vector{0.0} : want[i].values<double>();
+      std::vector<double> ours = isText ? theirs : got[i].values<double>();
+      if (isText ? got[i] != want[i] : got[i].shape() != want[i].shape())
+        ours.resize(theirs.size() + 1);
+      variations_[i].add(isText ? Ints() : want[i].shape(), theirs, ours);
+      if (i == 0) classes = ours.size() == theirs.size() ? classesIn(want[0], samples) : 0;
+      if (i == 0 && classes > 0) addAnswers(theirs, ours);
+    }
+  }
+  double noiseOf(size_t output) const { return variations_[output].noiseRatio(); }
+
   int64_t classes = 0;
   Ints before;
   Ints after;
+  metrics::Confidence confidence;
+  double logErrors = 0;
+
+ private:
+  void addAnswers(std::span<const double> want, std::span<const double> got) {
+    logErrors += std::log(std::inner_product(want.begin(), want.end(), got.begin(),
+                                             std::numeric_limits<double>::min(), std::plus(),
+                                             [](double a, double b) { return (a - b) * (a - b); }));
+    std::ranges::copy(metrics::answersIn(want, classes), std::back_inserter(before));
+    for (const int64_t answer : metrics::answersIn(got, classes)) {
+      after.push_back(answer);
+      confidence.add(want.first(classes), answer);
+      want = want.subspan(classes);
+    }
+  }
+
+  std::vector<metrics::Variation> variations_;
 };
 
 }  // namespace
-
-std::vector<Noise> noisesOf(const Tensors& got, const Tensors& want) {
-  std::vector<Noise> noises(got.size());
-  std::transform(got.begin(), got.end(), want.begin(), noises.begin(), noiseOf);
-  return noises;
-}
 
 std::optional<double> Accuracy::drop() const {
   if (isJudgedByLabels()) return *top1Before - *top1After;
@@ -107,45 +138,42 @@ std::optional<double> Accuracy::drop() const {
 }
 
 Accuracy measureAccuracy(const Model& source, const Model& model, const data::Dataset& samples,
-                         const Workers& workers) {
+                         const Workers& workers, std::vector<size_t> batches) {
+  const Ints labels = batches.empty() ? samples.labels().classes : Ints();
+  if (batches.empty()) {
+    batches.resize(samples.batches());
+    std::iota(batches.begin(), batches.end(), 0);
+  }
   const Tensors first = samples.batch(0);
   Runner theirs(source.clone(), first, workers.threads);
   Runner ours(model.clone(), first, workers.threads);
-  const auto compare = [&](size_t batch) {
-    const Tensors inputs = samples.batch(batch);
-    Tensors want = theirs.run(inputs);
-    Tensors got = ours.run(inputs);
-    for (Tensors* outputs : {&want, &got}) {
-      for (Tensor& y : *outputs) y = samples.withoutFilling(y, batch);
-    }
-    BatchResult result{noisesOf(got, want)};
-    if (!want.empty() && got[0].shape() == want[0].shape())
-      result.classes = classesIn(want[0], samples.samplesIn(batch));
-    if (result.classes == 0) return result;
-    result.before = metrics::answersIn(want[0].values<double>(), result.classes);
-    result.after = metrics::answersIn(got[0].values<double>(), result.classes);
-    return result;
-  };
-
-  Accuracy accuracy{samples.samples()};
-  std::vector<Noise> outputs(model.graph.outputs().size());
-  const Ints& labels = samples.labels().classes;
-  Ints before;
-  Ints after;
-  Countdown countdown(workers.progress, "measuring accuracy",
-                      static_cast<double>(samples.batches()));
-  parallelInOrder(samples.batches(), workers.threads, compare,
-                  [&](size_t, const BatchResult& result) {
-                    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] += result.outputs[i];
-                    accuracy.classes = result.classes;
-                    before.insert(before.end(), result.before.begin(), result.before.end());
-                    after.insert(after.end(), result.after.begin(), result.after.end());
-                    countdown.advance();
-                  });
-  for (size_t i = 0; i < outputs.size(); ++i)
-    accuracy.outputs.push_back({model.graph.outputs()[i]->name(), decibels(outputs[i].ratio())});
-  if (before.size() != accuracy.samples) accuracy.classes = 0;
-  if (accuracy.classes == 0) return accuracy;
+  Accuracy accuracy;
+  SideBySide comparison(model.graph.outputs().size());
+  Countdown countdown(workers.progress, "measuring accuracy", static_cast<double>(batches.size()));
+  parallelInOrder(
+      batches.size(), workers.threads,
+      [&](size_t i) {
+        const Tensors inputs = samples.batch(batches[i]);
+        std::array both{theirs.run(inputs), ours.run(inputs)};
+        for (Tensors& outputs : both) {
+          for (Tensor& y : outputs) y = samples.withoutFilling(y, batches[i]);
+        }
+        return both;
+      },
+      [&](size_t i, const std::array<Tensors, 2>& both) {
+        comparison.add(both[0], both[1], samples.samplesIn(batches[i]));
+        accuracy.samples += samples.samplesIn(batches[i]);
+        countdown.advance();
+      });
+  for (const Value* output : model.graph.outputs())
+    accuracy.outputs.push_back({output->name(), comparison.noiseOf(accuracy.outputs.size())});
+  const Ints& before = comparison.before;
+  const Ints& after = comparison.after;
+  if (before.size() != accuracy.samples) return accuracy;
+  accuracy.classes = comparison.classes;
+  accuracy.typicalError = std::exp(comparison.logErrors / static_cast<double>(batches.size()));
+  if (!ops::allEqual(before, before.at(0)))
+    accuracy.likelyDrop = comparison.confidence.likelyDrop();
   for (size_t i = 0; i < before.size() && accuracy.changed.size() < Accuracy::kMostChanged; ++i) {
     if (before[i] == after[i]) continue;
     accuracy.changed.push_back({i, before[i], after[i],

@@ -10,20 +10,27 @@
 
 namespace ceras {
 
-/// Tensors of different shapes make it infinite.
-std::vector<metrics::Noise> noisesOf(const Tensors& got, const Tensors& want);
-
 struct Accuracy {
+  struct Output {
+    std::string name;
+    /// Over its variation.
+    double noise;
+  };
+  /// A layer beside its counterpart.
   struct Signal {
     std::string name;
     double snrDb;
-    /// For a layer: its noise over its signal, less that of its noisiest input.
+    /// Its noise over its signal, less that of its noisiest input.
     double added = 0;
+    /// Where rounding is to blame: Quantization::Layer::harm().
+    std::optional<double> harm;
     /// For an integer layer: the range that it has, and how the floats that it stands for are
     /// spread over kBins from kMargin of that range below it to as much above. The ends count
     /// those beyond too.
     std::array<double, 2> range{};
     Ints histogram;
+
+    double blame() const { return harm.value_or(added); }
 
     static constexpr int kBins = 60;
     static constexpr double kMargin = 0.25;
@@ -44,9 +51,13 @@ struct Accuracy {
   std::optional<double> agreement;
   std::optional<double> top1Before;
   std::optional<double> top1After;
+  /// Absent if the source gives all samples one class, as a regression of unlike ranges does.
+  std::optional<double> likelyDrop;
+  /// The geometric mean over the batches of the scores' squared error.
+  double typicalError = 0;
   /// Why the labels prove nothing, so that the agreement decides; else empty.
   std::vector<std::string> doubts;
-  std::vector<Signal> outputs;
+  std::vector<Output> outputs;
   /// The first kMostChanged.
   std::vector<Changed> changed;
 
@@ -57,9 +68,10 @@ struct Accuracy {
   std::optional<double> drop() const;
 };
 
-/// Throws Unsupported if a model cannot be run.
+/// On these batches and without labels, or on all if there are none. Throws Unsupported if a model
+/// cannot be run.
 Accuracy measureAccuracy(const Model& source, const Model& model, const data::Dataset& samples,
-                         const Workers& workers);
+                         const Workers& workers, std::vector<size_t> batches = {});
 
 /// Each layer beside its counterpart, on some of the samples.
 std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,

@@ -1,8 +1,10 @@
 // Takes a float model to the integers of a circuit:
 //
 //   1. What can be folded is, and approximated activations are aligned with their originals.
-//   2. The channels of each tensor are equalized, and each tensor gets the range that loses least.
-//   3. Each layer in turn is refitted to the integers that it gets, and its weights are rounded.
+//   2. Backpropagation tells how much an error in each channel hurts the outputs. By that, layers
+//      are cut into bands, channels are equalized, and the model's edges may stay in float.
+//   3. Each tensor gets the range that loses least.
+//   4. Each layer in turn is refitted to the integers that it gets, and its weights are rounded.
 //
 // A model that is quantized already keeps its scales, and skips all that needs data.
 #include <algorithm>
@@ -11,11 +13,13 @@
 #include "learn/align.hpp"
 #include "learn/refit.hpp"
 #include "learning.hpp"
+#include "quant/edges.hpp"
 #include "quant/equalize.hpp"
 #include "quant/lowering.hpp"
 #include "quant/prequantized.hpp"
 #include "quant/ranges.hpp"
 #include "rewrite/commit.hpp"
+#include "schedule/bands.hpp"
 #include "support/text.hpp"
 #include "verify/accuracy.hpp"
 
@@ -43,29 +47,59 @@ class Quantizer {
       calibration_.emplace(*learning_.calibration, model_.graph, learning_.workers);
     const learn::Calibration* data = calibration_ ? &*calibration_ : nullptr;
     if (!quantized) recoverFirst();
+    followsApproximation_ = log_.approximated && !quantized;
 
-    quant::Survey survey =
-        quant::survey(model_, {options_.keepFloat, quantized ? &stated_ : nullptr, data != nullptr,
-                               arithmetic_.multiplierBits});
-    expectWeights(survey);
-    if (!quantized) {
-      // The refit aims at the weights as they are now, before equalization has rounded them.
-      rewriter_.lineage()->begin();
-      quant::equalizeChannels(rewriter_, survey, arithmetic_, *data, kQuantize);
-    }
+    surveyOptions_ = {options_.keepFloat, quantized ? &stated_ : nullptr, data != nullptr,
+                      arithmetic_.multiplierBits};
+    examine();
+    samplesNeeded_ = quant::samplesNeededFor(survey_);
+    if (!quantized) reshape();
     rewriter_.edit({Effect::Approximation}, [&](Model& model) {
       const quant::Ranges ranges =
-          quant::chooseRanges(model, survey, arithmetic_, stated_.ranges, data);
-      layers_ = quant::lowerToIntegers(model, survey, ranges, arithmetic_, kQuantize);
-      constrained_.resize(layers_.size());
+          quant::chooseRanges(model, survey_, arithmetic_, stated_.ranges, data, profiles_);
+      quant::Lowered lowered =
+          quant::lowerToIntegers(model, survey_, ranges, profiles_, arithmetic_, kQuantize);
+      layers_ = std::move(lowered.layers);
+      resultHarms_ = std::move(lowered.harms);
+      roundings_.resize(layers_.size());
       quantized ? keepWeights(model.graph) : chooseWidths(model.graph);
     });
-    recordOf(log_.records, kQuantize).rewrites += survey.groups.size();
-    return report(std::move(survey.floats));
+    recordOf(log_.records, kQuantize).rewrites += survey_.groups.size();
+    return report();
   }
 
  private:
-  /// Step 3 refits each integer layer, and does worse after an earlier refit. So of --recover only
+  /// What became of a layer's weights.
+  struct Rounding {
+    bool constrained = false;
+    double harm = 0;
+  };
+
+  void examine() {
+    survey_ = quant::survey(model_, surveyOptions_);
+    expectWeights(survey_);
+    if (calibration_) profiles_ = quant::profilesOf(model_, survey_, *calibration_);
+  }
+
+  /// The rewrites of step 2.
+  void reshape() {
+    // The refit aims at the weights as they are now, before these have rounded them.
+    rewriter_.lineage()->begin();
+    bands_ = quant::cutIntoBands(
+        rewriter_, survey_, arithmetic_, profiles_,
+        options_.target
+            ? schedule::bandWidths(model_, *options_.target, quant::SizeModel(arithmetic_))
+            : nullptr,
+        kQuantize);
+    if (!bands_.empty()) examine();
+    quant::equalizeChannels(rewriter_, survey_, arithmetic_, profiles_, kQuantize);
+    surveyOptions_.edges = quant::moveEdges(rewriter_, survey_, arithmetic_, profiles_, kQuantize);
+    if (surveyOptions_.edges.empty()) return;
+    examine();
+    quant::equalizeChannels(rewriter_, survey_, arithmetic_, profiles_, kQuantize);
+  }
+
+  /// Step 4 refits each integer layer, and does worse after an earlier refit. So of --recover only
   /// the alignment runs here, unless some layers will stay in float.
   void recoverFirst() {
     if (!log_.approximated || options_.recovered) return;
@@ -111,7 +145,8 @@ class Quantizer {
 
   void store(Graph& graph, size_t index, const quant::IntegerWeights& weights, int64_t bits) {
     quant::fillIn(graph, layers_[index], weights.operands, bits);
-    constrained_[index] = weights.constrained;
+    roundings_[index] = {weights.constrained,
+                         quant::harmOf(layers_[index].profile, weights.noises)};
   }
 
   void keepWeights(Graph& graph) {
@@ -142,8 +177,10 @@ class Quantizer {
     std::vector<learn::RefitTask> tasks;
     tasks.reserve(layers_.size());
     for (const quant::OpenLayer& open : layers_) {
+      const bool isFine = widths[tasks.size()] >= 8 && !followsApproximation_;
       tasks.push_back({open.layer, open.target, [&] { return open.filters; }, open.input.scale,
-                       static_cast<double>(open.input.zero)});
+                       static_cast<double>(open.input.zero),
+                       isFine ? learn::Effort::Quick : learn::Effort::Thorough});
     }
     learn::refitInOrder(model_, rewriter_.lineage()->reference(), tasks, *calibration_,
                         "rounding weights",
@@ -154,12 +191,10 @@ class Quantizer {
   }
 
   bool keepsAccuracy() const {
-    const auto drop =
-        measureAccuracy(*learning_.source, model_, *learning_.samples, learning_.workers).drop();
-    return drop && *drop <= *options_.maxDrop;
+    return !measureLoss(rewriter_, learning_, true).exceeds(*options_.maxDrop);
   }
 
-  /// Sorts all ways to narrow a layer by the noise that they add for each bit that they save, and
+  /// Sorts all ways to narrow a layer by the harm that they add for each bit that they save, and
   /// finds by bisection how many of them the accuracy allows.
   void chooseWidths(Graph& graph) {
     const Ints& choices = arithmetic_.weightBits;
@@ -173,44 +208,50 @@ class Quantizer {
     std::vector<std::tuple<double, size_t, int64_t>>
         steps;  // The cost, the layer and its new width.
     learnWeights(graph, widest, [&](size_t i, const learn::Fit& fit, const Workers& workers) {
-      const double worth =
-          std::max(fit.signal, 1e-30) * static_cast<double>(fit.filters.rows.size());
-      for (size_t k = 0; k + 1 < choices.size(); ++k) {
-        const auto saved = static_cast<double>(choices[k + 1] - choices[k]);
-        steps.emplace_back(round(i, fit, taskFor(i, choices[k]), workers).noise / worth / saved, i,
-                           choices[k]);
+      double wider = roundings_[i].harm;
+      for (size_t k = choices.size() - 1; k-- > 0;) {
+        const double harm = quant::harmOf(layers_[i].profile,
+                                          round(i, fit, taskFor(i, choices[k]), workers).noises);
+        const auto saved =
+            static_cast<double>((choices[k + 1] - choices[k]) * std::ssize(fit.filters.rows));
+        steps.emplace_back((harm - std::exchange(wider, harm)) / saved, i, choices[k]);
       }
     });
     std::sort(steps.begin(), steps.end());
     size_t good = 0;
     size_t bad = keepsAccuracy() ? steps.size() + 1 : 1;
     Graph best = model_.graph.clone();
-    std::vector<bool> constrained = constrained_;
+    std::vector<Rounding> roundings = roundings_;
     for (size_t count = steps.size(); good + 1 < bad; count = std::midpoint(good, bad)) {
       Ints widths = widest;
       for (const auto& [cost, i, bits] : std::span(steps).first(count))
         widths[i] = std::min(widths[i], bits);
       learnWeights(graph, widths);
       (keepsAccuracy() ? good : bad) = count;
-      if (good == count)
-        std::tie(best, constrained) = std::pair(model_.graph.clone(), constrained_);
+      if (good == count) std::tie(best, roundings) = std::pair(model_.graph.clone(), roundings_);
     }
     layers_.clear();
     graph = std::move(best);
-    constrained_ = std::move(constrained);
-    log_.notes.emplace_back(
-        "--quantize: the widths were chosen on the samples, so confirm the accuracy on others");
+    roundings_ = std::move(roundings);
+    log_.notes.push_back(fmt::format(
+        "--quantize: the widths were chosen on the {}, so confirm the accuracy on others",
+        learning_.samples ? "samples" : "calibration samples"));
   }
 
-  quant::Quantization report(std::vector<quant::FloatLayer> floats) {
+  quant::Quantization report() {
     quant::Quantization result =
         quant::describeIntegers(model_, calibration_ ? &*calibration_ : nullptr);
     result.arithmetic = arithmetic_;
-    result.floats = std::move(floats);
+    result.floats = std::move(survey_.floats);
+    result.followsApproximation = followsApproximation_;
+    result.bands = std::move(bands_);
     std::vector<std::string> narrowed;
     size_t next = 0;
     for (quant::Quantization::Layer& layer : result.layers) {
-      layer.constrained = layer.weightBits > 0 && constrained_[next++];
+      const Rounding rounding = layer.weightBits > 0 ? roundings_[next++] : Rounding();
+      layer.constrained = rounding.constrained;
+      layer.weightHarm = rounding.harm;
+      layer.resultHarm = resultHarms_[layer.name];
       if (layer.constrained) narrowed.push_back(layer.name);
     }
     if (!narrowed.empty()) {
@@ -229,15 +270,19 @@ class Quantizer {
           "--calibration PATH narrows them",
           wide->name, wide->grid.bits));
     }
-    if (calibration_ && calibration_->indices(true).empty()) {
+    if (calibration_ && calibration_->samples() < samplesNeeded_) {
       log_.warnings.push_back(
-          fmt::format("{} are too few for good ranges and weights; give a hundred or more",
-                      counted(learning_.calibration->samples(), "calibration sample")));
-    } else if (calibration_) {
-      log_.notes.push_back(
-          fmt::format("--quantize: {}; on those {} have {:.1f} dB", calibration_->describe(),
-                      measuredEnds(model_),
-                      metrics::decibels(validationNoise(rewriter_, learning_, *calibration_))));
+          fmt::format("{} too few for good ranges and weights; this model needs at least {}, and a "
+                      "hundred are better",
+                      calibration_->samples() == 1
+                          ? "1 calibration sample is"
+                          : counted(calibration_->samples(), "calibration sample") + " are",
+                      samplesNeeded_));
+    }
+    if (calibration_ && !calibration_->indices(true).empty()) {
+      log_.notes.push_back(fmt::format("--quantize: {}; on those {} have {:.1f} dB",
+                                       calibration_->describe(), measuredEnds(model_),
+                                       metrics::decibels(validationNoise(rewriter_, learning_))));
     }
     return result;
   }
@@ -250,8 +295,15 @@ class Quantizer {
   quant::Arithmetic arithmetic_;
   quant::Prequantized stated_;
   std::optional<learn::Calibration> calibration_;
+  bool followsApproximation_ = false;
+  size_t samplesNeeded_ = 0;
+  quant::SurveyOptions surveyOptions_;
+  quant::Survey survey_;
+  quant::Profiles profiles_;
+  std::vector<quant::BandedLayer> bands_;
   std::vector<quant::OpenLayer> layers_;
-  std::vector<bool> constrained_;
+  std::map<std::string, double> resultHarms_;
+  std::vector<Rounding> roundings_;
 };
 
 }  // namespace

@@ -15,8 +15,20 @@ from onnxruntime import quantization
 SAMPLES = 300  # NNCF's default.
 
 
+def decoding(model: onnx.ModelProto) -> list[str]:
+    """The layers that no Conv or Gemm depends on."""
+    needed: set[str] = set()
+    names = []
+    for node in reversed(model.graph.node):
+        if node.op_type in ("Conv", "Gemm") or needed.intersection(node.output):
+            needed.update(node.input)
+        else:
+            names.append(node.name)
+    return names
+
+
 def quantize(name: str, source: Path, calibration: Path, destination: Path) -> None:
-    """`onnxruntime` has its defaults, and `onnxruntime-fast` what its x86 kernels want."""
+    """`onnxruntime` has its most accurate options, and `onnxruntime-fast` its fastest on x86."""
     model = onnx.load(source)
     feeds = [{model.graph.input[0].name: x[None]} for x in np.load(calibration)[:SAMPLES]]
     if name == "nncf":
@@ -24,11 +36,35 @@ def quantize(name: str, source: Path, calibration: Path, destination: Path) -> N
         return onnx.save(nncf.quantize(model, nncf.Dataset(feeds), preset=preset), destination)
 
     class Reader(quantization.CalibrationDataReader):
-        def get_next(self) -> object:
-            return feeds.pop() if feeds else None
+        rest = iter(feeds)
 
-    fast = {"activation_type": quantization.QuantType.QUInt8} if name.endswith("fast") else {}
-    quantization.quantize_static(source, destination, Reader(), **fast)
+        def __len__(self) -> int:
+            return len(feeds)
+
+        def set_range(self, start_index: int, end_index: int) -> None:
+            self.rest = iter(feeds[start_index:end_index])
+
+        def get_next(self) -> object:
+            return next(self.rest, None)
+
+    accurate = {
+        "per_channel": True,
+        "weight_type": quantization.QuantType.QUInt8,
+        "calibrate_method": quantization.CalibrationMethod.Percentile,
+        "nodes_to_exclude": decoding(model),
+        # It holds all activations of so many samples at once.
+        "extra_options": {
+            "CalibStridedMinMax": max(n for n in range(1, 33) if len(feeds) % n == 0),
+            "WeightSymmetric": True,
+        },
+    }
+    quantization.quantize_static(
+        source,
+        destination,
+        Reader(),
+        activation_type=quantization.QuantType.QUInt8,
+        **({} if name.endswith("fast") else accurate),
+    )
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def sequence(n, x):
 
 def volume(n, x):
     y = n.op("Relu", n.conv(n.op("Unsqueeze", x, n.ints(1)), (4, 1, 3, 3, 3)))
-    return n.conv(n.op("GlobalAveragePool", y), (3, 4, 1, 1, 1), bias=True)
+    return n.conv(n.op("GlobalAveragePool", y), (3, 4, 1, 1, 1))
 
 
 # With the integer layers that each must become.

@@ -113,6 +113,21 @@ def snr_db(got, want):
     )
 
 
+def noises_of(got, want):
+    """For each channel, the squared error over the variance from one sample to the next."""
+    others = (0, *range(2, want.ndim))
+    variances = want.astype(float).var(0, keepdims=True).mean(others)
+    return np.square(got - want.astype(float)).mean(others) / variances
+
+
+def noise_of(got, want):
+    return noises_of(got, want).mean()
+
+
+def worst_channel_db(got, want):
+    return -10 * np.log10(noises_of(got, want).max())
+
+
 def assert_same_function(before, after, shapes=({},), overridable=()):
     """`after` is valid ONNX with the interface and, up to rounding, the results of `before`."""
     onnx.checker.check_model(str(after), full_check=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from judge import PROGRAM, SANITIZED, load_json, opt, session, snr_db
+from judge import PROGRAM, SANITIZED, load_json, noise_of, opt, session
 from net import Net
 from networks import save
 from pictures import folder_of, seen
@@ -26,7 +26,8 @@ def scores(model, x):
 
 
 def measured(*flags, **options):
-    opt(*LOSSY, "-o", "out.onnx", "--report", "report.json", *flags, **options)
+    allowed = ["--max-drop", 100] if flags else []
+    opt(*LOSSY, "-o", "out.onnx", "--report", "report.json", *flags, *allowed, **options)
     return load_json("report.json")["accuracy"]
 
 
@@ -51,7 +52,8 @@ def test_figures(x, batch):
     assert accuracy["agreement"] == pytest.approx(agreement, abs=1e-3)
     for key, y in (("top1_before", before), ("top1_after", after)):
         assert accuracy[key] == pytest.approx(100 * (y.argmax(1) == labels).mean(), abs=1e-3)
-    assert accuracy["outputs"][0]["snr_db"] == pytest.approx(snr_db(after, before), abs=0.01)
+    decibels = -10 * np.log10(noise_of(after, before))
+    assert accuracy["outputs"][0]["snr_db"] == pytest.approx(decibels, abs=0.01)
 
 
 def test_figures_that_do_not_apply_are_null(x):
@@ -60,7 +62,7 @@ def test_figures_that_do_not_apply_are_null(x):
     y = n.conv(n.input("n", 3, 4, 4), (8, 3, 3, 3))
     save(n, n.op("Mul", y, n.op("Sigmoid", y)))
     assert measured("--samples", "x.npy")["agreement"] is None
-    assert "cannot be checked" in opt(*LOSSY, "--samples", "x.npy", "--max-drop", 1, code=3)
+    assert "of its variation" in opt(*LOSSY, "--samples", "x.npy", "--max-drop", 1, code=3)
 
 
 def test_explain_names_the_layer_that_adds_the_error(x):
@@ -81,11 +83,12 @@ def test_max_drop(x, labels):
 
 
 def test_warnings(x):
-    assert "--samples PATH measures it, and --recover --calibration" in opt(*LOSSY, "-q")
+    assert "--samples PATH or --calibration PATH measures it" in opt(*LOSSY, "-q")
     assert opt("-O", "in.onnx", "-q") == ""
-    assert opt(*LOSSY, "--samples", "x.npy", "--labels", "labels.npy", "-q") == ""
+    allowed = [*LOSSY, "--max-drop", 100, "--samples", "x.npy", "-q"]
+    assert opt(*allowed, "--labels", "labels.npy") == ""
     np.save("wrong.npy", np.arange(90) % 4)
-    assert "near chance" in opt(*LOSSY, "--samples", "x.npy", "--labels", "wrong.npy", "-q")
+    assert "near chance" in opt(*allowed, "--labels", "wrong.npy")
     np.save("part.npy", x[:40])
     said = opt(*LOSSY, "--recover", "--calibration", "part.npy", "--samples", "x.npy", "-q")
     assert "40 of the 90 samples are also calibration data" in said

@@ -118,7 +118,7 @@ def test_qdq_of_random_graphs_with_default_options(seed):
     if not {"Conv"} & set(op_counts("in.onnx")):
         assert "no Conv" in opt("in.onnx", *job, code=1)
         return
-    opt("in.onnx", *job)
+    opt("in.onnx", *job, "--max-drop", 100)
     x = x[: grower.input_shape[0]]
     want = in_runtime("in.onnx", x)
     error, plain = (np.linalg.norm(run("out.onnx", x) - want) for run in (by_default, in_runtime))

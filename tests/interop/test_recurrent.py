@@ -106,7 +106,7 @@ def test_layer_with_no_kernel_does_not_block_those_before_it(flags):
 
     build(network)
     said = quantize(*flags, output="out.onnx")
-    assert "the last values that can be computed have" in said
+    assert "the last values that can be compared have" in said
     assert sum("weight_bits" in layer for layer in reported("layers")) == 4
     assert any("no kernel" in layer["reason"] for layer in reported("float_layers"))
     x = images(32, seed=1)

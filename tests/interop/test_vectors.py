@@ -108,7 +108,7 @@ def test_first_wrong_layer_and_element_are_named(vectors):
 )
 def test_kind_of_mistake(vectors, mistake, words):
     layers, entries, values = vectors
-    layer = layers[3]
+    layer = layers[1]
     y = mistake(values[layer["output"]], lambda **keys: compute(layer | keys, values))
     simulate(entries[layer["output"]], y)
     assert words in compare()

@@ -49,10 +49,6 @@ def opset_too_old():
     return ["-o", "out.onnx"], 1, "needs opset 13"
 
 
-def no_classifier():
-    return ["--samples", "x.npy", "--max-drop", 1], 3, "--max-drop cannot be checked"
-
-
 def damaged_sample():
     Path(folder_of(300, size=(8, 8)), "299.png").write_bytes(b"\x89PNG")
     return ["--samples", "photos"], 1, "photos/299.png"
@@ -71,7 +67,6 @@ def output_is_an_input():
         file_in_the_way,
         no_kernel,
         opset_too_old,
-        no_classifier,
         damaged_sample,
         output_is_an_input,
     ],

@@ -4,12 +4,12 @@ Usage: sets.py OUTPUT_FOLDER [PHOTOS]
 For each NAME: NAME.onnx, NAME.calibration.npy, NAME.test.npy and NAME.labels.npy.
 
 The fashion_* models were trained by train_fashion.py on Zalando Research's Fashion-MNIST, which
-Debian has as dataset-fashion-mnist. PHOTOS adds two models whose data may not be passed on:
+Debian has as dataset-fashion-mnist. PHOTOS adds models whose data may not be passed on:
 
   yolov5n.onnx       Ultralytics' weights, exported at 320x320
   coco/calibration/  COCO images of at most 320x320
   coco/test/         the same, each with its boxes in a .txt file, as YOLO has them
-  imagenet/          one 224x224 image of each ImageNet class, in their order, for timm's ResNet-18
+  imagenet/          one 224x224 image of each ImageNet class, in their order, for timm's models
 """
 
 import gzip
@@ -27,6 +27,12 @@ from score import Array, corners
 HERE = Path(__file__).resolve().parent
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 YOLO_SIZE = 320
+TIMM = {
+    "mobilenet_v3": "mobilenetv3_small_100.lamb_in1k",
+    "efficientnet_b0": "efficientnet_b0.ra_in1k",
+    "mobilenet_v2": "mobilenetv2_100.ra_in1k",
+    "resnet18": "resnet18.a1_in1k",
+}
 
 
 def save(model: Path, **arrays: Array) -> None:
@@ -76,13 +82,12 @@ def yolo(folder: Path, photos: Path) -> None:
     save(model, labels=np.concatenate([boxes(*entry) for entry in enumerate(sets["test"])]))
 
 
-def resnet(folder: Path, photos: Path) -> None:
+def imagenet(model: Path, weights: str, photos: Path) -> None:
     import timm
     import torch
 
-    model = folder / "resnet18.onnx"
     torch.onnx.export(
-        timm.create_model("resnet18.a1_in1k", pretrained=True).eval(),
+        timm.create_model(weights, pretrained=True).eval(),
         (torch.zeros(1, 3, 224, 224),),
         str(model),
         input_names=["input"],
@@ -104,7 +109,8 @@ def main(folder: Path, photos: Path | None = None) -> None:
     fashion(folder)
     if photos:
         yolo(folder, photos)
-        resnet(folder, photos)
+        for name, weights in TIMM.items():
+            imagenet(folder / f"{name}.onnx", weights, photos)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ TEST_CASE("moments are the sums over the examples, in real numbers") {
   learn::Examples examples = problem.examples(1);
   const std::vector<double> x = examples.inputs[0].values<double>();
   learn::Windows windows(problem.layer(), problem.filters, examples, kExamples);
-  const auto moments = learn::momentsOf(windows, problem.filters, {});
+  const auto moments = learn::momentsOf(windows, problem.filters, kInputs, {});
   REQUIRE(moments.size() == 1);
   for (int64_t i = 0; i < kInputs; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
@@ -61,7 +61,7 @@ TEST_CASE("a refit finds the weights that made the targets, on any number of thr
   const Problem problem;
   const auto refit = [&](int threads) {
     return learn::refit(problem.layer(), problem.filters, problem.examples(1), problem.examples(2),
-                        {threads});
+                        learn::Effort::Thorough, {threads});
   };
   const learn::Fit fit = refit(1);
   CHECK(fit.changed);
@@ -78,7 +78,7 @@ TEST_CASE("a refit is dropped if the validation samples are better off without i
   unchanged.weights = problem.filters.rows;
   unchanged.bias.assign(problem.filters.bias.begin(), problem.filters.bias.end());
   const learn::Fit fit = learn::refit(problem.layer(), problem.filters, problem.examples(1),
-                                      unchanged.examples(2), {});
+                                      unchanged.examples(2), learn::Effort::Quick, {});
   for (size_t i = 0; i < problem.weights.size(); ++i)
     CHECK(std::abs(fit.filters.rows[i] - unchanged.weights[i]) < 1e-4);
 }

@@ -39,10 +39,10 @@ TEST_CASE("a multiplier is as near to its ratio as its bits allow") {
 }
 
 TEST_CASE("a range leaves out a rare outlier, unless the largest number is the answer") {
-  std::vector<float> numbers = Random(2).tensor(DType::Float32, {4000}, 1, 0).values<float>();
+  std::vector<float> numbers = Random(2).tensor(DType::Float32, {16000}, 1, 0).values<float>();
   numbers[7] = 30;
   quant::Histogram histogram;
-  histogram.add(quant::Histogram::digest(Tensor::of({4000}, numbers), 0));
+  histogram.add(quant::Histogram::digest(Tensor::of({16000}, numbers), 0));
   const Grid clipped = histogram.bestGrid({}, {.bits = 4});
   const Grid whole = histogram.bestGrid({}, {.bits = 4, .keepsTop = true});
   CHECK(clipped.realOf(clipped.highest()) < 15);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
@@ -30,6 +31,32 @@ Tensor asUnsigned(const Tensor& bytes) {
   std::ranges::transform(bytes.bytes(), result.mutableData<std::byte>(),
                          [](std::byte byte) { return byte ^ std::byte{0x80}; });
   return result;
+}
+
+/// The factor with which `reals` round to within 1 of a table's entries; 1 if that will do.
+std::optional<float> gainOf(const Tensor& entries, const std::vector<float>& reals,
+                            const Grid& grid) {
+  const Ints want = entries.values<int64_t>();
+  double least = 0;
+  double most = INFINITY;
+  for (size_t i = 0; i < want.size(); ++i) {
+    if (reals[i] == 0 || want[i] == grid.lowest() || want[i] == grid.highest()) continue;
+    const double middle = grid.realOf(want[i]) / reals[i];
+    const double slack = grid.scale / 2.0 / std::abs(reals[i]);
+    least = std::max(least, middle - slack);
+    most = std::min(most, middle + slack);
+  }
+  constexpr double kNearOne = 1e-4;
+  const bool allowsOne = least < 1 + kNearOne && most > 1 - kNearOne;
+  for (const float gain : {allowsOne ? 1 : static_cast<float>(std::midpoint(least, most)), 1.0F}) {
+    std::vector<float> scaled = reals;
+    for (float& real : scaled) real *= gain;
+    const Ints got = grid.integersOf(Tensor::of({std::ssize(scaled)}, scaled)).values<int64_t>();
+    if (std::isfinite(gain) &&
+        std::ranges::equal(got, want, [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; }))
+      return gain;
+  }
+  return std::nullopt;
 }
 
 class Speller {
@@ -228,14 +255,10 @@ class Speller {
       const Value* y = op ? add(op->name, "", {x}, ops::attrsOf(*function)) : nullptr;
       const Tensor points =
           in.realsOf(Tensor::ofInts(ops::offsets(entries.size(), 1, in.lowest())));
-      const Ints want = entries.values<int64_t>();
-      const Ints got =
-          y ? out.integersOf(evaluate({&y, 1}, {{x, points}}).results[0]).values<int64_t>()
-            : Ints();
+      const Tensor reals = y ? evaluate({&y, 1}, {{x, points}}).results[0] : Tensor();
       // The name is only a label: the table may have been edited, or clamped.
-      if (std::equal(got.begin(), got.end(), want.begin(), want.end(),
-                     [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; }))
-        return y;
+      if (const auto gain = y ? gainOf(entries, reals.values<float>(), out) : std::nullopt)
+        return *gain == 1 ? y : add("Mul", ".gain", {y, constant(realOf(*gain), ".factor")});
     }
     const Value* steps = add("Div", ".steps", {x, constant(realOf(in.scale), ".scale")});
     const Value* index =

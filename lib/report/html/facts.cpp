@@ -108,7 +108,8 @@ void markErrors(Diagram& diagram, const std::vector<Accuracy::Signal>& layers) {
     if (box.type.empty() || !byName.contains(box.name)) continue;
     const Accuracy::Signal& layer = *byName[box.name];
     box.facts["error"] = {{"snr", std::round(10 * layer.snrDb) / 10},
-                          {"added", withDigits(3, layer.added)}};
+                          {"added", withDigits(3, layer.blame())},
+                          {"atOutputs", layer.harm.has_value()}};
     if (layer.histogram.empty()) continue;
     box.facts["histogram"] = {
         {"range", {withDigits(4, layer.range[0]), withDigits(4, layer.range[1])}},

@@ -17,9 +17,24 @@ const chartOf = (name, ...parts) =>
     parts,
   );
 
+function lossText({metric, points}) {
+  if (metric === 'noise') return `Noise is ${percent(points)} of an output's variation`;
+  const what = {top1: 'Top-1 loses', agreement: 'Agreement loses', likely_top1: 'Top-1 may lose'};
+  return `${what[metric]} ${points.toFixed(1)} points`;
+}
+
+/** Null for an exact result. With a grave one, nothing on the page is green. */
+export function cautionAbout(report) {
+  if (!report?.approximated) return null;
+  if (!report.loss) return {text: 'The result is approximate, and was not measured', grave: true};
+  const {notable} = report.loss;
+  return {text: notable ? 'The result loses accuracy' : 'The result is approximate', grave: notable};
+}
+
 /** For the top of the page. */
-export function headline(accuracy) {
-  if (!accuracy) return null;
+export function headline(report) {
+  const accuracy = report?.accuracy;
+  if (!accuracy) return report?.loss && lossText(report.loss);
   const {top1_before: before, top1_after: after, agreement, outputs} = accuracy;
   if (accuracy.judged_by === 'top1') return `Top-1 ${percent(before)} → ${percent(after)}`;
   if (agreement !== null) return `${percent(agreement)} of answers stay`;
@@ -111,6 +126,7 @@ export function accuracy({report, changed}, boxes, {link, select}) {
     .filter((box) => box.error.added > 0)
     .sort((a, b) => b.error.added - a.error.added)
     .slice(0, WORST_LISTED);
+  const atOutputs = layers[0]?.error.atOutputs;
   const measured = report.accuracy;
   const rows = measured && [
     measured.top1_before !== null && ['Top-1 before', percent(measured.top1_before)],
@@ -123,7 +139,14 @@ export function accuracy({report, changed}, boxes, {link, select}) {
       section(
         'Along the network',
         errorChart(layers, select),
-        note('The line is the signal-to-noise ratio, and the bars what each layer adds.'),
+        note(
+          `The line is the signal-to-noise ratio, and the bars what each layer adds${atOutputs ? ' to the noise of the outputs' : ''}.`,
+        ),
+      ),
+    report.loss?.on === 'calibration' &&
+      section(
+        `On ${counted(report.loss.samples, 'calibration sample')}`,
+        note(`${lossText(report.loss)}.`),
       ),
     measured?.agreement != null && changedAnswers(measured, changed),
     measured &&
@@ -132,7 +155,7 @@ export function accuracy({report, changed}, boxes, {link, select}) {
       section(
         'Most error comes from',
         table(
-          ['Layer', 'Below signal'],
+          ['Layer', atOutputs ? 'Leaves the outputs about' : 'Below signal'],
           worst.map((box) => [link(box.name), below(box.error.added)]),
         ),
       ),
@@ -168,7 +191,10 @@ export function layerAccuracy(box, report) {
   const seen = integers?.accumulator_bits_seen;
   const rows = [
     box.error && ['signal to noise', `${box.error.snr} dB`],
-    box.error?.added > 0 && ['adds noise', `${below(box.error.added)} below its signal`],
+    box.error?.added > 0 && [
+      'adds noise',
+      `${below(box.error.added)} below ${box.error.atOutputs ? "the outputs' variation" : 'its signal'}`,
+    ],
     integers && [
       'result',
       `${integers.bits} bits, scale ${integers.scale.toPrecision(3)}, zero point ${integers.zero_point}`,

@@ -1,5 +1,5 @@
 // Before and after side by side, with search, a selection that spans both, and the detail tabs.
-import {ERROR_LEVELS, accuracy, headline, markLevels} from 'ceras/accuracy.js';
+import {ERROR_LEVELS, accuracy, cautionAbout, headline, markLevels} from 'ceras/accuracy.js';
 import {button, html, note, number, put, shown} from 'ceras/dom.js';
 import {guide, inspect} from 'ceras/inspector.js';
 import {Pane, isLayer} from 'ceras/pane.js';
@@ -111,13 +111,13 @@ export class Viewer extends EventTarget {
     const verdict = report?.failure ? 'A check failed' : VERDICTS[report?.verification?.status];
     const change =
       view?.after && `${number(report.before.layers)} → ${number(report.after.layers)} layers`;
-    const approximate = report?.verification?.rewrites.some((rewrite) => rewrite.approximate);
+    const caution = cautionAbout(report);
     put(
       this.verdict,
-      report?.accuracy && html('b', {class: 'accuracy'}, headline(report.accuracy)),
+      headline(report) && html('b', {class: 'accuracy'}, headline(report)),
       change,
-      verdict && html('b', {class: report.failure ? 'bad' : 'good'}, verdict),
-      approximate && html('b', {class: 'caution'}, 'The result is approximate'),
+      verdict && html('b', {class: report.failure ? 'bad' : !caution?.grave && 'good'}, verdict),
+      caution && html('b', {class: 'caution'}, caution.text),
     );
 
     const link = (name) => this.#link(this.#layerNamed(name), shown(name));
@@ -132,7 +132,7 @@ export class Viewer extends EventTarget {
     );
     put(this.panels.Placement, report ? placement(report, this.after.boxes, link) : nothing());
     if (report?.accuracy || this.byError.checked) this.tabs.open('Accuracy');
-    if (report?.failure && !report.accuracy) this.tabs.open('Verification');
+    if (report?.failure && !report.accuracy && !report.loss) this.tabs.open('Verification');
     this.select([], 'only');
     this.#find(false);
   }

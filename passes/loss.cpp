@@ -1,0 +1,95 @@
+// Measures a model that is being changed beside its source.
+#include <algorithm>
+
+#include "eval/evaluator.hpp"
+#include "learning.hpp"
+#include "ops/facts.hpp"
+#include "runtime/runner.hpp"
+
+namespace ceras::passes {
+namespace {
+
+/// Such as ArgMax, TopK and NonMaxSuppression. Behind them, a difference says little of its cause.
+bool picksPositions(const GraphNode& layer) {
+  const auto isPositions = [](const Value* x) { return x && x->type().dtype == DType::Int64; };
+  const auto isScores = [&](const Value* x) { return x && !isPositions(x) && !isComputable(x); };
+  return !ops::has(&layer, OpDef::ShapeOnly) && !ops::has(&layer, OpDef::Converts) &&
+         std::ranges::any_of(layer.outputs(), isPositions) &&
+         std::ranges::any_of(layer.inputs(), isScores);
+}
+
+/// The outputs, or what stands in for those that cannot be compared.
+Values comparableEnds(const Model& model) { return reachableEnds(model.graph, picksPositions); }
+
+bool hasComparableOutputs(const Model& model) {
+  return std::ranges::equal(comparableEnds(model), model.graph.outputs());
+}
+
+Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::Dataset& set,
+                     const std::vector<size_t>& batches) {
+  const Model& model = rewriter.model();
+  if (hasComparableOutputs(model))
+    return measureAccuracy(*learning.source, model, set, learning.workers, batches);
+  Lineage& lineage = *rewriter.lineage();
+  lineage.begin();
+  lineage.settle();
+  Values ends = comparableEnds(model);
+  std::erase_if(ends, [](const Value* end) { return !Lineage::counterpartOf(end); });
+  if (ends.empty()) fail<Unsupported>("no layer of the model can be run and compared");
+  Values counterparts;
+  for (const Value* end : ends) counterparts.push_back(Lineage::counterpartOf(end));
+  return measureAccuracy(partOf(lineage.reference(), counterparts), partOf(model, ends), set,
+                         learning.workers, batches);
+}
+
+/// A few samples that nothing was fitted to tell the noise well, but a share of answers needs many.
+Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promises) {
+  constexpr size_t kEnoughAnswers = 128;
+  constexpr double kHarmlessNoise = 0.01;
+  const data::Dataset& set = *learning.calibration;
+  std::vector<size_t> batches =
+      learning.learns ? learn::validationBatches(set) : std::vector<size_t>();
+  std::optional<Accuracy> unseen;
+  if (!batches.empty()) {
+    unseen = measureEnds(rewriter, learning, set, batches);
+    if (unseen->classes == 0 || unseen->samples >= kEnoughAnswers)
+      return Loss::of(*unseen, promises);
+    const Loss noise = Loss::ofNoise(*unseen);
+    if (!promises && unseen->changed.empty() && noise.noise < kHarmlessNoise) return noise;
+  }
+  for (const size_t batch : learn::chosenBatches(set)) {
+    if (batches.size() * set.batchSize() < kEnoughAnswers &&
+        std::ranges::count(batches, batch) == 0)
+      batches.push_back(batch);
+  }
+  const Accuracy all = measureEnds(rewriter, learning, set, batches);
+  Loss loss = Loss::of(all, promises);
+  // Samples that were fitted to do better than new ones, by about the ratio of their errors.
+  if (unseen && unseen->typicalError > all.typicalError)
+    loss.points = std::min(100.0, loss.points * unseen->typicalError / all.typicalError);
+  return loss;
+}
+
+}  // namespace
+
+const char* measuredEnds(const Model& model) {
+  return hasComparableOutputs(model) ? "the outputs" : "the last values that can be compared";
+}
+
+double validationNoise(Rewriter& rewriter, const Learning& learning) {
+  const data::Dataset& set = *learning.calibration;
+  return Loss::ofNoise(measureEnds(rewriter, learning, set, learn::validationBatches(set))).noise;
+}
+
+Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises,
+                 const Accuracy* onSamples) {
+  if (onSamples && (onSamples->classes > 0 || hasComparableOutputs(rewriter.model())))
+    return Loss::of(*onSamples, promises);
+  if (learning.samples)
+    return Loss::of(measureEnds(rewriter, learning, *learning.samples, {}), promises);
+  Loss loss = lossOnCalibration(rewriter, learning, promises);
+  loss.onCalibration = true;
+  return loss;
+}
+
+}  // namespace ceras::passes
