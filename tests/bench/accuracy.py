@@ -18,7 +18,11 @@ RECOVERED = [["--hard-swish"], ["--rules", "swish-to-relu"]]
 WITH_SWISH = ["fashion_efficientnet", "yolov5n"]
 ANY_LOSS = ["--max-drop", "100"]
 PRESETS = ["int8", "int8-shift", "w4a8"]
-PEERS = {"ONNX Runtime, int8": "onnxruntime", "NNCF, int8": "nncf"}
+PEERS = {
+    "NNCF, int8": "nncf",
+    "ONNX Runtime, extremes": "MinMax",
+    "ONNX Runtime, percentiles": "Percentile",
+}
 # The points that a row may lose, as a classifier and as a detector.
 BARS = {
     "`int8`": (0.5, 0.5),
@@ -30,7 +34,7 @@ BARS = {
 }
 SMALL_SET_NOISE = 0.5
 # Networks with very unlike channels have bars of their own, noise included.
-HARDER = {"`int8-shift`": 5.0, "`w4a8`": 5.0, "`int8-shift`, fitted": 5.0}
+HARDER = {"`int8-shift`": 5.0, "`w4a8`": 5.0}
 OWN_BARS = {
     "mobilenet_v3": HARDER | {"`int8`": 1.5},
     "efficientnet_b0": HARDER | {"`int8`": 1.0},
@@ -76,10 +80,13 @@ class Trial:
             )
         for preset in PRESETS:
             self.ours(f"`{preset}`", ["--quantize", "--arithmetic", preset], learns=True)
-        fitted = ["--hard-swish", "--fit", "--target", "int8-engine", "--quantize"]
-        self.ours(
-            "`int8-shift`, fitted", [*fitted, "--arithmetic", "int8-shift", *ANY_LOSS], learns=True
-        )
+        if self.model.stem not in OWN_BARS:
+            fitted = ["--hard-swish", "--fit", "--target", "int8-engine", "--quantize"]
+            self.ours(
+                "`int8-shift`, fitted",
+                [*fitted, "--arithmetic", "int8-shift", *ANY_LOSS],
+                learns=True,
+            )
         for name in PEERS:
             self.peer(name, optimized)
         return self

@@ -122,7 +122,7 @@ class Bench:
         np.save(data, np.concatenate([x for feed in feeds for x in feed.values()]))
         ours = self.optimized(source, "-O", "--quantize", "--calibration", data, tag="-int8")
         runtime, nncf = (self.scratch / f"{model.stem}-{p}.onnx" for p in ("runtime", "nncf"))
-        quantize_peer.quantize("onnxruntime-fast", source, data, runtime)
+        quantize_peer.quantize("fast", source, data, runtime)
         quantize_peer.quantize("nncf", source, data, nncf)
         return ours, runtime, nncf
 

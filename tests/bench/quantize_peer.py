@@ -28,7 +28,7 @@ def decoding(model: onnx.ModelProto) -> list[str]:
 
 
 def quantize(name: str, source: Path, calibration: Path, destination: Path) -> None:
-    """`onnxruntime` has its most accurate options, and `onnxruntime-fast` its fastest on x86."""
+    """NAME is nncf, one of ONNX Runtime's calibration methods, or fast for its fastest form."""
     model = onnx.load(source)
     feeds = [{model.graph.input[0].name: x[None]} for x in np.load(calibration)[:SAMPLES]]
     if name == "nncf":
@@ -50,7 +50,7 @@ def quantize(name: str, source: Path, calibration: Path, destination: Path) -> N
     accurate = {
         "per_channel": True,
         "weight_type": quantization.QuantType.QUInt8,
-        "calibrate_method": quantization.CalibrationMethod.Percentile,
+        "calibrate_method": quantization.CalibrationMethod.__members__.get(name),
         "nodes_to_exclude": decoding(model),
         # It holds all activations of so many samples at once.
         "extra_options": {
@@ -63,7 +63,7 @@ def quantize(name: str, source: Path, calibration: Path, destination: Path) -> N
         destination,
         Reader(),
         activation_type=quantization.QuantType.QUInt8,
-        **({} if name.endswith("fast") else accurate),
+        **({} if name == "fast" else accurate),
     )
 
 
