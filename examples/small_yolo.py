@@ -1,7 +1,7 @@
 """Write a seeded model with YOLOv5's layers, for following the tutorial without PyTorch.
 
-Usage: small_yolo.py OUTPUT.json [PHOTOS]
-It has the 6x6 stem, a residual block, the 5x5 pools and a head. The folder PHOTOS, if it is named,
+Usage: small_yolo.py OUTPUT.json [PHOTOS...]
+It has the 6x6 stem, a residual block, the 5x5 pools and a head with one anchor. Each folder PHOTOS
 gets images of noise. It needs only Python.
 """
 
@@ -42,6 +42,30 @@ def block(name: str, x: str, inputs: int, outputs: int, k: int, stride: int = 1)
     return layer(f"{name}/act", "Mul", y, layer(f"{name}/gate", "Sigmoid", y))
 
 
+def constant(name: str, shape: list[int], data: list[float]) -> str:
+    tensors[name] = {"shape": shape, "data": data}
+    return name
+
+
+def head(x: str, cells: int, stride: int) -> str:
+    """Two classes."""
+    y = layer("/head/conv", "Conv2D", x, tensor("head.weight", [7, 16, 1, 1], -0.5, 0.5))
+    y = layer("/head/flat", "Reshape", y, shape=[1, 7, -1])
+    y = layer("/head/gate", "Sigmoid", layer("/head/rows", "Transpose", y, perm=[0, 2, 1]))
+    xy, wh, scores = (
+        layer(f"/head/from{first}", "Slice", y, axes=[2], starts=[first], ends=[end])
+        for first, end in ((0, 2), (2, 4), (4, 7))
+    )
+    grid = [
+        (i - 0.5) * stride for row in range(cells) for column in range(cells) for i in (column, row)
+    ]
+    xy = layer("/head/offset", "Mul", xy, constant("head.stride", [1], [2 * stride]))
+    xy = layer("/head/centre", "Add", xy, constant("head.grid", [cells * cells, 2], grid))
+    wh = layer("/head/square", "Mul", wh, wh)
+    wh = layer("/head/size", "Mul", wh, constant("head.anchor", [2], [4 * 16, 4 * 20]))
+    return layer("candidates", "Concat", xy, wh, scores, axis=2)
+
+
 def noise_png(width: int, height: int) -> bytes:
     rows = b"".join(b"\0" + random.randbytes(3 * width) for _ in range(height))
     header = struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)
@@ -52,7 +76,7 @@ def noise_png(width: int, height: int) -> bytes:
     )
 
 
-def main(path: str, photos: str | None = None) -> None:
+def main(path: str, *folders: str) -> None:
     random.seed(0)
     y = block("/model.1", block("/model.0", "images", 3, 8, 6, stride=2), 8, 16, 3, stride=2)
     residual = block("/model.2/cv2", block("/model.2/cv1", y, 16, 16, 1), 16, 16, 3)
@@ -62,8 +86,7 @@ def main(path: str, photos: str | None = None) -> None:
             layer(f"/model.3/m{i}", "MaxPool", pools[-1], kernel_shape=[5, 5], pads=[2] * 4)
         )
     y = block("/model.3/cv", layer("/model.3/cat", "Concat", *pools, axis=1), 64, 16, 1)
-    y = layer("/head/conv", "Conv2D", y, tensor("head.weight", [6, 16, 1, 1], -0.5, 0.5))
-    y = layer("scores", "Sigmoid", layer("/head/flat", "Reshape", y, shape=[1, 6, -1]))
+    y = head(y, cells=16, stride=4)
     inputs = [{"name": "images", "shape": [1, 3, 64, 64]}]
     model = {
         "format": "ceras",
@@ -73,7 +96,7 @@ def main(path: str, photos: str | None = None) -> None:
         "tensors": tensors,
     }
     Path(path).write_text(json.dumps(model))
-    if photos:
+    for photos in folders:
         Path(photos).mkdir()
         for i in range(100):
             Path(photos, f"{i}.png").write_bytes(noise_png(64, 48))

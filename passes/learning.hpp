@@ -16,6 +16,8 @@ struct Learning {
   const data::Dataset* samples;
   /// The model before the first pass.
   const Model* source;
+  /// That of the samples. Its reading serves the calibration data too.
+  const Exam& exam;
   Workers workers;
   /// Whether anything is fitted to the calibration data.
   bool learns;

@@ -29,7 +29,7 @@ Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::D
                      const std::vector<size_t>& batches) {
   const Model& model = rewriter.model();
   if (hasComparableOutputs(model))
-    return measureAccuracy(*learning.source, model, set, learning.workers, batches);
+    return measureAccuracy(*learning.source, model, set, {}, learning.workers, batches);
   Lineage& lineage = *rewriter.lineage();
   lineage.begin();
   lineage.settle();
@@ -38,11 +38,25 @@ Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::D
   if (ends.empty()) fail<Unsupported>("no layer of the model can be run and compared");
   Values counterparts;
   for (const Value* end : ends) counterparts.push_back(Lineage::counterpartOf(end));
-  return measureAccuracy(partOf(lineage.reference(), counterparts), partOf(model, ends), set,
+  return measureAccuracy(partOf(lineage.reference(), counterparts), partOf(model, ends), set, {},
                          learning.workers, batches);
 }
 
-/// A few samples that nothing was fitted to tell the noise well, but a share of answers needs many.
+/// By the answers if there are any, and else by the ends.
+Accuracy measureAnswers(Rewriter& rewriter, const Learning& learning, const data::Dataset& set,
+                        const std::vector<size_t>& batches) {
+  const bool isComparable = hasComparableOutputs(rewriter.model());
+  if (isComparable || learning.exam.reading.task() != Task::Classify) {
+    const Exam unlabelled{learning.exam.reading};
+    Accuracy accuracy = measureAccuracy(*learning.source, rewriter.model(), set,
+                                        &set == learning.samples ? learning.exam : unlabelled,
+                                        learning.workers, batches);
+    if (isComparable || accuracy.drop()) return accuracy;
+  }
+  return measureEnds(rewriter, learning, set, batches);
+}
+
+/// A few samples that nothing was fitted to tell the noise well, but a share of classes needs many.
 Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promises) {
   constexpr size_t kEnoughAnswers = 128;
   constexpr double kHarmlessNoise = 0.01;
@@ -51,8 +65,8 @@ Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promis
       learning.learns ? learn::validationBatches(set) : std::vector<size_t>();
   std::optional<Accuracy> unseen;
   if (!batches.empty()) {
-    unseen = measureEnds(rewriter, learning, set, batches);
-    if (unseen->classes == 0 || unseen->samples >= kEnoughAnswers)
+    unseen = measureAnswers(rewriter, learning, set, batches);
+    if (unseen->typicalError == 0 || unseen->samples >= kEnoughAnswers)
       return Loss::of(*unseen, promises);
     const Loss noise = Loss::ofNoise(*unseen);
     if (!promises && unseen->changed.empty() && noise.noise < kHarmlessNoise) return noise;
@@ -62,7 +76,7 @@ Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promis
         std::ranges::count(batches, batch) == 0)
       batches.push_back(batch);
   }
-  const Accuracy all = measureEnds(rewriter, learning, set, batches);
+  const Accuracy all = measureAnswers(rewriter, learning, set, batches);
   Loss loss = Loss::of(all, promises);
   // Samples that were fitted to do better than new ones, by about the ratio of their errors.
   if (unseen && unseen->typicalError > all.typicalError)
@@ -83,10 +97,10 @@ double validationNoise(Rewriter& rewriter, const Learning& learning) {
 
 Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises,
                  const Accuracy* onSamples) {
-  if (onSamples && (onSamples->classes > 0 || hasComparableOutputs(rewriter.model())))
+  if (onSamples && (onSamples->drop() || hasComparableOutputs(rewriter.model())))
     return Loss::of(*onSamples, promises);
   if (learning.samples)
-    return Loss::of(measureEnds(rewriter, learning, *learning.samples, {}), promises);
+    return Loss::of(measureAnswers(rewriter, learning, *learning.samples, {}), promises);
   Loss loss = lossOnCalibration(rewriter, learning, promises);
   loss.onCalibration = true;
   return loss;

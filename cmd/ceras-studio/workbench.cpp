@@ -224,7 +224,7 @@ JsonTree Workbench::preview(const Json& body) const {
   constexpr size_t kShown = 6;
   const Job job = Request::forPreview(sources_, body, body.at("role").text()).job();
   Model model = opened_.value().model.clone();
-  fixInputShapes(model.graph, job.inputShapes, job.input);
+  fixInputShapes(model, job.inputShapes, job.input);
   const data::Dataset set(model, {job.samples}, {job.preprocessing});
   const size_t count = std::min(set.samples(), kShown);
   std::vector<data::Thumbnail> pictures;

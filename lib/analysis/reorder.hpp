@@ -16,7 +16,10 @@ class ChannelOrder {
     int64_t first = 0;
     int64_t repeat = 1;
 
-    auto operator<=>(const Place&) const = default;
+    bool operator<(const Place& other) const {
+      return std::pair(first, repeat) < std::pair(other.first, other.repeat);
+    }
+    bool operator==(const Place&) const = default;
   };
 
   /// Nothing if a layer or an end of the graph needs the channels of `seed` as they are.

@@ -58,6 +58,36 @@ std::string field(const Epilogue& epilogue) {
                      field("min", epilogue.min), field("max", epilogue.max));
 }
 
+std::string field(const Resample& w) {
+  const auto span = [](const Resample::Span& s) {
+    return fmt::format("{{{}, {}, {}, {}}}", s.in, s.scaled, s.first, s.count);
+  };
+  return fmt::format("Resample{{{}, {}, {}, {}, {}}}", field(w.type),
+                     choice("Resample", w.interpolation), field("channels", w.channels),
+                     span(w.rows), span(w.columns));
+}
+
+std::string floatsOf(std::span<const float> numbers) {
+  std::vector<std::string> parts;
+  for (const float number : numbers) parts.push_back(floatOf(number));
+  return "{" + join(parts, ", ") + "}";
+}
+
+std::string levelsOf(const Boxes& w) {
+  const auto map = [](const Boxes::Map& m) {
+    return fmt::format("{{{}, {}, {}, {}}}", field(m.type), floatOf(m.scale), field("zero", m.zero),
+                       field("steps", m.steps));
+  };
+  std::vector<std::string> levels;
+  for (const Boxes::Level& level : std::span(w.levels).first(w.levelCount)) {
+    levels.push_back(fmt::format("{{{}, {}, {}, {},\n        {},\n        {}}}", level.height,
+                                 level.width, floatOf(level.stride),
+                                 floatsOf(std::span(level.anchors).first(2 * w.anchors)),
+                                 map(level.places), map(level.scores)));
+  }
+  return "{{" + join(levels, ",\n       ") + "}}";
+}
+
 struct CallSpeller {
   KernelCall operator()(const Convert& w) const {
     return {"Convert", "convert.cpp", {field(w.from), field(w.to), field("count", w.count)}};
@@ -209,6 +239,23 @@ struct CallSpeller {
     return {"Dequantize",
             "integers.cpp",
             {field(w.type), field("count", w.count), floatOf(w.scale), field("zero", w.zero)}};
+  }
+  KernelCall operator()(const Frame& w) const {
+    return {"Frame",
+            "frame.cpp",
+            {choice("Frame", w.format), field("batch", w.batch), field("height", w.height),
+             field("width", w.width), field(w.resample)}};
+  }
+  KernelCall operator()(const Boxes& w) const {
+    const auto mapping = [](const Boxes::Mapping& m) {
+      return floatsOf(std::array{m.scale, m.shift, m.limit});
+    };
+    return {"Boxes",
+            "boxes.cpp",
+            {field("batch", w.batch), field("classes", w.classes), field("anchors", w.anchors),
+             field("bins", w.bins), field("levelCount", w.levelCount), levelsOf(w),
+             floatOf(w.confidence), floatOf(w.iou), field("most", w.most),
+             "{{" + mapping(w.mappings[0]) + ", " + mapping(w.mappings[1]) + "}}"}};
   }
   template <class Other>
   KernelCall operator()(const Other& /*work*/) const {

@@ -38,6 +38,7 @@ void addKernels(Project& project, const LayerCode& code) {
   if (vectorized) needed.insert("floats.cpp");
   const bool integers = needed.contains("integers.cpp");
   if (integers) needed.insert("integer_targets.cpp");
+  if (needed.contains("frame.cpp")) needed.insert("resample.cpp");
   if (vectorized && code.usesFloat64) needed.insert("doubles.cpp");
   std::string text =
       "// The kernels that the model needs. For AVX-512, build with -march=native.\n"
@@ -46,9 +47,8 @@ void addKernels(Project& project, const LayerCode& code) {
   for (const std::string& name : needed) text += fmt::format("#include \"kernels/{}\"\n", name);
   project.add(project.sources.emplace_back("kernels.cpp"), text);
   for (const auto& [name, source] : kernelFiles()) {
-    const bool unused = (name.starts_with("simd") && !vectorized) ||
-                        (name.starts_with("integer") && !integers) ||
-                        (name.starts_with("resample") && !needed.contains("resample.cpp"));
+    const bool unused =
+        (name.starts_with("simd") && !vectorized) || (name.starts_with("integer") && !integers);
     if (name.ends_with(".hpp") ? !unused : needed.contains(std::string(name)))
       project.add(fmt::format("kernels/{}", name), project.naming.of(source));
   }

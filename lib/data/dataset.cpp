@@ -90,6 +90,7 @@ class Dataset::Loader {
         options_.forRunning ? std::max<int64_t>(input.type().dim(0).value(), 1) : SIZE_MAX;
     std::shared_ptr<ImageReader>& reader = (*options_.readers)[input.name()];
     if (!reader) reader = std::make_shared<ImageReader>(steps, layout, kept);
+    set_.reader_ = reader;
     Ints shape = layout.shape();
     shape.insert(shape.begin(), input.type().dim(0).value());
     const auto read = [=](int64_t first, int64_t count) {
@@ -186,6 +187,11 @@ class Dataset::Loader {
                                *options.formerInput);
                          });
     };
+    if (column.shape.size() == 4 && !input.fallback) {
+      const size_t rows = ImageLayout::fits(input) && ImageLayout::of(input).channelsLast ? 1 : 2;
+      set_.wholeInput_ = {Placing::whole(column.shape[rows]),
+                          Placing::whole(column.shape[rows + 1])};
+    }
     give(input, std::move(column));
   }
 
@@ -286,6 +292,10 @@ std::string Dataset::nameOf(size_t batch) const {
 
 std::string Dataset::nameOfSample(size_t sample) const {
   return folder_ ? folder_->images.at(sample) : "";
+}
+
+Window Dataset::windowOf(size_t sample) const {
+  return folder_ ? reader_->windowOf(folder_->pathOf(sample)) : wholeInput_;
 }
 
 void Dataset::readLabels(const std::string& path) {

@@ -54,6 +54,10 @@ class Dataset {
 
   /// Whether any input comes from a folder.
   bool hasImages() const { return folder_ != nullptr; }
+  /// Null if none does.
+  const ImageFolder* folder() const { return folder_.get(); }
+  /// Where the sample's image lies in the input. An array is its own image.
+  Window windowOf(size_t sample) const;
 
   /// The files that it reads.
   const std::vector<std::string>& files() const { return files_; }
@@ -81,6 +85,8 @@ class Dataset {
 
   std::vector<Column> columns_;
   std::shared_ptr<const ImageFolder> folder_;
+  std::shared_ptr<ImageReader> reader_;
+  Window wholeInput_{Placing::whole(1), Placing::whole(1)};
   size_t samples_ = 1;
   size_t batches_ = 1;
   size_t batchSize_ = 1;

@@ -5,6 +5,13 @@
 #include "support/text.hpp"
 
 namespace ceras::data {
+namespace {
+
+std::string keyOf(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
+}
+
+}  // namespace
 
 /// Leave to decode one image. Large ones wait, so that memory does not grow with the threads.
 class ImageReader::Turn {
@@ -35,17 +42,18 @@ class ImageReader::Turn {
 Tensor ImageReader::decode(const std::string& path) {
   Turn turn(*this);
   const auto file = InputFile::open(path);
-  return withContext([&] { return path; },
-                     [&] {
-                       const Tensor image = decodeImage(file->text());
-                       turn.bytes = image.bytes().size();
-                       return preprocessing_.resized(image, layout_);
-                     });
+  const Tensor image = withContext([&] { return path; }, [&] { return decodeImage(file->text()); });
+  turn.bytes = image.bytes().size();
+  Tensor pixels =
+      withContext([&] { return path; }, [&] { return preprocessing_.resized(image, layout_); });
+  const std::lock_guard lock(mutex_);
+  windows_[keyOf(path)] = preprocessing_.windowOf(image.shape()[0], image.shape()[1], layout_);
+  return pixels;
 }
 
 Tensor ImageReader::read(const std::string& path) {
   constexpr size_t kMostBytes = size_t{2} << 30U;
-  const std::string key = std::filesystem::absolute(path).lexically_normal();
+  const std::string key = keyOf(path);
   std::unique_lock lock(mutex_);
   if (const auto kept = kept_.find(key); kept != kept_.end()) {
     Tensor pixels =
@@ -62,6 +70,16 @@ Tensor ImageReader::read(const std::string& path) {
     kept_[key] = {pixels.dtype(), end};
   }
   return pixels;
+}
+
+Window ImageReader::windowOf(const std::string& path) {
+  std::unique_lock lock(mutex_);
+  if (!windows_.contains(keyOf(path))) {
+    lock.unlock();
+    decode(path);
+    lock.lock();
+  }
+  return windows_.at(keyOf(path));
 }
 
 }  // namespace ceras::data

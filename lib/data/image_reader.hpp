@@ -20,6 +20,7 @@ class ImageReader {
 
   /// What Preprocessing::resized() makes of the file. Errors name it.
   Tensor read(const std::string& path);
+  Window windowOf(const std::string& path);
 
  private:
   struct Kept {
@@ -36,6 +37,7 @@ class ImageReader {
   std::mutex mutex_;
   std::optional<Spool> spool_;
   std::map<std::string, Kept> kept_;
+  std::map<std::string, Window> windows_;
   /// How many threads are decoding, and the bytes of the largest image so far.
   size_t decoding_ = 0;
   size_t largest_ = 0;

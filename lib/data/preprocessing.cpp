@@ -13,19 +13,15 @@ namespace {
 
 using kernels::Resample;
 
-/// Ultralytics' letterbox has it.
-constexpr int kPaddingGrey = 114;
-
 /// What one level of 8 bits is worth in the samples of an image.
 int levelIn(const Tensor& image) { return image.dtype() == DType::UInt16 ? 257 : 1; }
 
-/// With the weights of ITU-R 601, in 16 bits.
 template <class T>
 Tensor greyOf(const Tensor& image) {
   Tensor grey = Tensor::allocate(image.dtype(), {image.shape()[0], image.shape()[1], 1});
   const T* rgb = image.data<T>();
   for (T& y : std::span(grey.mutableData<T>(), grey.size())) {
-    y = (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 0x8000U) >> 16U;
+    y = kernels::greyOf(rgb);
     rgb += 3;
   }
   return grey;
@@ -55,10 +51,13 @@ Size sizeToPad(const Size& image, const Size& input) {
   return {side(0), side(1)};
 }
 
-/// The middle of a scaled axis. Half a pixel goes to the even side, as in torchvision's CenterCrop.
-Resample::Span middleOf(int64_t in, int64_t scaled, int64_t input) {
-  const int64_t count = std::min(scaled, input);
-  return {in, scaled, std::llrint(static_cast<double>(scaled - count) / 2), count};
+Resample::Span spanOf(const Placing& axis) {
+  return Resample::Span::middleOf(axis.image, axis.scaled, axis.input);
+}
+
+Placing centred(int64_t image, int64_t input, int64_t scaled) {
+  const Resample::Span span = Resample::Span::middleOf(image, scaled, input);
+  return {image, input, scaled, span.marginIn(input) - span.first};
 }
 
 bool holdsChannels(const TensorType& type, int64_t axis) {
@@ -111,21 +110,27 @@ ImageLayout Preprocessing::sized(ImageLayout layout) const {
   return layout;
 }
 
-Tensor Preprocessing::resized(const Tensor& image, const ImageLayout& layout) const {
-  const auto toGrey = image.dtype() == DType::UInt16 ? greyOf<uint16_t> : greyOf<uint8_t>;
-  Tensor x = layout.channels == 1 ? toGrey(image) : image;
-  const Size own{x.shape()[0], x.shape()[1]};
+Window Preprocessing::windowOf(int64_t height, int64_t width, const ImageLayout& layout) const {
+  const Size own{height, width};
   const Size input{layout.height, layout.width};
   const Size scaled = resize == Crop  ? sizeToCrop(own, input, cropFraction)
                       : resize == Pad ? sizeToPad(own, input)
                                       : input;
-  if (own == input && scaled == input) return x;
+  return {centred(own[0], input[0], scaled[0]), centred(own[1], input[1], scaled[1])};
+}
+
+Tensor Preprocessing::resized(const Tensor& image, const ImageLayout& layout) const {
+  const auto toGrey = image.dtype() == DType::UInt16 ? greyOf<uint16_t> : greyOf<uint8_t>;
+  Tensor x = layout.channels == 1 ? toGrey(image) : image;
+  const Size input{layout.height, layout.width};
+  const auto [rows, columns] = windowOf(x.shape()[0], x.shape()[1], layout);
+  if (Size{rows.image, columns.image} == input && Size{rows.scaled, columns.scaled} == input)
+    return x;
   const Resample work{static_cast<kernels::Type>(x.dtype()), interpolation, layout.channels,
-                      middleOf(own[0], scaled[0], input[0]), middleOf(own[1], scaled[1], input[1])};
-  Tensor y = ops::broadcastTo(Tensor::scalar(x.dtype(), kPaddingGrey * levelIn(x)),
+                      spanOf(rows), spanOf(columns)};
+  Tensor y = ops::broadcastTo(Tensor::scalar(x.dtype(), kernels::kPaddingGrey * levelIn(x)),
                               {input[0], input[1], layout.channels});
-  const int64_t corner =
-      (input[0] - work.rows.count) / 2 * input[1] + (input[1] - work.columns.count) / 2;
+  const int64_t corner = work.rows.marginIn(input[0]) * input[1] + work.columns.marginIn(input[1]);
   Tensor scratch = Tensor::allocate(DType::UInt8, {kernels::scratchBytes(work)});
   kernels::resample(work, x.data<void>(),
                     y.mutableData<std::byte>() + corner * layout.channels * bitsOf(x.dtype()) / 8,
@@ -186,6 +191,17 @@ std::string Preprocessing::describe(const ImageLayout& layout) const {
                      : bgr                ? "BGR"
                                           : "RGB",
                      formula);
+}
+
+std::optional<Window> frameWindowOf(const Graph& graph) {
+  const auto layer =
+      std::ranges::find_if(graph.nodes(), [](const Node& n) { return n.is("Frame"); });
+  if (layer == graph.nodes().end()) return std::nullopt;
+  const auto along = [&](size_t axis) {
+    return centred(layer->input(0)->type().dim(static_cast<int64_t>(axis) + 1).value(),
+                   layer->attrs().ints("size")[axis], layer->attrs().ints("scaled")[axis]);
+  };
+  return Window{along(0), along(1)};
 }
 
 }  // namespace ceras::data

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/image.hpp"
+#include "data/window.hpp"
 #include "ir/graph.hpp"
 #include "kernels/resample.hpp"
 
@@ -55,6 +56,8 @@ struct Preprocessing {
 
   /// `layout` with its height and width. Throws Error if they are not known.
   ImageLayout sized(ImageLayout layout) const;
+  /// Where resized() puts an image of this size.
+  Window windowOf(int64_t height, int64_t width, const ImageLayout& layout) const;
   /// A decoded image with the layout's size and channels, as [height, width, channels].
   Tensor resized(const Tensor& image, const ImageLayout& layout) const;
   /// What the model reads for those pixels. A uint8 input gets them as they are.
@@ -65,5 +68,8 @@ struct Preprocessing {
   /// Such as "cropped to 224x224, RGB, pixel / 255".
   std::string describe(const ImageLayout& layout) const;
 };
+
+/// Where the model's Frame layer puts a frame, if it has one.
+std::optional<Window> frameWindowOf(const Graph& graph);
 
 }  // namespace ceras::data

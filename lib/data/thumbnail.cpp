@@ -7,8 +7,8 @@
 
 namespace ceras::data {
 
-std::optional<Thumbnail> thumbnailOf(const Graph& graph, const Dataset& set, size_t sample) {
-  constexpr int64_t kLongestSide = 80;
+std::optional<Thumbnail> thumbnailOf(const Graph& graph, const Dataset& set, size_t sample,
+                                     int64_t longestSide) {
   const auto& inputs = graph.inputs();
   const auto input = std::ranges::find_if(
       inputs, [](const GraphValue* x) { return !x->fallback && ImageLayout::fits(*x); });
@@ -20,7 +20,7 @@ std::optional<Thumbnail> thumbnailOf(const Graph& graph, const Dataset& set, siz
   const int64_t size = batch.size() / shape[0];
   const std::vector<float> x =
       batch.part(static_cast<int64_t>(sample % set.batchSize()) * size, size).values<float>();
-  const int64_t step = ceilDiv(std::max(shape[1], shape[2]), kLongestSide);
+  const int64_t step = ceilDiv(std::max(shape[1], shape[2]), longestSide);
   Thumbnail picture{ceilDiv(shape[2], step), ceilDiv(shape[1], step), {}, INFINITY, -INFINITY};
   for (const double number : x) {
     picture.low = std::fmin(picture.low, number);

@@ -16,6 +16,7 @@ struct Thumbnail {
 };
 
 /// Of the model's first input that takes images. Nothing if there is none.
-std::optional<Thumbnail> thumbnailOf(const Graph& graph, const Dataset& set, size_t sample);
+std::optional<Thumbnail> thumbnailOf(const Graph& graph, const Dataset& set, size_t sample,
+                                     int64_t longestSide = 80);
 
 }  // namespace ceras::data

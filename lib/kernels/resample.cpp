@@ -34,15 +34,29 @@ class AxisFilter {
   /// Writes mostTaps() weights for each result. Those that lie within the image add up to 1.
   void tabulate(int32_t* table) const {
     for (int64_t i = 0; i < count(); ++i, table += mostTaps()) {
-      double total = 0;
-      for (int64_t at = begin(i); at < end(i); ++at) total += weight(i, at);
+      const double total = totalOf(i);
       for (int64_t at = begin(i); at < end(i); ++at)
         table[at - begin(i)] =
             static_cast<int32_t>(std::lround(std::ldexp(weight(i, at) / total, kWeightBits)));
     }
   }
 
+  void list(int64_t* positions, float* weights) const {
+    for (int64_t i = 0; i < count(); ++i) {
+      const double total = totalOf(i);
+      for (int64_t at = begin(i); at < begin(i) + mostTaps(); ++at) {
+        *positions++ = std::min(at, end(i) - 1);
+        *weights++ = at < end(i) ? static_cast<float>(weight(i, at) / total) : 0;
+      }
+    }
+  }
+
  private:
+  double totalOf(int64_t i) const {
+    double total = 0;
+    for (int64_t at = begin(i); at < end(i); ++at) total += weight(i, at);
+    return total;
+  }
   double centre(int64_t i) const { return (static_cast<double>(span_.first + i) + 0.5) * step_; }
   int64_t edge(double at) const {
     return std::clamp<int64_t>(static_cast<int64_t>(std::floor(at + 0.5)), 0, span_.in);
@@ -141,11 +155,25 @@ void resampleAs(const Resample& work, const T* x, T* y, int64_t stride, void* sc
 
 }  // namespace
 
+Resample::Span Resample::Span::middleOf(int64_t in, int64_t scaled, int64_t size) {
+  const int64_t count = std::min(scaled, size);
+  return {in, scaled, std::llrint(static_cast<double>(scaled - count) / 2), count};
+}
+
 int64_t scratchBytes(const Resample& work) {
   const Passes passes(work);
   const int64_t between = passes.second.extent() * passes.first.count() * work.channels;
   return passes.tableSize() * int64_t{sizeof(int32_t)} +
          between * (work.type == Type::UInt16 ? 2 : 1);
+}
+
+int64_t tapsOf(const Resample::Span& span, Resample::Interpolation interpolation) {
+  return AxisFilter(span, interpolation).mostTaps();
+}
+
+void listTaps(const Resample::Span& span, Resample::Interpolation interpolation, int64_t* positions,
+              float* weights) {
+  AxisFilter(span, interpolation).list(positions, weights);
 }
 
 void resample(const Resample& work, const void* x, void* y, int64_t stride, void* scratch) {

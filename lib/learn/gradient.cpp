@@ -74,6 +74,13 @@ bool takesGradient(const Value* value) {
          product(dimsOf(value)) > 0 && !isComputable(value);
 }
 
+std::vector<const GraphNode*> lastFirst(const Graph& graph) {
+  std::vector<const GraphNode*> layers;
+  for (const GraphNode& node : graph.nodes()) layers.push_back(&node);
+  std::ranges::reverse(layers);
+  return layers;
+}
+
 std::vector<float> randomSigns(Random& random, int64_t count) {
   std::vector<float> signs(count);
   uint64_t bits = 0;

@@ -11,6 +11,8 @@ namespace ceras::learn {
 /// Whether a gradient can arrive at the value: it has floats of a fixed shape, and is no constant.
 bool takesGradient(const Value* value);
 
+std::vector<const GraphNode*> lastFirst(const Graph& graph);
+
 /// Gradients are float32. They are exact for layers with constant weights, and for those that work
 /// by element, move data, pool or average. Any other layer passes on noise of the right size.
 class Backpropagation {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
 #include <Eigen/Core>
 
@@ -74,14 +73,7 @@ Model fixedFor(const Model& model, Values values, const Tensors& example) {
   const auto outOfReach = valuesOutOfReach(model.graph);
   std::ranges::copy_if(model.graph.outputs(), std::back_inserter(values),
                        [&](const Value* y) { return !outOfReach.contains(y); });
-  Model part = partOf(model, values);
-  for (size_t i = 0; i < example.size(); ++i) {
-    GraphValue& input = *part.graph.inputs()[i];
-    input.declared = std::make_shared<const Declaration>(
-        Declaration{(example[i] ? example[i] : input.fallback).type()});
-  }
-  inferTypes(part.graph);
-  return part;
+  return withInputsLike(partOf(model, values), example);
 }
 
 class Profiler {
@@ -108,7 +100,8 @@ class Profiler {
     std::erase_if(ends_, [](const Value* y) { return !takesGradient(y); });
     std::unordered_set<const Value*> fed(ends_.begin(), ends_.end());
     const std::unordered_set<const Value*> wanted(copies_.begin(), copies_.end());
-    for (const GraphNode& node : std::views::reverse(part_.graph.nodes())) {
+    for (const GraphNode* layer : lastFirst(part_.graph)) {
+      const GraphNode& node = *layer;
       for (const Value* y : node.outputs()) {
         if (wanted.contains(y) && takesGradient(y) && fed.insert(y).second) ends_.push_back(y);
       }
@@ -186,8 +179,7 @@ class Profiler {
   /// gradient and then that. Returns the indices of those values.
   std::vector<size_t> addGradients() {
     Graph& graph = part_.graph;
-    std::vector<const GraphNode*> layers;
-    for (const GraphNode& node : graph.nodes()) layers.push_back(&node);
+    const std::vector<const GraphNode*> layers = lastFirst(graph);
     Backpropagation back(part_);
     for (const Value* end : ends_) {
       GraphValue* probe = graph.addInput("probe");
@@ -195,7 +187,7 @@ class Profiler {
       probe->declared = std::make_shared<const Declaration>(Declaration{probe->type()});
       back.feed(end, probe);
     }
-    for (const GraphNode* layer : std::views::reverse(layers)) back.through(*layer);
+    for (const GraphNode* layer : layers) back.through(*layer);
     std::vector<size_t> reached;
     Values outputs;
     for (size_t i = 0; i < copies_.size(); ++i) {

@@ -14,9 +14,10 @@ Classes answersIn(std::span<const double> scores, int64_t classes) {
   return answers;
 }
 
-double agreement(const Classes& answers, const Classes& labels) {
+double agreement(const Classes& answers, const Classes& labels, const Draws& draws) {
   double same = 0;
-  for (size_t i = 0; i < answers.size(); ++i) same += answers[i] == labels[i] ? 1 : 0;
+  for (size_t i = 0; i < answers.size(); ++i)
+    same += answers[i] == labels[i] ? timesDrawn(draws, i) : 0;
   return 100 * same / static_cast<double>(answers.size());
 }
 

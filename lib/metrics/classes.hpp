@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "metrics/interval.hpp"
+
 namespace ceras::metrics {
 
 using Classes = std::vector<int64_t>;
@@ -14,7 +16,7 @@ using Classes = std::vector<int64_t>;
 Classes answersIn(std::span<const double> scores, int64_t classes);
 
 /// The share of places at which both have the same class. Against labels, that is top-1.
-double agreement(const Classes& answers, const Classes& labels);
+double agreement(const Classes& answers, const Classes& labels, const Draws& draws = {});
 
 /// What agreement() would be if the answers had nothing to do with the labels.
 double chanceOf(const Classes& answers, const Classes& labels);

@@ -72,9 +72,11 @@ Tensor broadcastTo(const Tensor& x, const Ints& shape);
 // One for each file of definitions.
 void addActivations(OpRegistry& registry);
 void addBinary(OpRegistry& registry);
+void addBoxes(OpRegistry& registry);
 void addConstants(OpRegistry& registry);
 void addConvolutions(OpRegistry& registry);
 void addCumulative(OpRegistry& registry);
+void addFrame(OpRegistry& registry);
 void addGridSample(OpRegistry& registry);
 void addIndexing(OpRegistry& registry);
 void addIntegerLayers(OpRegistry& registry);

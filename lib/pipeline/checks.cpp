@@ -3,6 +3,7 @@
 #include "eval/evaluator.hpp"
 #include "formats/onnx/quantized.hpp"
 #include "ops/raise_opset.hpp"
+#include "ops/vision.hpp"
 #include "pipeline/settings.hpp"
 #include "support/text.hpp"
 
@@ -56,7 +57,10 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   needs("--labels", !job.labels.empty(), "--samples", !job.samples.empty());
   needs("--max-drop", job.maxDrop.has_value(), "--samples or --calibration",
         !job.samples.empty() || !job.calibration.empty());
+  needs("--task", job.task.has_value(), "--samples or --calibration",
+        !job.samples.empty() || !job.calibration.empty());
   checkThreads(job.threads);
+  if (job.boxes) checkBoxLimits(*job.boxes);
   if (!(job.maxDrop.value_or(0) >= 0))
     throw UsageError("--max-drop takes points of accuracy, from 0 up");
   if (job.recover && job.calibration.empty())
@@ -97,14 +101,24 @@ void checkRequest(const Job& job, const Model& model) {
 }
 
 void checkLabels(const Job& job, const Model& model, const JobData& data) {
-  if (!data.samples || data.samples->labels().rarest.empty() ||
+  if (!data.samples || (data.samples->labels().rarest.empty() && job.task != Task::Classify) ||
       !valuesOutOfReach(model.graph).empty())
     return;
   const data::Labels& labels = data.samples->labels();
   const int64_t classes = classesOf(model, *data.samples);
-  if (classes > 0 && static_cast<int64_t>(labels.names) > classes)
+  if (classes == 0 && job.task == Task::Classify)
+    fail("{}: --task: the first output is not one row of scores for each sample", job.input);
+  if (classes > 0 && !labels.rarest.empty() && static_cast<int64_t>(labels.names) > classes)
     fail("{}: it names {} classes, and the model has {}; the rarest is {}", job.labels,
          labels.names, classes, labels.rarest);
+}
+
+void rehearseOnnx(const Job& job, const Model& model) {
+  for (const GraphNode& layer : model.graph.nodes()) {
+    if (formatOfPath(job.output) == Format::Onnx && ops::isVisionLayer(layer))
+      withContext([&] { return layer.describe() + " cannot be written as ONNX"; },
+                  [&] { layer.op()->expand(layer); });
+  }
 }
 
 void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* samples,

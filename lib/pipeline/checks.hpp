@@ -17,6 +17,9 @@ void checkRequest(const Job& job, const Model& model);
 /// Throws Error for labels that name more classes than the model has.
 void checkLabels(const Job& job, const Model& model, const JobData& data);
 
+/// Throws Error if ONNX is asked for, and cannot hold the layers of --boxes.
+void rehearseOnnx(const Job& job, const Model& model);
+
 /// What depends on the rewrites, before the slow work on data. Throws Error.
 void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* samples,
                      const quant::Arithmetic& arithmetic);

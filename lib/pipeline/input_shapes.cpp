@@ -6,6 +6,7 @@
 #include "data/dataset.hpp"
 #include "ir/dtype.hpp"
 #include "ops/infer.hpp"
+#include "resize/resize.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -24,31 +25,61 @@ void restate(std::shared_ptr<const Declaration>& declared, const TensorType& kno
   declared = std::make_shared<const Declaration>(std::move(fresh));
 }
 
-void restateResults(Graph& graph) {
+/// With `forgets`, only their ranks.
+void restateResults(Graph& graph, bool forgets = false) {
+  const auto typeOf = [&](const Value* value) {
+    const TensorType& type = value->type();
+    return forgets && type.shape ? TensorType{type.dtype, Shape(type.rank())} : type;
+  };
   for (GraphNode& node : graph.nodes()) {
     for (const Value* result : node.outputs())
-      restate(graph.edit(*result).declared, result->type());
+      restate(graph.edit(*result).declared, typeOf(result));
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i)
-    restate(graph.outputDeclarations[i], graph.outputs()[i]->type());
+    restate(graph.outputDeclarations[i], typeOf(graph.outputs()[i]));
 }
 
-void applyShapes(Graph& graph, const std::vector<InputShape>& shapes) {
+/// Returns the inputs that are to change a fixed size. For now they keep it.
+std::map<const Value*, Ints> fixOpenSizes(Graph& graph, const std::vector<InputShape>& shapes) {
+  std::map<const Value*, Ints> changes;
   for (const InputShape& shape : shapes) {
     GraphValue& input = data::inputNamed(graph, shape.name);
-    const TensorType fixed = TensorType::of(input.type().dtype, shape.dims);
-    checkShape(*fixed.shape);
+    checkShape(Shape(shape.dims.begin(), shape.dims.end()));
+    Ints kept = shape.dims;
+    for (int64_t axis = 1; input.declared && axis < std::ssize(kept); ++axis) {
+      if (const Dim own = input.declared->type.dim(axis); own.known()) kept[axis] = own.value();
+    }
+    const TensorType fixed = TensorType::of(input.type().dtype, kept);
     if (!input.declared || fixed.dtype == DType::Unknown ||
         contradicts(input.declared->type, fixed)) {
-      fail("input '{}' is {}, which cannot become {}; only dynamic dimensions can be fixed",
+      fail("input '{}' is {}, which cannot become {}; its number of axes and a fixed batch stay",
            input.name(), input.type().str(), join(shape.dims, "x"));
     }
     restate(input.declared, fixed);
+    if (kept != shape.dims) changes[&input] = shape.dims;
   }
   // First without the new sizes, so that a stale declaration is gone before it could be trusted.
   restateResults(graph);
   inferTypes(graph);
   restateResults(graph);
+  return changes;
+}
+
+std::optional<Model> applyShapes(Model& model, const std::vector<InputShape>& shapes) {
+  Graph& graph = model.graph;
+  const std::map<const Value*, Ints> changes = fixOpenSizes(graph, shapes);
+  if (changes.empty()) return std::nullopt;
+  Model original = model.clone();
+  restateResults(graph, true);
+  passes::resizeInputs(graph, changes);
+  for (const auto& [input, shape] : changes) restate(graph.edit(*input).declared, input->type());
+  restateResults(graph);
+  // Ultralytics' own programs resize images to this.
+  const Ints& first = changes.begin()->second;
+  for (auto& [key, text] : model.notes.metadata) {
+    if (key == "imgsz" && first.size() == 4) text = listText({first[2], first[3]});
+  }
+  return original;
 }
 
 }  // namespace
@@ -67,9 +98,11 @@ InputShape parseInputShape(const std::string& argument) {
   }
 }
 
-void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes, const std::string& path) {
-  if (shapes.empty()) return;
-  withContext([&] { return path + ": --input-shape"; }, [&] { applyShapes(graph, shapes); });
+std::optional<Model> fixInputShapes(Model& model, const std::vector<InputShape>& shapes,
+                                    const std::string& path) {
+  if (shapes.empty()) return std::nullopt;
+  return withContext([&] { return path + ": --input-shape"; },
+                     [&] { return applyShapes(model, shapes); });
 }
 
 }  // namespace ceras

@@ -1,7 +1,7 @@
 // --input-shape.
 #pragma once
 
-#include "ir/graph.hpp"
+#include "ir/model.hpp"
 
 namespace ceras {
 
@@ -14,7 +14,9 @@ struct InputShape {
 /// Throws UsageError.
 InputShape parseInputShape(const std::string& argument);
 
-/// Fixes dynamic dimensions of inputs, and those that follow from them. Errors name `path`.
-void fixInputShapes(Graph& graph, const std::vector<InputShape>& shapes, const std::string& path);
+/// Fixes dynamic dimensions of inputs, and those that follow from them. If it changes a fixed size
+/// too, it returns the model as it was before that. Errors name `path`.
+std::optional<Model> fixInputShapes(Model& model, const std::vector<InputShape>& shapes,
+                                    const std::string& path);
 
 }  // namespace ceras

@@ -5,6 +5,7 @@
 #include "fit/fit.hpp"
 #include "passes.hpp"
 #include "pipeline/checks.hpp"
+#include "pipeline/verdict.hpp"
 #include "quant/prequantized.hpp"
 #include "report/html/facts.hpp"
 #include "rewrite/activations.hpp"
@@ -38,11 +39,13 @@ struct Stages {
   /// The order of a job's rewrites stands here, and nowhere else.
   void run(Rewriter& rewriter, Outcome& outcome) const {
     for (const Step& step : job.steps) runStep(step, rewriter);
-    if (job.pixelInput) {
+    if (job.pixelInput || job.camera) {
       const Pass fold = passes::foldPixelInput();
       rewriter.run({&fold});
     }
     if (job.fit) outcome.fitting = fit(rewriter);
+    if (job.quantize && target && learning.source)
+      adviseOnTables(*learning.source, rewriter.model(), *target, rewriter.log.notes);
     if (job.learns()) rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
     if (job.recover)
       withContext([] { return "--recover"; }, [&] { passes::recover(rewriter, learning); });
@@ -92,6 +95,7 @@ void runStages(const Job& job, const PassRegistry& passes, Model& model, const J
   const passes::Learning learning{data.calibration ? &*data.calibration : nullptr,
                                   data.samples ? &*data.samples : nullptr,
                                   source ? &*source : nullptr,
+                                  data.exam,
                                   {job.threads, progress},
                                   job.learns()};
   try {
@@ -113,6 +117,27 @@ void runStages(const Job& job, const PassRegistry& passes, Model& model, const J
          : job.verify                          ? "; without --verify the model is not run"
                                                : "");
   }
+}
+
+/// --camera and --boxes.
+void replaceEnds(const Job& job, Model& model, Outcome& outcome) {
+  if (job.camera) {
+    const auto output = job.boxes ? std::nullopt : analysis::boxOutputOf(model.graph);
+    if (output && output->kind == analysis::BoxOutput::Final)
+      fail("{}: --camera: add --boxes, to have the model's boxes in the frame's pixels", job.input);
+    withContext([&] { return job.input + ": --camera"; },
+                [&] { passes::takeFrames(model, *job.camera, job.preprocessing); });
+  }
+  if (!job.boxes) return;
+  withContext([&] { return job.input + ": --boxes"; },
+              [&] { passes::endInBoxes(model, *job.boxes, job.camera.has_value()); });
+  if (!outcome.quantization) return;
+  std::set<std::string> names;
+  for (const Node& layer : model.graph.nodes()) {
+    if (isFloat(layer.output()->type().dtype)) names.insert(layer.name());
+  }
+  const auto isGone = [&](const auto& layer) { return !names.contains(layer.name); };
+  std::erase_if(outcome.quantization->floats, isGone);
 }
 
 void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
@@ -154,8 +179,12 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
   if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
-  fixInputShapes(model.graph, job.inputShapes, job.input);
-  withContext([&] { return job.input; }, [&] { cutModel(model, job.cutInputs, job.cutOutputs); });
+  std::optional<Model> original = fixInputShapes(model, job.inputShapes, job.input);
+  for (Model* each : {&model, original ? &*original : nullptr}) {
+    if (each)
+      withContext([&] { return job.input; },
+                  [&] { cutModel(*each, job.cutInputs, job.cutOutputs); });
+  }
   Outcome outcome{.input = job.input};
   outcome.warnings = versionWarnings(model);
   if ((!job.steps.empty() || job.fit || job.learns()) && model.opset() < kFirstOpset) {
@@ -173,13 +202,21 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
     outcome.before = statisticsOf(shown.graph);
     before = draw(shown.graph, Drawing::Both);
   });
-  const JobData data(job, model, outcome);
+  const JobData data(job, model, std::move(original), outcome);
   checkRequest(job, model);
+  if (job.camera || job.boxes) {  // On a copy, to find a fault before the slow work.
+    Model copy = model.clone();
+    Outcome dropped;
+    replaceEnds(job, copy, dropped);
+    rehearseOnnx(job, copy);
+  }
   if (job.unpackWeights) unpackWeights(model.graph);
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
   runStages(job, registry.passes, model, data, target ? &*target : nullptr, progress, outcome);
+  if (job.pictures) data.addPictures(model, outcome);
+  if (outcome.failure.empty()) replaceEnds(job, model, outcome);
   if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
   Diagram after;
   showJoined(model, [&](const Model& shown) {
@@ -192,9 +229,8 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
   markChanges(before, after);
   if (outcome.placement) markUnits(after, *outcome.placement);
   if (drawing == Drawing::Inspected) html::markErrors(after, outcome.layerErrors);
-  if (job.pictures) data.addPictures(model, outcome);
   std::vector<Sample> testInputs;
-  if (data.samples && !data.samples->hasImages() && outcome.verification)
+  if (data.samples && !data.samples->hasImages() && !job.camera && outcome.verification)
     testInputs = outcome.verification->samples;
   return {std::move(model),  std::move(target), std::move(outcome),
           std::move(before), std::move(after),  std::move(testInputs)};

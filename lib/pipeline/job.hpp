@@ -4,6 +4,7 @@
 
 #include "ceras/tool.hpp"
 #include "codegen/project.hpp"
+#include "ends.hpp"
 #include "formats/formats.hpp"
 #include "pipeline/input_shapes.hpp"
 #include "report/diagram.hpp"
@@ -53,7 +54,11 @@ struct Job {
   std::string labels;
   std::string calibration;
   data::Preprocessing preprocessing;
+  /// By default, what the first output suggests.
+  std::optional<Task> task;
   bool pixelInput = false;
+  std::optional<passes::Camera> camera;
+  std::optional<BoxLimits> boxes;
   std::string dot;
   /// The user named `dot`. If not, it replaces only an earlier drawing.
   bool dotIsNamed = true;

@@ -4,6 +4,7 @@
 
 #include "data/pixel_input.hpp"
 #include "learn/calibration.hpp"
+#include "ops/infer.hpp"
 #include "pipeline/verdict.hpp"
 #include "support/text.hpp"
 
@@ -42,16 +43,35 @@ size_t countSeen(const data::Dataset& calibration, const data::Dataset& samples,
 
 }  // namespace
 
-JobData::JobData(const Job& job, Model& model, Outcome& outcome) {
+JobData::JobData(const Job& job, Model& model, std::optional<Model> original, Outcome& outcome) {
   data::DatasetOptions options{job.preprocessing};
-  if (job.pixelInput) {
-    options.formerInput = withContext([&] { return job.input + ": --pixel-input"; },
-                                      [&] { return data::takePixels(model, job.preprocessing); });
+  const auto takesFloats = [](const Value* input) { return isFloat(typeAsRead(*input).dtype); };
+  if (job.pixelInput || (job.camera && std::ranges::any_of(model.graph.inputs(), takesFloats))) {
+    options.formerInput =
+        withContext([&] { return job.input + (job.camera ? ": --camera" : ": --pixel-input"); },
+                    [&] { return data::takePixels(model, job.preprocessing); });
   }
   if (!job.samples.empty()) samples.emplace(model, std::vector{job.samples}, options);
-  if (!job.labels.empty()) samples->readLabels(job.labels);
+  if (original && samples && samples->hasImages()) {
+    data::DatasetOptions own{job.preprocessing};
+    own.preprocessing.size.clear();
+    data::Dataset images(*original, {job.samples}, own);
+    exam.original =
+        std::make_shared<Exam::Original>(Exam::Original{std::move(*original), std::move(images)});
+  } else if (original) {
+    outcome.notes.emplace_back(
+        "--input-shape changed a fixed size; images as --samples measure what that costs");
+  }
   options.batching = data::DatasetOptions::AlwaysSingle;
   if (!job.calibration.empty()) calibration.emplace(model, std::vector{job.calibration}, options);
+  if (samples || calibration) {
+    exam.reading = withContext(
+        [&] { return job.input + (job.task ? ": --task" : ""); },
+        [&] { return Reading(model, (samples ? samples : calibration)->batch(0), job.task); });
+  }
+  if (samples) readLabels(job, model, outcome);
+  model.files.insert(model.files.end(), exam.annotations.files.begin(),
+                     exam.annotations.files.end());
   for (const std::optional<data::Dataset>* set : {&calibration, &samples}) {
     if (!*set) continue;
     const auto append = [](std::vector<std::string>& list, const std::vector<std::string>& more) {
@@ -63,23 +83,58 @@ JobData::JobData(const Job& job, Model& model, Outcome& outcome) {
   }
 }
 
+void JobData::readLabels(const Job& job, const Model& model, Outcome& outcome) {
+  const Task task = exam.reading.task();
+  const data::ImageFolder* folder = samples->folder();
+  if (task == Task::Classify) {
+    if (isFolder(job.labels) || extensionOf(job.labels) == ".json") {
+      fail("{}: masks need --task segment, and boxes need a detector that is known. Those are {}",
+           job.labels, analysis::kKnownDetectors);
+    }
+    if (!job.labels.empty()) samples->readLabels(job.labels);
+  } else if (!folder) {
+    if (!job.labels.empty())
+      fail("{}: boxes and masks need a folder of images as --samples", job.labels);
+  } else if (task == Task::Detect) {
+    exam.annotations = data::readBoxes(job.labels, *folder, classNamesOf(model));
+    if (job.preprocessing.resize == data::Preprocessing::Crop)
+      outcome.warnings.emplace_back(
+          "the images are cropped, which cuts objects off; a YOLO expects --preprocess yolo");
+  } else if (!job.labels.empty()) {
+    exam.annotations = data::listMasks(job.labels, *folder);
+  }
+}
+
 void JobData::readAhead(const Workers& workers) const {
   const std::vector<size_t> chosen =
       calibration ? learn::chosenBatches(*calibration) : std::vector<size_t>();
-  const size_t count = chosen.size() + (samples ? samples->batches() : 0);
-  Countdown countdown(workers.progress, "reading the data", 1);
-  countdown.workersFor(1, workers.threads).forEach(count, [&](size_t i, int) {
-    i < chosen.size() ? calibration->batch(chosen[i]) : samples->batch(i - chosen.size());
+  Countdown countdown(workers.progress, "reading the data", 2);
+  // One after the other, so that a file in both is decoded once.
+  countdown.workersFor(1, workers.threads).forEach(chosen.size(), [&](size_t i, int) {
+    calibration->batch(chosen[i]);
+  });
+  countdown.workersFor(1, workers.threads)
+      .forEach(samples ? samples->batches() : 0, [&](size_t i, int) { samples->batch(i); });
+  parallelFor(exam.annotations.images.size(), workers.threads, [&](size_t i, int) {
+    if (const std::string& path = exam.annotations.images[i].maskPath; !path.empty())
+      data::readMask(path);
   });
 }
 
 void JobData::addPictures(const Model& model, Outcome& outcome) const {
   constexpr size_t kMostPictures = 24;
+  constexpr int64_t kMarkedSide = 240;
   if (!outcome.accuracy || !samples) return;
+  std::vector<data::Thumbnail>& pictures = outcome.changedImages;
+  const bool isMarked = outcome.accuracy->task != Task::Classify;
   for (const Accuracy::Changed& changed : outcome.accuracy->changed) {
-    const auto picture = data::thumbnailOf(model.graph, *samples, changed.sample);
-    if (picture) outcome.changedImages.push_back(*picture);
-    if (!picture || outcome.changedImages.size() == kMostPictures) return;
+    const auto picture = isMarked
+                             ? data::pictureOf(model.graph, *samples, changed.sample, kMarkedSide)
+                             : data::thumbnailOf(model.graph, *samples, changed.sample);
+    if (!picture || pictures.size() >= (isMarked ? kMostPictures / 2 : kMostPictures)) return;
+    if (!isMarked) pictures.push_back(*picture);
+    for (size_t i = 0; isMarked && i < changed.marks.size(); ++i)
+      pictures.push_back(data::marked(*picture, changed.marks[i]));
   }
 }
 
@@ -93,14 +148,15 @@ void JobData::measure(const Job& job, Rewriter& rewriter, const passes::Learning
           measureLayers(rewriter.model(), *rewriter.lineage(), *set, learning.workers);
     if (samples)
       outcome.accuracy =
-          measureAccuracy(*learning.source, rewriter.model(), *samples, learning.workers);
+          measureAccuracy(*learning.source, rewriter.model(), *samples, exam, learning.workers);
   } catch (const Unsupported& error) {
     if (samples) warnings.push_back(fmt::format("accuracy was not measured: {}", error.what()));
   }
   if (outcome.accuracy) {
     for (const std::string& doubt : outcome.accuracy->doubts)
       warnings.push_back(doubt + ". Until then, the agreement decides");
-    if (outcome.accuracy->agreement && !samples->whyUnlabelled().empty())
+    if (outcome.accuracy->agreement && exam.reading.task() == Task::Classify &&
+        !samples->whyUnlabelled().empty())
       warnings.push_back(samples->whyUnlabelled());
   }
   const bool mayOverlap = calibration && samples && job.learns();

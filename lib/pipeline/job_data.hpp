@@ -8,7 +8,8 @@ namespace ceras {
 
 struct JobData {
   /// Applies --pixel-input, adds the files to the model's, and tells `outcome` what it assumed.
-  JobData(const Job& job, Model& model, Outcome& outcome);
+  /// `original` is the model at its own size, if it now has another.
+  JobData(const Job& job, Model& model, std::optional<Model> original, Outcome& outcome);
 
   /// Reads all that the job will, so that a damaged file is found now.
   void readAhead(const Workers& workers) const;
@@ -21,6 +22,10 @@ struct JobData {
 
   std::optional<data::Dataset> calibration;
   std::optional<data::Dataset> samples;
+  Exam exam;
+
+ private:
+  void readLabels(const Job& job, const Model& model, Outcome& outcome);
 };
 
 }  // namespace ceras

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "ops/vision.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -100,6 +101,36 @@ data::Preprocessing ImageSettings::read() const {
   if (steps.size.size() > 2 || std::count(steps.size.begin(), steps.size.end(), 0) > 0)
     fail<UsageError>("--image-size takes a height and a width, as in 480x640, not '{}'", size);
   return steps;
+}
+
+Task parseTask(const std::string& name) {
+  const auto found = std::ranges::find(kTasks, name, &TaskNames::task);
+  if (found == kTasks.end())
+    fail<UsageError>("--task takes classify, detect or segment, not '{}'", name);
+  return static_cast<Task>(found - kTasks.begin());
+}
+
+passes::Camera parseCamera(const std::string& size, const std::string& format) {
+  constexpr int64_t kLongestSide = 8192;
+  const size_t cross = std::min(size.find('x'), size.size());
+  const auto width = fixedSize(size.substr(0, cross));
+  const auto height = fixedSize(size.substr(std::min(cross + 1, size.size())));
+  if (!width || !height || std::max(*width, *height) > kLongestSide)
+    fail<UsageError>("--camera takes a width and a height up to {}, as in 640x480, not '{}'",
+                     kLongestSide, size);
+  const std::vector<std::string>& names = ops::frameFormatNames();
+  const auto found = std::ranges::find(names, format);
+  if (found == names.end())
+    fail<UsageError>("--camera-format takes rgb, bgr or yuyv, not '{}'", format);
+  return {*width, *height, static_cast<kernels::Frame::Format>(found - names.begin())};
+}
+
+void checkBoxLimits(const BoxLimits& limits) {
+  if (!(limits.confidence >= 0 && limits.confidence < 1))
+    throw UsageError("--confidence takes a number from 0 to below 1");
+  if (!(limits.iou >= 0 && limits.iou <= 1)) throw UsageError("--iou takes a number from 0 to 1");
+  if (limits.most < 1 || limits.most > ops::kMostBoxes)
+    fail<UsageError>("--max-boxes takes a number from 1 to {}", withCommas(ops::kMostBoxes));
 }
 
 void checkThreads(int threads) {

@@ -1,7 +1,7 @@
 // Settings that several programs take in the same words.
 #pragma once
 
-#include "data/preprocessing.hpp"
+#include "ends.hpp"
 
 namespace ceras {
 
@@ -29,6 +29,11 @@ struct ImageSettings {
   std::string size;
   bool bgr = false;
 };
+
+/// These throw UsageError.
+Task parseTask(const std::string& name);
+passes::Camera parseCamera(const std::string& size, const std::string& format);
+void checkBoxLimits(const BoxLimits& limits);
 
 /// Throws UsageError for a number that --threads does not take.
 void checkThreads(int threads);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/activation.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -59,9 +60,32 @@ std::string approximationCause(const Job& job, const Outcome& outcome) {
 
 }  // namespace
 
+void adviseOnTables(const Model& source, const Model& model, const target::Target& target,
+                    std::vector<std::string>& notes) {
+  using Kind = ops::Activation::Kind;
+  const auto count = [](const Model& own, std::initializer_list<Kind> kinds) {
+    return std::ranges::count_if(own.graph.nodes(), [&](const Node& layer) {
+      return std::ranges::count(kinds, ops::activationOf(layer).value_or(ops::Activation()).kind) >
+             0;
+    });
+  };
+  const auto smooth = {Kind::Swish, Kind::Sigmoid};
+  if (count(model, smooth) >= count(source, smooth) ||
+      count(model, {Kind::HardSwish}) <= count(source, {Kind::HardSwish}))
+    return;
+  for (const target::Unit& unit : target.units) {
+    if (std::ranges::count(unit.chains, std::vector<std::string>{"Table"}) == 0) continue;
+    notes.push_back(
+        fmt::format("'{}' has a table, which runs Swish itself and loses less; Hard-Swish is for a "
+                    "circuit with none",
+                    unit.name));
+    return;
+  }
+}
+
 void judgeLoss(const Job& job, Rewriter& rewriter, const passes::Learning& learning,
                Outcome& outcome) {
-  outcome.approximated = rewriter.log.approximated;
+  outcome.approximated = rewriter.log.approximated || learning.exam.original;
   if (!outcome.approximated && !job.maxDrop) return;
   std::string obstacle = "--samples PATH or --calibration PATH measures it";
   if (!job.quantize) obstacle += ", and --recover wins back what was lost";
@@ -82,8 +106,12 @@ void judgeLoss(const Job& job, Rewriter& rewriter, const passes::Learning& learn
     return;
   }
   const Loss& loss = *outcome.loss;
-  const std::string cause =
+  std::string cause =
       rounding ? roundingCause(*outcome.quantization) : approximationCause(job, outcome);
+  if (learning.exam.original) {
+    cause = "That includes what the new --input-shape costs" +
+            (rewriter.log.approximated ? ". " + cause : "");
+  }
   if (job.maxDrop) {
     if (loss.exceeds(*job.maxDrop))
       outcome.failure =

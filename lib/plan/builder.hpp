@@ -105,6 +105,16 @@ class Builder {
   Array matmul(const Array& a, const Array& b, const Array& bias = {},
                const kernels::Activation& activation = {});
 
+  Array frame(const kernels::Frame& work, const Array& x) {
+    return add(work, {dense(x, rowMajor(4))}, DType::UInt8,
+               {work.batch, work.height, work.width, work.resample.channels}, rowMajor(4));
+  }
+  /// `work` has the strides of the maps.
+  Array boxes(const kernels::Boxes& work, const Arrays& maps) {
+    return add(work, maps, DType::Float32, {work.batch, work.most, kernels::Boxes::kRow},
+               rowMajor(3));
+  }
+
   // Integer layers. Their operands are int8 or int16.
 
   /// What follows a sum: one entry of each for all channels, or one for each.

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "kernels/kernels.hpp"
+#include "kernels/vision.hpp"
 
 namespace ceras::plan {
 
@@ -13,6 +13,14 @@ inline std::string_view nameOf(kernels::Activation::Kind value) {
                               "Selu",  "Celu",      "Softplus",    "Softsign",  "Mish",     "Exp"};
   static_assert(kNames.size() == kernels::Activation::Exp + 1);
   return kNames[value];
+}
+
+inline std::string_view nameOf(kernels::Frame::Format value) {
+  return std::array{"Rgb", "Bgr", "Yuyv"}[value];
+}
+
+inline std::string_view nameOf(kernels::Resample::Interpolation value) {
+  return std::array{"Bilinear", "Bicubic", "OpenCv"}[value];
 }
 
 inline std::string_view nameOf(kernels::Unary::Function value) {

@@ -59,6 +59,14 @@ struct Executor {
   void operator()(const kernels::Dequantize& work) const {
     dequantize(context, work, at[0], at[1]);
   }
+  void operator()(const kernels::Frame& work) const {
+    context.reserve(scratchBytes(work));
+    frame(context, work, at[0], at[1]);
+  }
+  void operator()(const kernels::Boxes& work) const {
+    context.reserve(scratchBytes(work));
+    findBoxes(context, work, at.data(), at[step.inputs.size()]);
+  }
   void operator()(const Circuit& /*circuit*/) const {}
   void operator()(const ShaderCall& /*call*/) const { fail<Unsupported>("it runs only on WebGPU"); }
 
@@ -94,12 +102,11 @@ bool Step::mayRefuse() const {
 
 size_t Plan::scratchBytes() const {
   size_t bytes = 0;
-  for (const Step& step : steps) {
-    if (const auto* conv = std::get_if<kernels::Conv>(&step.work))
-      bytes = std::max(bytes, kernels::scratchBytes(*conv));
-    if (const auto* conv = std::get_if<kernels::IntegerConv>(&step.work))
-      bytes = std::max(bytes, kernels::scratchBytes(*conv));
-  }
+  const auto note = [&](const auto& work) {
+    if constexpr (requires { kernels::scratchBytes(work); })
+      bytes = std::max(bytes, kernels::scratchBytes(work));
+  };
+  for (const Step& step : steps) std::visit(note, step.work);
   return bytes;
 }
 

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "ceras/op.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/vision.hpp"
 #include "plan/array.hpp"
 
 namespace ceras::plan {
@@ -48,13 +48,14 @@ struct Circuit {
   size_t standIn = 0;
 };
 
-using Work = std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
-                          kernels::Choose, kernels::Copy, kernels::Take, kernels::Locate,
-                          kernels::Scatter, kernels::Sort, kernels::Scan, kernels::Reduce,
-                          kernels::Softmax, kernels::Pack, kernels::Conv, kernels::Slide,
-                          kernels::Overlap, kernels::Warp, kernels::Rescale, kernels::Combine,
-                          kernels::IntegerConv, kernels::Peak, kernels::Total, kernels::Quantize,
-                          kernels::Dequantize, kernels::Lookup, Host, Circuit, ShaderCall>;
+using Work =
+    std::variant<kernels::Convert, kernels::Activate, kernels::Unary, kernels::Binary,
+                 kernels::Choose, kernels::Copy, kernels::Take, kernels::Locate, kernels::Scatter,
+                 kernels::Sort, kernels::Scan, kernels::Reduce, kernels::Softmax, kernels::Pack,
+                 kernels::Conv, kernels::Slide, kernels::Overlap, kernels::Warp, kernels::Rescale,
+                 kernels::Combine, kernels::IntegerConv, kernels::Peak, kernels::Total,
+                 kernels::Quantize, kernels::Dequantize, kernels::Lookup, kernels::Frame,
+                 kernels::Boxes, Host, Circuit, ShaderCall>;
 
 /// The arrays of a ShaderCall are row-major, and each is a whole buffer.
 /// A kernel gets the first element of each array, inputs before outputs.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <ranges>
 
 #include <Eigen/Core>
 
@@ -92,9 +91,11 @@ Tensor Histogram::digest(const Tensor& x, size_t batch, const std::vector<float>
     chosen[1] = std::min(numbers.minCoeff(), 0.0F);
     chosen[2] = std::max(numbers.maxCoeff(), 0.0F);
   } else {
-    for (const float number : all | std::views::filter([](float v) { return std::isfinite(v); }))
-      std::tie(chosen[1], chosen[2]) =
-          std::pair(std::min(chosen[1], number), std::max(chosen[2], number));
+    for (const float number : all) {
+      if (!std::isfinite(number)) continue;
+      chosen[1] = std::min(chosen[1], number);
+      chosen[2] = std::max(chosen[2], number);
+    }
   }
   const size_t run = weights.size() > 1 ? ops::productOf(x.shape(), 2, x.rank()) : all.size();
   chosen.reserve(chosen.size() + 2 * (all.size() / stride + 1));

@@ -9,15 +9,29 @@ namespace ceras {
 
 std::string accuracyText(const Accuracy& accuracy) {
   std::string text = fmt::format("Accuracy on {}\n", counted(accuracy.samples, "sample"));
-  if (accuracy.top1Before) {
-    text += fmt::format(
-        "  top-1: {:.2f}% before, {:.2f}% after ({})\n", *accuracy.top1Before, *accuracy.top1After,
-        accuracy.isJudgedByLabels()
-            ? fmt::format("{:+.2f} points", *accuracy.top1After - *accuracy.top1Before)
-            : "these labels prove nothing");
+  const bool isOfClasses = accuracy.task == Task::Classify;
+  const char* unit = isOfClasses ? "%" : "";
+  const auto within = [&](double first, bool applies) {
+    const auto& interval = accuracy.dropInterval;
+    return applies && interval && (*interval)[0] < (*interval)[1]
+               ? fmt::format("    95% interval: {:.2f} to {:.2f}\n", first - (*interval)[1],
+                             first - (*interval)[0])
+               : "";
+  };
+  if (accuracy.before) {
+    text += fmt::format("  {}: {:.2f}{} before{}, {:.2f}{} after ({})\n",
+                        namesOf(accuracy.task).metric, *accuracy.before, unit,
+                        accuracy.isResized ? " at its own size" : "", *accuracy.after, unit,
+                        accuracy.isJudgedByLabels()
+                            ? fmt::format("{:+.2f} points", *accuracy.after - *accuracy.before)
+                            : "these labels prove nothing");
+    text += within(0, accuracy.isJudgedByLabels());
   }
-  if (accuracy.agreement)
-    text += fmt::format("  agreement with the source: {:.2f}%\n", *accuracy.agreement);
+  if (accuracy.agreement) {
+    text += fmt::format("  agreement with the source: {:.2f}{}\n", *accuracy.agreement,
+                        isOfClasses ? "%" : fmt::format(" {}", namesOf(accuracy.task).metric));
+    text += within(100, !accuracy.isJudgedByLabels());
+  }
   for (const Accuracy::Output& output : accuracy.outputs)
     text += fmt::format("  output '{}': signal-to-noise ratio {:.1f} dB\n", printable(output.name),
                         metrics::decibels(output.noise));
@@ -42,7 +56,7 @@ std::string worstLayersText(const Outcome& outcome, size_t count) {
 }
 
 JsonTree lossJson(const Loss& loss) {
-  return {{"metric", std::array{"top1", "agreement", "likely_top1", "noise"}.at(loss.metric)},
+  return {{"metric", loss.key()},
           {"points", std::round(100 * loss.points) / 100},
           {"notable", loss.isNotable()},
           {"on", loss.onCalibration ? "calibration" : "samples"},
@@ -62,21 +76,30 @@ JsonTree accuracyJson(const Outcome& outcome) {
     object["added_noise"] = withDigits(3, layer.added);
     return object;
   };
-  const auto spellChanged = [](const Accuracy::Changed& sample) {
-    JsonTree object{{"sample", sample.sample},
-                    {"before", sample.before},
-                    {"after", sample.after},
-                    {"label", orNull(sample.label)}};
+  const bool isOfClasses = accuracy.task == Task::Classify;
+  const auto spellChanged = [&](const Accuracy::Changed& sample) {
+    JsonTree object{{"sample", sample.sample}};
+    object.update(isOfClasses ? JsonTree{{"before", sample.before},
+                                         {"after", sample.after},
+                                         {"label", orNull(sample.label)}}
+                              : JsonTree{{"agreement", withDigits(4, sample.agreement)}});
     addIfAny(object, {{"file", sample.name}});
     return object;
   };
+  const auto spellPoints = [](double points) { return withDigits(4, points); };
+  const char* metric = namesOf(accuracy.task).key;
   return {
       {"samples", accuracy.samples},
+      {"metric", accuracy.drop() || !isOfClasses ? JsonTree(metric) : JsonTree()},
+      {"before", withDigits(6, accuracy.before)},
+      {"after", withDigits(6, accuracy.after)},
       {"agreement", withDigits(6, accuracy.agreement)},
-      {"top1_before", withDigits(6, accuracy.top1Before)},
-      {"top1_after", withDigits(6, accuracy.top1After)},
+      {"drop_interval",
+       accuracy.dropInterval ? jsonList(*accuracy.dropInterval, spellPoints) : JsonTree()},
+      {"top1_before", withDigits(6, isOfClasses ? accuracy.before : std::nullopt)},
+      {"top1_after", withDigits(6, isOfClasses ? accuracy.after : std::nullopt)},
       {"judged_by",
-       accuracy.drop() ? JsonTree(accuracy.isJudgedByLabels() ? "top1" : "agreement") : JsonTree()},
+       accuracy.drop() ? JsonTree(accuracy.isJudgedByLabels() ? metric : "agreement") : JsonTree()},
       {"outputs", jsonList(accuracy.outputs, spellOutput)},
       {"layers", jsonList(outcome.layerErrors, spellLayer)},
       {"changed", jsonList(accuracy.changed, spellChanged)}};

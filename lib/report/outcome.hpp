@@ -34,7 +34,8 @@ struct Outcome {
   /// cost.
   bool approximated = false;
   std::optional<Loss> loss;
-  /// For the viewer: those of the first samples whose answer changed.
+  /// For the viewer: those of the first samples whose answer changed. Boxes and masks take two
+  /// each, before and after.
   std::vector<data::Thumbnail> changedImages;
   /// On the samples, or else on the calibration data.
   std::vector<Accuracy::Signal> layerErrors;

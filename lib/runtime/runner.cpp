@@ -39,6 +39,16 @@ Model partOf(const Model& model, const Values& outputs) {
   return part;
 }
 
+Model withInputsLike(Model model, const Tensors& example) {
+  for (size_t i = 0; i < example.size(); ++i) {
+    GraphValue& input = *model.graph.inputs()[i];
+    input.declared = std::make_shared<const Declaration>(
+        Declaration{(example[i] ? example[i] : input.fallback).type()});
+  }
+  inferTypes(model.graph);
+  return model;
+}
+
 Tensors copiesOf(Tensors tensors) {
   for (Tensor& x : tensors) x = Tensor::copyOf(x.dtype(), x.shape(), x.bytes());
   return tensors;

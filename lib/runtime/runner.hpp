@@ -13,6 +13,9 @@ Model partOf(const Model& model, const Values& inputs, const Values& outputs);
 /// The same from the model's own inputs.
 Model partOf(const Model& model, const Values& outputs);
 
+/// The model for inputs of just these sizes. A null one keeps its fallback's.
+Model withInputsLike(Model model, const Tensors& example);
+
 /// Tensors that share no bytes with these.
 Tensors copiesOf(Tensors tensors);
 

@@ -6,6 +6,7 @@
 
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/vision.hpp"
 #include "rewrite/activations.hpp"
 
 namespace ceras::schedule {
@@ -207,9 +208,10 @@ class Claimer {
 }  // namespace
 
 bool isMeantForCpu(const Node& layer, const Target& target) {
-  return std::any_of(target.cpu.begin(), target.cpu.end(), [&](const std::string& pattern) {
-    return isLike(layer.name(), pattern) || isLike(shownName(layer), pattern);
-  });
+  return ops::isVisionLayer(layer) ||
+         std::any_of(target.cpu.begin(), target.cpu.end(), [&](const std::string& pattern) {
+           return isLike(layer.name(), pattern) || isLike(shownName(layer), pattern);
+         });
 }
 
 Claims claimLayers(const Layers& layers, const Target& target, const Outlook& outlook) {

@@ -37,6 +37,7 @@ class CommandLine {
     addCircuit();
     addQuantization();
     addData();
+    addDetection();
     addChecks();
   }
 
@@ -57,7 +58,8 @@ class CommandLine {
     app_.add_option("--weights", weights_,
                     "inline or external; by default the model's size decides")
         ->type_name("WHERE");
-    app_.add_option("--input-shape", shapes_, "Fix a dynamic input, as in images=1x3x224x224")
+    app_.add_option("--input-shape", shapes_,
+                    "Fix or change an input's size, as in images=1x3x224x224")
         ->type_name("SHAPE")
         ->allow_extra_args(false);
     app_.add_option("--inputs", job.cutInputs, "Keep only what comes after these values or layers")
@@ -144,13 +146,30 @@ class CommandLine {
     app_.addValue("--calibration", job.calibration, "PATH",
                   "What to learn from, or to measure an approximation on; it needs no labels");
     app_.addValue("--samples", job.samples, "PATH", "What to verify and measure the result on");
-    app_.addFile("--labels", job.labels, "The samples' classes, unless sub-folders give them");
+    app_.addValue("--labels", job.labels, "PATH", "The samples' classes, boxes or masks");
+    app_.addValue("--task", task_, "NAME",
+                  "classify, detect or segment; the first two are recognized");
     app_.addValue("--max-drop", job.maxDrop, "POINTS",
                   "Fail if the result loses more; by default only a ruined one fails");
     app_.addValue("--threads", job.threads, "N", "For work on data; by default all cores");
     app_.addImages(images_);
     app_.add_flag("--pixel-input", job.pixelInput,
                   "Have the model take uint8 NHWC pixels, and do that itself");
+  }
+
+  void addDetection() {
+    app_.option_defaults()->group("Detectors");
+    app_.add_flag("--boxes", endsInBoxes_, "End a YOLO in thresholding, decoding and NMS")
+        ->disable_flag_override();
+    app_.addValue("--confidence", limits_.confidence, "X", "The least for a box; by default 0.25")
+        ->needs("--boxes");
+    app_.addValue("--iou", limits_.iou, "X", "The most that two boxes overlap; by default 0.45")
+        ->needs("--boxes");
+    app_.addValue("--max-boxes", limits_.most, "N", "By default 100")->needs("--boxes");
+    app_.addValue("--camera", camera_, "WxH",
+                  "Have the model take frames of this size, and resize them");
+    app_.addValue("--camera-format", cameraFormat_, "NAME", "rgb, the default, bgr or yuyv")
+        ->needs("--camera");
   }
 
   void addChecks() {
@@ -195,6 +214,9 @@ class CommandLine {
       job.save.weights = weights_ == "inline" ? WeightStorage::Inline : WeightStorage::External;
     for (const std::string& shape : shapes_) job.inputShapes.push_back(parseInputShape(shape));
     job.preprocessing = images_.read();
+    if (app_.count("--task") > 0) job.task = parseTask(task_);
+    if (app_.count("--camera") > 0) job.camera = parseCamera(camera_, cameraFormat_);
+    if (endsInBoxes_) job.boxes = limits_;
     job.recover = app_.count("--recover") > 0;
     job.quantize = app_.count("--quantize") > 0;
     auto rules = rules_.begin();
@@ -211,11 +233,16 @@ class CommandLine {
   std::vector<std::string> shapes_;
   std::vector<std::string> rules_;
   std::string weights_;
+  std::string task_;
+  std::string camera_;
+  std::string cameraFormat_ = "rgb";
+  BoxLimits limits_;
   ImageSettings images_;
   const CLI::Option* rulesOption_ = nullptr;
   bool listPasses_ = false;
   bool listRules_ = false;
   bool noDot_ = false;
+  bool endsInBoxes_ = false;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace ceras {
 
 Loss Loss::ofNoise(const Accuracy& accuracy) {
-  Loss loss{.samples = accuracy.samples};
+  Loss loss{.task = accuracy.task, .samples = accuracy.samples};
   for (const Accuracy::Output& output : accuracy.outputs) {
     loss.noise += output.noise;
     loss.points = std::max(loss.points, 100 * std::min(1.0, output.noise));
@@ -21,10 +21,11 @@ Loss Loss::of(const Accuracy& accuracy, bool promises) {
   constexpr double kMostPointsOfANoise = 1000;
   Loss loss = ofNoise(accuracy);
   if (accuracy.isJudgedByLabels() || (accuracy.agreement && promises)) {
-    loss.metric = accuracy.isJudgedByLabels() ? Top1 : Agreement;
+    loss.measure = accuracy.isJudgedByLabels() ? Labels : Agreement;
     loss.points = accuracy.drop().value();
-  } else if (accuracy.likelyDrop && *accuracy.likelyDrop <= kMostPointsOfANoise * loss.noise) {
-    loss.metric = LikelyTop1;
+  } else if (accuracy.likelyDrop &&
+             (accuracy.isResized || *accuracy.likelyDrop <= kMostPointsOfANoise * loss.noise)) {
+    loss.measure = Likely;
     loss.points = *accuracy.likelyDrop;
   }
   return loss;
@@ -37,15 +38,20 @@ bool Loss::exceeds(double limit) const {
 
 std::string Loss::describe() const {
   const std::string where = onCalibration ? " on the calibration data" : "";
-  if (metric == LikelyTop1)
-    return fmt::format("top-1 accuracy fell by an estimated {:.1f} points{}", points, where);
-  if (metric == Noise) {
+  if (measure == Noise) {
     return fmt::format("an output's noise is {:.1f}% of its variation{}{}", points,
                        points < 100 ? "" : " or more", where);
   }
+  const std::string metric = task == Task::Classify ? "top-1 accuracy" : namesOf(task).metric;
+  if (measure == Likely)
+    return fmt::format("{} fell by an estimated {:.1f} points{}", metric, points, where);
   return fmt::format("{} fell by {:.2f} points{}",
-                     metric == Top1 ? "top-1 accuracy" : "agreement with the source", points,
-                     where);
+                     measure == Labels ? metric : "agreement with the source", points, where);
+}
+
+std::string Loss::key() const {
+  const std::string metric = namesOf(task).key;
+  return std::array<std::string, 4>{metric, "agreement", "likely_" + metric, "noise"}.at(measure);
 }
 
 }  // namespace ceras

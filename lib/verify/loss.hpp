@@ -6,12 +6,12 @@
 namespace ceras {
 
 struct Loss {
-  /// Top1 is by labels. LikelyTop1 is metrics::Confidence's estimate of that. Noise is the share of
-  /// the worst output's variation that its error amounts to, which is what R² loses.
-  enum Metric { Top1, Agreement, LikelyTop1, Noise };
+  /// The first is the task's metric, and Likely an estimate of that. Noise is the share of the
+  /// worst output's variation that its error amounts to, which is what R² loses.
+  enum Measure { Labels, Agreement, Likely, Noise };
 
   /// `promises` is for a limit that the user has set. Without labels every changed answer then
-  /// counts, since top-1 cannot lose more.
+  /// counts, since the metric can hardly lose more.
   static Loss of(const Accuracy& accuracy, bool promises);
   static Loss ofNoise(const Accuracy& accuracy);
 
@@ -22,7 +22,11 @@ struct Loss {
   /// Such as "top-1 accuracy fell by 3.20 points".
   std::string describe() const;
 
-  Metric metric = Noise;
+  /// As the report has it, such as "likely_top1".
+  std::string key() const;
+
+  Task task = Task::Classify;
+  Measure measure = Noise;
   double points = 0;
   /// Of the outputs over their variation, summed.
   double noise = 0;

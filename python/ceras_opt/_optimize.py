@@ -33,8 +33,9 @@ class Report(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         accuracy, title = self["accuracy"], "{layers} layers".format(**self["after"])
-        if accuracy and accuracy["judged_by"] == "top1":
-            title += ", top-1 {top1_before:.2f}% &rarr; {top1_after:.2f}%".format(**accuracy)
+        metrics = {"top1": "top-1", "map": "mAP", "miou": "mIoU"}
+        if accuracy and (metric := metrics.get(accuracy["judged_by"])):
+            title += ", {} {before:.2f}% &rarr; {after:.2f}%".format(metric, **accuracy)
         return f"<p><b>{title}</b></p><pre>{html.escape(self.summary)}</pre>"
 
 

@@ -121,7 +121,7 @@ def test_input_shape():
     assert onnx.numpy_helper.to_array(graph.initializer[0]) == 120
     for value in (graph.input[0], graph.output[0]):
         assert [dim.dim_value for dim in value.type.tensor_type.shape.dim] == [3, 2, 5, 4]
-    assert "cannot become" in opt("in.onnx", "--input-shape", "x=3x9x5x4", code=1)
+    assert "cannot become" in opt("in.onnx", "--input-shape", "x=3x2x5", code=1)
     assert "no input 'images'" in opt("in.onnx", "--input-shape", "images=3x2x5x4", code=1)
 
 

@@ -46,18 +46,18 @@ def quality(model, x):
     return snr_db(*(session(path).run(None, {"x": x})[0] for path in (model, "in.onnx")))
 
 
-def recovered(calibration, flags=TO_RELU, **options):
+def recovered(calibration, flags=TO_RELU, *more, **options):
     np.save("x.npy", calibration)
     opt(*flags, "in.onnx", "-o", "plain.onnx")
     return opt(
-        *flags, "--recover", "--calibration", "x.npy", "in.onnx", "-o", "out.onnx", **options
+        *flags, *more, "--recover", "--calibration", "x.npy", "in.onnx", "-o", "out.onnx", **options
     )
 
 
 @pytest.mark.parametrize("kind", LAYERS)
 def test_layer_is_refitted(kind):
     x = network(kind)
-    recovered(x[:300], [*TO_RELU, "--verify", "--max-drop", 100])
+    recovered(x[:300], [*TO_RELU, "--verify"], "--max-drop", 100)
     onnx.checker.check_model("out.onnx", full_check=True)
     assert op_counts("out.onnx") == op_counts("plain.onnx")
     assert quality("out.onnx", x[300:]) > quality("plain.onnx", x[300:]) + 3

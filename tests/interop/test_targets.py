@@ -120,11 +120,8 @@ def test_mistakes():
     assert "did you mean 'MaxPool'" in opt(model, "--target", "t.json", "--quiet")
 
 
-def follow_tutorial(without=None, decoding=()):
-    """Run its commands in the current folder, and check the results and what it quotes.
-
-    `decoding` names the layers with MACs that belong to the decoding of boxes.
-    """
+def follow_tutorial(without=None):
+    """Run its commands in the current folder, and check the results and what it quotes."""
     Path("examples").symlink_to(ROOT / "examples")
     blocks = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
     steps = [text for kind, text in blocks if kind == "sh" and not (without and without in text)]
@@ -137,15 +134,14 @@ def follow_tutorial(without=None, decoding=()):
     assert load_json("work/vectors/manifest.json")["jobs"]
     placement = load_json("work/report.json")["placement"]
     left = [layer for layer in placement["layers"] if layer["unit"] == "cpu"]
-    reasons = {layer["name"]: layer["reason"] for layer in left if layer["macs"]}
-    assert reasons == dict.fromkeys(decoding, "it stays in float")
+    assert placement["mac_share"] == 1
+    assert list(Path("work/drawn").glob("*.png"))
     assert all(layer["reason"] for layer in left)
     assert max(job["bytes"] for job in placement["jobs"]) <= 512 << 10
 
 
 def test_tutorial():
     follow_tutorial()
-    assert load_json("work/report.json")["placement"]["mac_share"] == 1
 
 
 def test_a_float_circuit_with_a_rule_of_ones_own():

@@ -2,7 +2,6 @@
 #include "learn/gradient.hpp"
 
 #include <numeric>
-#include <ranges>
 
 #include "eval/evaluator.hpp"
 #include "fixtures.hpp"
@@ -21,11 +20,10 @@ std::pair<double, double> slopesOf(const std::string& layers) {
   const Value* x = model.graph.inputs()[0];
   const Value* y = model.graph.outputs()[0];
   const Tensor probe = Random(4).tensor(DType::Float32, y->type().dims(), 1, 0);
-  std::vector<const GraphNode*> nodes;
-  for (const GraphNode& node : model.graph.nodes()) nodes.push_back(&node);
+  const std::vector<const GraphNode*> nodes = learn::lastFirst(model.graph);
   learn::Backpropagation back(model);
   back.feed(y, model.graph.addWeight("probe", probe));
-  for (const GraphNode* node : std::views::reverse(nodes)) back.through(*node);
+  for (const GraphNode* node : nodes) back.through(*node);
 
   const auto point = Random(5).tensor(DType::Float32, shape, 1, 0).values<float>();
   const Tensor direction = Random(6).tensor(DType::Float32, shape, 1, 0);

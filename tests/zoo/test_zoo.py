@@ -85,5 +85,6 @@ def test_yolo_with_hard_swish(tmp_path):
 def test_tutorial_on_yolov5n(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder_of(32, "work/photos")
-    Path("work/yolov5n.onnx").symlink_to(FOLDER / "yolov5n.onnx")
-    follow_tutorial(without="small_yolo.py", decoding=["/model/model.24/dfl/conv/Conv"])
+    folder_of(8, "work/test")
+    Path("work/yolo.onnx").symlink_to(FOLDER / "yolov5n.onnx")
+    follow_tutorial(without="small_yolo.py")

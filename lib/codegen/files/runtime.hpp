@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernels/kernels.hpp"
+#include "kernels/vision.hpp"
 
 namespace ceras::generated {
 

@@ -30,4 +30,8 @@ StoredImage decodeBmp(std::string_view bytes);
 /// Also the grey kind, PGM.
 StoredImage decodePpm(std::string_view bytes);
 
+/// The grey levels or the palette's indices, as uint16[height, width]. Throws Error for colours.
+Tensor decodePngMask(std::string_view bytes);
+std::string encodePng(std::string_view rgb, int64_t width, int64_t height);
+
 }  // namespace ceras::data

@@ -35,9 +35,12 @@ void checkRunRequest(const RunRequest& request) {
   constexpr int kWidestWord = 4096;
   if (request.vectorFiles.valuesPerWord < 1 || request.vectorFiles.valuesPerWord > kWidestWord)
     fail<UsageError>("--values-per-word takes a number from 1 to {}", kWidestWord);
-  for (const std::string& other : {request.simulated, request.dump}) {
-    if (!request.vectors.empty() && sameFile(request.vectors, other))
-      fail<UsageError>("'{}' is named for two different folders", other);
+  const std::array folders{request.vectors, request.drawings, request.dump, request.simulated};
+  for (size_t i = 0; i < 2; ++i) {
+    for (const std::string& other : std::span(folders).subspan(i + 1)) {
+      if (!folders[i].empty() && sameFile(folders[i], other))
+        fail<UsageError>("'{}' is named for two different folders", other);
+    }
   }
   if (request.repeat < 1 || request.repeat > kMostRepeats)
     fail<UsageError>("--repeat takes a number from 1 to {}", withCommas(kMostRepeats));
@@ -53,6 +56,7 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   flags.addValue("--input-shape", shapes, "SHAPE", "Size a seeded input, as in x=1x3x224x224");
   flags.addFile("-o,--output", request.output,
                 "Write the outputs as .npz, or the only one as .npy");
+  flags.addValue("--draw", request.drawings, "DIR", "Write each image with its boxes or mask");
   flags.addFile("--ops", request.operatorFiles, "Load operator definitions");
   flags.addValue("--device", request.device, "NAME", "cpu, the default, or webgpu");
   int threads = 1;

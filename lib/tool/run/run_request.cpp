@@ -18,6 +18,7 @@
 #include "tool/program.hpp"
 #include "tool/progress_line.hpp"
 #include "tool/run/authoring.hpp"
+#include "tool/run/drawings.hpp"
 #include "tool/run/dump.hpp"
 #include "tool/run/inputs.hpp"
 #include "tool/run/measurement.hpp"
@@ -66,6 +67,10 @@ class ModelRunner {
 
     const int threads = request_.threads.value_or(set.batches() > 1 && !watched ? coreCount() : 1);
     const Tensors first = batch(0);
+    if (!request_.drawings.empty()) {
+      withContext([&] { return request_.model + ": --draw"; },
+                  [&] { drawings_.emplace(request_.drawings, model, set, first); });
+    }
     std::optional<OutputFolder> vectorFolder;
     const vectors::Comparison comparison = makeVectors(model, first, vectorFolder);
     std::optional<Runner> runner;
@@ -91,9 +96,12 @@ class ModelRunner {
 
     if (!request_.report.empty()) writeFile(request_.report, report);
     if (dump) dump->commit();
+    if (drawings_) drawings_->commit();
     if (vectorFolder) vectorFolder->commit();
     if (!request_.output.empty()) writeOutputs();
     if (!request_.quiet) answer(text);
+    if (!request_.quiet && drawings_)
+      answer(fmt::format("The pictures are in {}\n", printable(request_.drawings)));
     if (!request_.quiet && vectorFolder)
       answer(fmt::format("The vectors are in {}\n", printable(request_.vectors)));
     if (!request_.quiet && comparison.files > 0 && comparison.difference.empty())
@@ -156,7 +164,15 @@ class ModelRunner {
       return withContext([&] { return request_.model + ", on " + set_->nameOf(index); },
                          [&] { return infer(inputs); });
     };
-    parallelInOrder(set_->batches(), threads, compute, [&](size_t index, const Tensors& outputs) {
+    using Drawn = std::pair<Tensors, std::vector<std::string>>;
+    const auto draw = [&](size_t index) {
+      Drawn drawn{compute(index), {}};
+      if (drawings_) drawn.second = drawings_->drawn(index, drawn.first[0]);
+      return drawn;
+    };
+    parallelInOrder(set_->batches(), threads, draw, [&](size_t index, const Drawn& drawn) {
+      const Tensors& outputs = drawn.first;
+      if (drawings_) drawings_->add(index, drawn.second);
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Tensor y = set_->withoutFilling(outputs[i], index);
         withContext([&] { return fmt::format("output '{}'", outputNames_[i]); },
@@ -188,7 +204,7 @@ class ModelRunner {
     withContext([&] { return request_.model; }, [&] { assumeKnownOpset(model); });
     model.files.insert(model.files.end(), request_.operatorFiles.begin(),
                        request_.operatorFiles.end());
-    fixInputShapes(model.graph, request_.inputShapes, request_.model);
+    fixInputShapes(model, request_.inputShapes, request_.model);
     if (gpu_ && ops::hasIntegerLayers(model.graph))
       fail("{}: WebGPU has no kernels for integer layers; use --device cpu", request_.model);
     if (request_.target.empty()) return model;
@@ -232,6 +248,7 @@ class ModelRunner {
   PlanOptions options_;
   std::vector<std::string> warnings_;
   std::optional<data::Dataset> set_;
+  std::optional<Drawings> drawings_;
   Tensors seeded_;
   std::vector<std::string> outputNames_;
   std::vector<GrowingArray> joined_;

@@ -24,6 +24,7 @@ struct RunRequest {
   bool profile = false;
   std::string target;
   std::string dump;
+  std::string drawings;
   std::string vectors;
   vectors::FileOptions vectorFiles;
   /// A folder of a simulator's results.

@@ -7,6 +7,8 @@ const WORST_LISTED = 5;
 const SHARES = [0.02, 0.1, 0.25, 0.5];
 export const ERROR_LEVELS = [0, 1, 2, 3, 4];
 
+const METRICS = {top1: 'Top-1', map: 'mAP', miou: 'mIoU', agreement: 'Agreement'};
+
 const percent = (value) => `${value.toFixed(2)}%`;
 const below = (ratio) => `${(-10 * Math.log10(ratio)).toFixed(1)} dB`;
 const label = (x, y, anchor, text) => svg('text', {x, y, 'text-anchor': anchor}, text);
@@ -19,8 +21,8 @@ const chartOf = (name, ...parts) =>
 
 function lossText({metric, points}) {
   if (metric === 'noise') return `Noise is ${percent(points)} of an output's variation`;
-  const what = {top1: 'Top-1 loses', agreement: 'Agreement loses', likely_top1: 'Top-1 may lose'};
-  return `${what[metric]} ${points.toFixed(1)} points`;
+  const [, likely, key] = metric.match(/(likely_)?(.*)/);
+  return `${METRICS[key]} ${likely ? 'may lose' : 'loses'} ${points.toFixed(1)} points`;
 }
 
 /** Null for an exact result. With a grave one, nothing on the page is green. */
@@ -35,9 +37,11 @@ export function cautionAbout(report) {
 export function headline(report) {
   const accuracy = report?.accuracy;
   if (!accuracy) return report?.loss && lossText(report.loss);
-  const {top1_before: before, top1_after: after, agreement, outputs} = accuracy;
-  if (accuracy.judged_by === 'top1') return `Top-1 ${percent(before)} → ${percent(after)}`;
-  if (agreement !== null) return `${percent(agreement)} of answers stay`;
+  const {metric, before, after, agreement, outputs} = accuracy;
+  if (accuracy.judged_by && accuracy.judged_by === metric)
+    return `${METRICS[metric]} ${percent(before)} → ${percent(after)}`;
+  if (agreement !== null)
+    return `${percent(agreement)} ${metric === 'top1' ? 'of answers stay' : 'agreement'}`;
   return `Outputs ${Math.min(...outputs.map((output) => output.snr_db)).toFixed(1)} dB`;
 }
 
@@ -118,6 +122,28 @@ function changedAnswers({samples, agreement, changed}, pictures) {
   );
 }
 
+/** There are two pictures of each, if any. */
+function changedMarks({changed}, pictures) {
+  const listed = changed.slice(0, pictures.length / 2 || WORST_LISTED);
+  const figure = ({sample, file, agreement}, index) => {
+    const name = file ? shown(file) : `sample ${sample}`;
+    const pair = pictures.slice(2 * index, 2 * index + 2);
+    return html(
+      'figure',
+      {class: 'pair'},
+      pair.map((one, i) => picture(one, `${name}, ${i === 0 ? 'before' : 'after'}`)),
+      html('figcaption', {}, `${name}: ${percent(agreement)} agreement`),
+    );
+  };
+  return (
+    listed.length > 0 &&
+    section(
+      `Changed most${pictures.length > 0 ? ', before and after' : ''}`,
+      html('div', {class: 'pictures'}, listed.map(figure)),
+    )
+  );
+}
+
 export function accuracy({report, changed}, boxes, {link, select}) {
   const layers = boxes.filter((box) => box.error);
   if (!report.accuracy && layers.length === 0)
@@ -129,9 +155,13 @@ export function accuracy({report, changed}, boxes, {link, select}) {
   const atOutputs = layers[0]?.error.atOutputs;
   const measured = report.accuracy;
   const rows = measured && [
-    measured.top1_before !== null && ['Top-1 before', percent(measured.top1_before)],
-    measured.top1_after !== null && ['Top-1 after', percent(measured.top1_after)],
+    measured.before !== null && [`${METRICS[measured.metric]} before`, percent(measured.before)],
+    measured.after !== null && [`${METRICS[measured.metric]} after`, percent(measured.after)],
     measured.agreement !== null && ['Agreement', percent(measured.agreement)],
+    measured.drop_interval && [
+      'Points lost, 95% interval',
+      measured.drop_interval.map((points) => points.toFixed(2)).join(' to '),
+    ],
     ...measured.outputs.map((output) => [shown(output.name), `${output.snr_db.toFixed(1)} dB`]),
   ];
   return [
@@ -148,7 +178,8 @@ export function accuracy({report, changed}, boxes, {link, select}) {
         `On ${counted(report.loss.samples, 'calibration sample')}`,
         note(`${lossText(report.loss)}.`),
       ),
-    measured?.agreement != null && changedAnswers(measured, changed),
+    measured?.agreement != null &&
+      (measured.metric === 'top1' ? changedAnswers : changedMarks)(measured, changed),
     measured &&
       section(`On ${counted(measured.samples, 'sample')}`, table(null, rows.filter(Boolean))),
     worst.length > 0 &&
