@@ -26,15 +26,19 @@ struct Learning {
 /// Needs calibration data.
 void recover(Rewriter& rewriter, const Learning& learning);
 
-/// The noise of each output over its variation, summed, on the validation samples. If a layer has
-/// no kernel or picks positions, the values before it count in place of the outputs behind it;
-/// measuredEnds() says which.
-double validationNoise(Rewriter& rewriter, const Learning& learning);
+/// On the validation samples. If a layer has no kernel or picks positions, the values before it
+/// count in place of the outputs behind it; measuredEnds() says which.
+Accuracy measureValidation(Rewriter& rewriter, const Learning& learning);
 const char* measuredEnds(const Model& model);
-/// The same ends, on the samples or else on the calibration data. `onSamples` spares it the work if
-/// it is known. Throws Unsupported if nothing can be compared.
-Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises,
-                 const Accuracy* onSamples = nullptr);
+
+/// What is known of the model as it is.
+struct Measured {
+  const Accuracy* onSamples = nullptr;
+  const Accuracy* onValidation = nullptr;
+};
+/// The same ends, on the samples or else on the calibration data. Throws Unsupported if nothing can
+/// be compared.
+Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises, Measured known = {});
 
 struct QuantizeOptions {
   quant::Arithmetic arithmetic;
@@ -48,8 +52,11 @@ struct QuantizeOptions {
   const target::Target* target = nullptr;
 };
 
-quant::Quantization quantize(Rewriter& rewriter, const Learning& learning,
-                             const QuantizeOptions& options);
+struct Quantized {
+  quant::Quantization layers;
+  std::optional<Accuracy> validation;
+};
+Quantized quantize(Rewriter& rewriter, const Learning& learning, const QuantizeOptions& options);
 /// What it checks first, so that a job can do it earlier. Both throw Error.
 void checkQuantizable(const Graph& graph, bool hasCalibration);
 void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns);

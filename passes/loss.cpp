@@ -57,7 +57,8 @@ Accuracy measureAnswers(Rewriter& rewriter, const Learning& learning, const data
 }
 
 /// A few samples that nothing was fitted to tell the noise well, but a share of classes needs many.
-Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promises) {
+Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promises,
+                       const Accuracy* known) {
   constexpr size_t kEnoughAnswers = 128;
   constexpr double kHarmlessNoise = 0.01;
   const data::Dataset& set = *learning.calibration;
@@ -65,7 +66,7 @@ Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promis
       learning.learns ? learn::validationBatches(set) : std::vector<size_t>();
   std::optional<Accuracy> unseen;
   if (!batches.empty()) {
-    unseen = measureAnswers(rewriter, learning, set, batches);
+    unseen = known ? *known : measureAnswers(rewriter, learning, set, batches);
     if (unseen->typicalError == 0 || unseen->samples >= kEnoughAnswers)
       return Loss::of(*unseen, promises);
     const Loss noise = Loss::ofNoise(*unseen);
@@ -90,18 +91,20 @@ const char* measuredEnds(const Model& model) {
   return hasComparableOutputs(model) ? "the outputs" : "the last values that can be compared";
 }
 
-double validationNoise(Rewriter& rewriter, const Learning& learning) {
+Accuracy measureValidation(Rewriter& rewriter, const Learning& learning) {
   const data::Dataset& set = *learning.calibration;
-  return Loss::ofNoise(measureEnds(rewriter, learning, set, learn::validationBatches(set))).noise;
+  const auto measure = hasComparableOutputs(rewriter.model()) ? measureAnswers : measureEnds;
+  return measure(rewriter, learning, set, learn::validationBatches(set));
 }
 
-Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises,
-                 const Accuracy* onSamples) {
-  if (onSamples && (onSamples->drop() || hasComparableOutputs(rewriter.model())))
-    return Loss::of(*onSamples, promises);
+Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises, Measured known) {
+  const bool isComparable = hasComparableOutputs(rewriter.model());
+  if (known.onSamples && (known.onSamples->drop() || isComparable))
+    return Loss::of(*known.onSamples, promises);
   if (learning.samples)
     return Loss::of(measureAnswers(rewriter, learning, *learning.samples, {}), promises);
-  Loss loss = lossOnCalibration(rewriter, learning, promises);
+  Loss loss =
+      lossOnCalibration(rewriter, learning, promises, isComparable ? known.onValidation : nullptr);
   loss.onCalibration = true;
   return loss;
 }

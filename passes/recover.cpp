@@ -31,7 +31,7 @@ void recover(Rewriter& rewriter, const Learning& learning) {
                     counted(learning.calibration->samples(), "calibration sample")));
     return;
   }
-  const double before = validationNoise(rewriter, learning);
+  const double before = Loss::ofNoise(measureValidation(rewriter, learning)).noise;
   double after = 0;
   size_t refitted = 0;
   rewriter.edit({Effect::Approximation}, [&](Model& changed) {
@@ -41,7 +41,7 @@ void recover(Rewriter& rewriter, const Learning& learning) {
     refitted = learn::refitLayers(changed, lineage.reference(), calibration, kRecover);
     removeDeadCode(changed);
     makeNamesUnique(changed.graph);
-    after = validationNoise(rewriter, learning);
+    after = Loss::ofNoise(measureValidation(rewriter, learning)).noise;
     if (!(after < before)) changed.graph = std::move(untouched);
   });
   if (!(after < before)) {

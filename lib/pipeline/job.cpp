@@ -52,8 +52,10 @@ struct Stages {
     if (!job.quantize) return;
     const passes::QuantizeOptions options{arithmetic, job.keepFloat, job.maxDrop, job.recover,
                                           target};
-    outcome.quantization = withContext(
+    passes::Quantized done = withContext(
         [] { return "--quantize"; }, [&] { return passes::quantize(rewriter, learning, options); });
+    outcome.quantization = std::move(done.layers);
+    outcome.validation = std::move(done.validation);
   }
 
   void runStep(const Step& step, Rewriter& rewriter) const {

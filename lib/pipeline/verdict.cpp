@@ -92,7 +92,8 @@ void judgeLoss(const Job& job, Rewriter& rewriter, const passes::Learning& learn
   try {
     if (learning.samples || learning.calibration)
       outcome.loss = passes::measureLoss(rewriter, learning, job.maxDrop.has_value(),
-                                         outcome.accuracy ? &*outcome.accuracy : nullptr);
+                                         {outcome.accuracy ? &*outcome.accuracy : nullptr,
+                                          outcome.validation ? &*outcome.validation : nullptr});
   } catch (const Unsupported& error) {
     obstacle = error.what();
   }

@@ -11,7 +11,7 @@ namespace {
 
 /// The bits that each layer's accumulator takes on the data, in the layers' order.
 Ints seenBits(Model model, const Calibration& calibration) {
-  constexpr size_t kMostBatches = 32;
+  constexpr size_t kMostBatches = 16;
   ops::exposeAccumulators(model.graph);
   Values accumulators;
   for (const GraphNode& node : model.graph.nodes()) {

@@ -30,6 +30,8 @@ struct Outcome {
   std::vector<Change> changes;
   std::optional<Verification> verification;
   std::optional<Accuracy> accuracy;
+  /// On the calibration samples that --quantize set aside.
+  std::optional<Accuracy> validation;
   /// Whether anything changed the numbers by more than rounding, and what that was measured to
   /// cost.
   bool approximated = false;

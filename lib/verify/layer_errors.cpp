@@ -55,7 +55,7 @@ Ints histogramOf(const Tensor& x, const ops::Grid& grid) {
 
 std::vector<Accuracy::Signal> measureLayers(const Model& model, const Lineage& lineage,
                                             const data::Dataset& samples, const Workers& workers) {
-  constexpr size_t kMostBatches = 32;
+  constexpr size_t kMostBatches = 16;
   const std::vector<const GraphNode*> nodes = executionOrder(reachableEnds(model.graph), {});
   const auto grids = ops::gridsOf(model.graph);
   Values values;

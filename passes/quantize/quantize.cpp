@@ -38,7 +38,7 @@ class Quantizer {
         log_(rewriter.log),
         arithmetic_(options.arithmetic) {}
 
-  quant::Quantization run() {
+  Quantized run() {
     checkQuantizable(model_.graph, learning_.calibration != nullptr);
     checkKeepFloat(model_.graph, options_.keepFloat);
     const bool quantized = quant::isQuantized(model_.graph);
@@ -65,7 +65,13 @@ class Quantizer {
       quantized ? keepWeights(model.graph) : chooseWidths(model.graph);
     });
     recordOf(log_.records, kQuantize).rewrites += survey_.groups.size();
-    return report();
+    Quantized result{report()};
+    if (!calibration_ || calibration_->indices(true).empty()) return result;
+    result.validation = measureValidation(rewriter_, learning_);
+    log_.notes.push_back(fmt::format("--quantize: {}; on those {} have {:.1f} dB",
+                                     calibration_->describe(), measuredEnds(model_),
+                                     metrics::decibels(Loss::ofNoise(*result.validation).noise)));
+    return result;
   }
 
  private:
@@ -279,11 +285,6 @@ class Quantizer {
                           : counted(calibration_->samples(), "calibration sample") + " are",
                       samplesNeeded_));
     }
-    if (calibration_ && !calibration_->indices(true).empty()) {
-      log_.notes.push_back(fmt::format("--quantize: {}; on those {} have {:.1f} dB",
-                                       calibration_->describe(), measuredEnds(model_),
-                                       metrics::decibels(validationNoise(rewriter_, learning_))));
-    }
     return result;
   }
 
@@ -324,8 +325,7 @@ void checkKeepFloat(const Graph& graph, const std::vector<std::string>& patterns
   }
 }
 
-quant::Quantization quantize(Rewriter& rewriter, const Learning& learning,
-                             const QuantizeOptions& options) {
+Quantized quantize(Rewriter& rewriter, const Learning& learning, const QuantizeOptions& options) {
   return Quantizer(rewriter, learning, options).run();
 }
 

@@ -7,6 +7,7 @@
 #include "ir/dtype.hpp"
 #include "ops/bind.hpp"
 #include "ops/integer.hpp"
+#include "ops/vision.hpp"
 #include "rewrite/activations.hpp"
 
 namespace ceras::json {
@@ -179,7 +180,8 @@ class Writer {
     const CustomOperator* custom = node.op() ? findCustom(model_.operators, node.type()) : nullptr;
     const bool known =
         fusedLayer || (custom ? node.op() == &custom->op
-                              : (node.op() && node.domain().empty()) || ops::isIntegerLayer(node));
+                              : (node.op() && node.domain().empty()) || ops::isIntegerLayer(node) ||
+                                    ops::isVisionLayer(node));
     if (custom && known) noteUse(*custom);
     const std::string type = known ? layerType(node) : node.type();
     JsonTree layer{{"name", node.name()}, {"type", type}};
