@@ -102,6 +102,7 @@ Annotations readVocFiles(const std::vector<std::string>& paths,
     return name.size() < 9 && name.find_first_not_of("0123456789") == std::string::npos;
   });
   std::vector<int64_t> order;
+  order.reserve(names.size());
   for (const std::string& name : names)
     order.push_back(areNumbers ? std::stoi(name)
                                : std::ranges::find(sorted, name) - sorted.begin());
@@ -115,6 +116,7 @@ Annotations readVocFiles(const std::vector<std::string>& paths,
 void numberClasses(Annotations& annotations, const std::vector<std::string>& names,
                    const std::vector<int64_t>& order, const std::vector<std::string>& classNames) {
   std::vector<int64_t> byName;
+  byName.reserve(names.size());
   for (const std::string& name : names)
     byName.push_back(std::ranges::find(classNames, name) - classNames.begin());
   const bool isNamed = std::ranges::count(byName, std::ssize(classNames)) == 0;
