@@ -120,7 +120,9 @@ class Bench:
         session = compare.open_session(source)
         feeds = [compare.random_feed(session, seed) for seed in range(4)]
         np.save(data, np.concatenate([x for feed in feeds for x in feed.values()]))
-        ours = self.optimized(source, "-O", "--quantize", "--calibration", data, tag="-int8")
+        ours = self.optimized(
+            source, "-O", "--quantize", "--calibration", data, "--max-drop=100", tag="-int8"
+        )
         runtime, nncf = (self.scratch / f"{model.stem}-{p}.onnx" for p in ("runtime", "nncf"))
         quantize_peer.quantize("fast", source, data, runtime)
         quantize_peer.quantize("nncf", source, data, nncf)

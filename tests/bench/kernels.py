@@ -88,7 +88,7 @@ def rates_of(layers: Sequence[Layer], integers: bool, program: Path, scratch: Pa
         n.output(n.op("MaxPool", y, kernel_shape=[1, 1], strides=[layer.side] * 2))
     onnx.save(n.model(), source := scratch / "layers.onnx")
     np.savez(data := scratch / "data.npz", **feed)
-    flags = ["--quantize", "--calibration", data] if integers else []
+    flags = ["--quantize", "--calibration", data, "--max-drop=100"] if integers else []
     output_of(program, *flags, source, "-o", model := scratch / "layers.json")
     command = [program.with_name("ceras-run"), model, "--repeat", 9, "--profile", "-q"]
     rounds = [json.loads(output_of(*command, "--report", "/dev/stdout")) for _ in range(ROUNDS)]
