@@ -1,6 +1,6 @@
 #include "data/dataset.hpp"
+#include "data/pixel_input.hpp"
 #include "ends.hpp"
-#include "ops/graph_builder.hpp"
 #include "ops/raise_opset.hpp"
 #include "ops/vision.hpp"
 
@@ -15,26 +15,17 @@ void takeFrames(Model& model, const Camera& camera, const data::Preprocessing& p
   if (!layout.channelsLast)
     fail("input '{}' takes bytes, but not with the channels last", input.name());
   const data::Window window = preprocessing.windowOf(camera.height, camera.width, layout);
-  const Value* standIn = graph.addWeight({}, Tensor::scalar(DType::UInt8, 0));
-  graph.replaceUses(&input, standIn);
   const TensorType type{DType::UInt8, Shape{input.type().dim(0), camera.height, camera.width,
                                             camera.format == kernels::Frame::Yuyv ? 2 : 3}};
-  input.declared = std::make_shared<const Declaration>(
-      Declaration{type, {}, input.declared ? input.declared->notes : Notes()});
-  input.setType(type);
-  const Value* pixels =
-      GraphBuilder(model, graph, &graph.nodes().front())
-          .add("Frame", input.name() + "/Frame", {&input},
-               {{"format", ops::frameFormatNames().at(camera.format)},
-                {"size", Ints{layout.height, layout.width}},
-                {"scaled", Ints{window.rows.scaled, window.columns.scaled}},
-                {"channels", layout.channels},
-                {"interpolation", ops::interpolationNames().at(preprocessing.interpolation)}});
-  graph.replaceUses(standIn, pixels);
-  graph.releaseIfUnused(standIn);
-  graph.compact();
-  makeNamesUnique(graph);
-  inferTypes(graph);
+  data::retypeInput(model, input, type, [&](GraphBuilder& build) {
+    return build.add(
+        "Frame", input.name() + "/Frame", {&input},
+        {{"format", ops::frameFormatNames().at(camera.format)},
+         {"size", Ints{layout.height, layout.width}},
+         {"scaled", Ints{window.rows.scaled, window.columns.scaled}},
+         {"channels", layout.channels},
+         {"interpolation", ops::interpolationNames().at(preprocessing.interpolation)}});
+  });
 }
 
 }  // namespace ceras::passes

@@ -3,27 +3,12 @@
 #include <algorithm>
 
 #include "data/dataset.hpp"
-#include "ops/graph_builder.hpp"
 
 namespace ceras::data {
+namespace {
 
-ImageLayout takePixels(Model& model, const Preprocessing& preprocessing) {
-  Graph& graph = model.graph;
-  GraphValue& input = inputNamed(graph, "");
-  const ImageLayout layout = ImageLayout::of(input);
-  if (!isFloat(layout.dtype)) fail("input '{}' takes pixels already", input.name());
-  if (input.isGraphOutput()) fail("input '{}' is also an output", input.name());
-  const TensorType old = typeAsRead(input);
-  const int64_t rows = layout.channelsLast ? 1 : 2;
-  const Value* standIn = graph.addWeight({}, Tensor::scalar(layout.dtype, 0));
-  graph.replaceUses(&input, standIn);
-  const TensorType type{DType::UInt8,
-                        Shape{old.dim(0), old.dim(rows), old.dim(rows + 1), layout.channels}};
-  input.declared = std::make_shared<const Declaration>(
-      Declaration{type, {}, input.declared ? input.declared->notes : Notes()});
-  input.setType(type);
-
-  GraphBuilder build(model, graph, graph.nodes().empty() ? nullptr : &graph.nodes().front());
+const Value* addNormalization(GraphBuilder& build, const Value& input, const ImageLayout& layout,
+                              const Preprocessing& preprocessing) {
   const std::string name = input.name() + "/";
   const Value* x =
       build.add("Cast", name + "Cast", {&input}, {{"to", static_cast<int64_t>(layout.dtype)}});
@@ -49,11 +34,39 @@ ImageLayout takePixels(Model& model, const Preprocessing& preprocessing) {
   apply("Add", shifts, 0);
   if (layout.channelsLast)
     x = build.add("Transpose", name + "Pixels", {x}, {{"perm", Ints{0, 2, 3, 1}}});
-  graph.replaceUses(standIn, x);
+  return x;
+}
+
+}  // namespace
+
+void retypeInput(Model& model, GraphValue& input, const TensorType& type,
+                 const std::function<const Value*(GraphBuilder&)>& convert) {
+  Graph& graph = model.graph;
+  const Value* standIn = graph.addWeight({}, Tensor::scalar(typeAsRead(input).dtype, 0));
+  graph.replaceUses(&input, standIn);
+  input.declared = std::make_shared<const Declaration>(
+      Declaration{type, {}, input.declared ? input.declared->notes : Notes()});
+  input.setType(type);
+  GraphBuilder build(model, graph, graph.nodes().empty() ? nullptr : &graph.nodes().front());
+  graph.replaceUses(standIn, convert(build));
   graph.releaseIfUnused(standIn);
   graph.compact();
   makeNamesUnique(graph);
   inferTypes(graph);
+}
+
+ImageLayout takePixels(Model& model, const Preprocessing& preprocessing) {
+  GraphValue& input = inputNamed(model.graph, "");
+  const ImageLayout layout = ImageLayout::of(input);
+  if (!isFloat(layout.dtype)) fail("input '{}' takes pixels already", input.name());
+  if (input.isGraphOutput()) fail("input '{}' is also an output", input.name());
+  const TensorType old = typeAsRead(input);
+  const int64_t rows = layout.channelsLast ? 1 : 2;
+  const TensorType type{DType::UInt8,
+                        Shape{old.dim(0), old.dim(rows), old.dim(rows + 1), layout.channels}};
+  retypeInput(model, input, type, [&](GraphBuilder& build) {
+    return addNormalization(build, input, layout, preprocessing);
+  });
   return layout;
 }
 

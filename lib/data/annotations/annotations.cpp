@@ -6,7 +6,6 @@
 
 #include "data/annotations/readers.hpp"
 #include "data/decoders/decoders.hpp"
-#include "data/labels.hpp"
 #include "support/files.hpp"
 #include "support/saved_text.hpp"
 #include "support/text.hpp"
