@@ -55,6 +55,8 @@ ceras_layer(verify USES data runtime)
 ceras_layer(target USES quant)
 file(GLOB TARGET_FILES CONFIGURE_DEPENDS ../examples/targets/*.json)
 ceras_embed(ceras_target exampleTargets ${TARGET_FILES})
+file(GLOB PROFILE_FILES CONFIGURE_DEPENDS target/profiles/*.json)
+ceras_embed(ceras_target cpuProfiles ${PROFILE_FILES})
 
 ceras_layer(schedule USES target)
 

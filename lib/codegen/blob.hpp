@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "plan/arena.hpp"
+#include "support/checked.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
 
@@ -12,9 +13,14 @@ namespace ceras::cpp {
 /// A binary file of arrays, each on a cache line. Its first eight bytes are a hash of the rest.
 class Blob {
  public:
+  Blob() = default;
+  /// For arrays that need more than a cache line's.
+  explicit Blob(int64_t alignment) : alignment_(alignment) {}
+
   /// Returns the array's offset.
   int64_t add(const Tensor& array) {
-    const int64_t offset = std::ssize(bytes_);
+    const int64_t offset = ceilDiv(std::ssize(bytes_), alignment_) * alignment_;
+    bytes_.resize(offset);
     bytes_ += asText(array.bytes());
     bytes_.resize(plan::wholeCacheLines(std::ssize(bytes_)));
     return offset;
@@ -39,8 +45,10 @@ class Blob {
     return id;
   }
   const std::string& bytes() const { return bytes_; }
+  int64_t alignment() const { return alignment_; }
 
  private:
+  int64_t alignment_ = plan::kCacheLine;
   std::string bytes_ = std::string(plan::wholeCacheLines(1), '\0');
   std::unordered_map<uint64_t, int64_t> offsets_;
 };

@@ -17,12 +17,17 @@ constexpr std::string_view kDriverSource =
   job.runOnCpu();
 }}
 
+// If the unit has a queue or two buffers, the function above need only start the job. This one
+// returns once the job is done.
+void {call}_wait(const ceras::generated::Job& /*job*/) {{}}
+
 // The model's constructor calls this for each job. Only the weights are there yet.
 void {call}_set_up(const ceras::generated::Job& /*job*/) {{}}
 )";
 
 constexpr std::string_view kDeclarations = R"(
 {head}(const ceras::generated::Job& job);
+__attribute__((weak)) void {call}_wait(const ceras::generated::Job& /*job*/) {{}}
 __attribute__((weak)) void {call}_set_up(const ceras::generated::Job& /*job*/) {{}}
 )";
 

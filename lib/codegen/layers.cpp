@@ -3,8 +3,11 @@
 #include <utility>
 
 #include "codegen/calls.hpp"
+#include "codegen/job_call.hpp"
 #include "codegen/spelling.hpp"
 #include "ir/dtype.hpp"
+#include "plan/charge.hpp"
+#include "plan/queues.hpp"
 #include "schedule/assign.hpp"
 #include "support/text.hpp"
 
@@ -31,44 +34,32 @@ std::string wrapped(std::string head, const std::vector<std::string>& items,
   return head.append(tail);
 }
 
-std::string attributeOf(const Attribute& attribute) {
-  std::vector<std::string> numbers;
-  std::string text;
-  std::visit(
-      [&]<class T>(const T& value) {
-        if constexpr (std::is_arithmetic_v<T>) {
-          numbers.push_back(numberOf(static_cast<double>(value)));
-        } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, std::vector<float>>) {
-          for (const auto item : value) numbers.push_back(numberOf(static_cast<double>(item)));
-        } else if constexpr (std::is_same_v<T, std::string>) {
-          text = ", " + literalOf(value);
-        }
-      },
-      attribute.value);
-  return fmt::format("{{{}, {{{}}}{}}}", literalOf(attribute.name), join(numbers, ", "), text);
-}
-
 class LayerPrinter {
  public:
   LayerPrinter(const plan::Plan& plan, const std::set<std::string>& watched)
-      : plan_(plan), watched_(watched), arena_(plan) {
-    for (const Step& step : plan.steps)
-      jobCount_ += std::holds_alternative<plan::Circuit>(step.work) ? 1 : 0;
-  }
+      : plan_(plan),
+        watched_(watched),
+        arena_(plan),
+        queues_(plan),
+        caches_(plan::cacheWorkOf(plan, arena_)),
+        code_{.jobWeights = Blob(plan::jobAlignmentOf(plan))} {}
 
   LayerCode print() {
     code_.arenaBytes = arena_.bytes;
+    code_.jobArenaBytes = arena_.jobBytes;
     size_t first = 0;
     for (const plan::Layer& layer : plan_.layers) {
       withContext([&] { return layer.describe(); },
                   [&] { printLayer(layer, std::exchange(first, layer.end)); });
-      showResults(layer);
+      noteResults(layer);
+      code_.calls += shows();
     }
     if (first < plan_.steps.size()) {
       define("// Puts the outputs in row-major order.", "writeOutputs",
-             statements(first, plan_.steps.size()));
+             inTurn(first, plan_.steps.size()));
       code_.calls += "  writeOutputs(s);\n";
     }
+    code_.calls += waitsUpTo(plan_.steps.size());
     return std::move(code_);
   }
 
@@ -82,43 +73,81 @@ class LayerPrinter {
                                           literalOf(layer.type), join(types, ", "));
     const auto* circuit =
         first < layer.end ? std::get_if<plan::Circuit>(&plan_.steps[layer.end - 1].work) : nullptr;
-    std::string body = statements(first, circuit ? layer.end - 1 - circuit->standIn : layer.end);
+    std::string body = inTurn(first, circuit ? layer.end - 1 - circuit->standIn : layer.end);
     if (circuit) body += printJob(*circuit, layer);
     define("// " + title + (body.empty() ? ". Its readers find it in place." : ""), function, body);
     code_.calls += fmt::format("  {}(s);\n", function);
   }
 
-  /// Returns the statement that performs it.
+  /// Returns the statements that start it, and that wait for it if nothing else can be done.
   std::string printJob(const plan::Circuit& circuit, const plan::Layer& layer) {
     const plan::Circuit::Call& call = circuit.call;
+    const size_t step = layer.end - 1;
     std::string reference = "nullptr";
     if (circuit.standIn > 0) {
       reference = identifiers_.make("reference", layer.name);
-      define("// What Job::runOnCpu does for the job below.", reference,
-             statements(layer.end - 1 - circuit.standIn, layer.end - 1));
+      std::string body;
+      for (size_t i = step - circuit.standIn; i < step; ++i)
+        body += statement(i, circuit.standIn > 1 ? i + circuit.standIn + 1 - step : 0);
+      define("// What Job::runOnCpu does for the job below.", reference, body);
     }
-    const std::string function = fmt::format("job{}", jobs_);
-    define("// The job of the layer below.", function,
-           driverCall(circuit, plan_.steps[layer.end - 1].outputs, reference));
-    ++jobs_;
+    code_.functions += fmt::format(
+        "// The job of the layer below.\nvoid job{}(const State& s, Phase phase) {{\n{}}}\n\n",
+        jobs_,
+        statementOf({plan_.steps[step], caches_[jobs_], jobs_, caches_.size(),
+                     queues_.jobs()[jobs_].after, reference},
+                    [&](const Array& x) { return addressOf(x, true); }));
+    int64_t bytes = 0;
+    for (const Array& y : plan_.steps[step].outputs) bytes += byteSize(y.dtype(), y.size());
+    code_.jobResultBytes = std::max(code_.jobResultBytes, bytes);
     code_.drivers[call.function].insert(layer.type + (call.channelsLast ? ", nhwc" : "") +
-                                        (call.isTile ? ", tiled" : ""));
-    code_.jobCalls += fmt::format("  {}(s);\n", function);
-    return fmt::format("  {}(s);\n", function);
+                                        (call.isTile ? ", tiled" : "") +
+                                        (call.strided ? ", strided" : ""));
+    code_.jobCalls += fmt::format("  job{}(s, Phase::SetUp);\n", jobs_);
+    std::string text = waitsUpTo(step);
+    // Only a driver that returns at once shows what it costs to start a job.
+    text += call.freesCpu ? chargeFor(plan_.steps[step]) : "  s.charge(nullptr, 0);\n";
+    text += fmt::format("  job{}(s, Phase::Start);\n", jobs_++);
+    for (const Array& y : plan_.steps[step].outputs) ++writers_[y.buffer.get()];
+    return text + waitsUpTo(step + 1);
+  }
+
+  /// Those that are due before `step`, and have not been written.
+  std::string waitsUpTo(size_t step) {
+    std::string text;
+    for (; nextWait_ <= step; ++nextWait_) {
+      for (const size_t job : queues_.awaitedAt(nextWait_)) {
+        text += fmt::format("  job{}(s, Phase::Wait);\n", job);
+        for (const Array& y : plan_.steps[queues_.jobs()[job].step].outputs)
+          --writers_[y.buffer.get()];
+      }
+    }
+    return text.empty() ? text : text + shows();
   }
 
   /// A layer with no result has left it to the next one's kernel.
-  void showResults(const plan::Layer& layer) {
+  void noteResults(const plan::Layer& layer) {
     unseen_ += fmt::format("{}'{}'", unseen_.empty() ? "" : " with ", printable(layer.name));
     for (const plan::Port& result : layer.results) {
       const Buffer::Kind kind = result.array.buffer->kind;
       if (!watched_.contains(result.name) || (kind != Buffer::Scratch && kind != Buffer::Output))
         continue;
-      code_.calls +=
-          fmt::format("  s.show({}, {});\n", code_.shown.size(), addressOf(result.array));
+      unshown_.push_back(code_.shown.size());
       code_.shown.emplace_back(unseen_, result);
     }
     if (!layer.results.empty()) unseen_.clear();
+  }
+
+  /// For the results whose buffers no job is writing.
+  std::string shows() {
+    std::string text;
+    std::erase_if(unshown_, [&](size_t index) {
+      const Array& y = code_.shown[index].second.array;
+      if (writers_[y.buffer.get()] > 0) return false;
+      text += fmt::format("  s.show({}, {});\n", index, addressOf(y));
+      return true;
+    });
+    return text;
   }
 
   void define(const std::string& comment, const std::string& name, const std::string& body) {
@@ -127,58 +156,36 @@ class LayerPrinter {
                      : fmt::format("{}\nvoid {}(const State& s) {{\n{}}}\n\n", comment, name, body);
   }
 
-  std::string statements(size_t first, size_t end) {
+  std::string inTurn(size_t first, size_t end) {
     std::string text;
     for (size_t i = first; i < end; ++i) {
-      const Step& step = plan_.steps[i];
-      const KernelCall call = kernelCallOf(step.work);
-      code_.sources.emplace(call.source);
-      const std::string work = end - first > 1 ? fmt::format("work{}", i - first + 1) : "work";
-      std::vector<std::string> arguments{"s.context", work};
-      for (const Array& x : step.inputs) arguments.push_back(addressOf(x));
-      arguments.push_back(addressOf(step.outputs[0]));
-      text += wrapped(fmt::format("  static constexpr {} {}{{", call.kernel, work), call.fields,
-                      "};\n");
-      text += wrapped(
-          fmt::format("  {}(", lowered(call.kernel.substr(0, 1)).append(call.kernel.substr(1))),
-          arguments, ");\n");
+      text += waitsUpTo(i);
+      text += statement(i, end - first > 1 ? i - first + 1 : 0);
     }
     return text;
   }
 
-  std::string driverCall(const plan::Circuit& circuit, const plan::Arrays& outputs,
-                         const std::string& reference) {
-    const plan::Circuit::Call& call = circuit.call;
-    checkGlobalName(call.function, "the target's call", "function");
-    std::vector<std::string> operations;
-    for (const plan::Circuit::Operation& operation : circuit.operations) {
-      std::vector<std::string> operands;
-      for (const auto& [x, source] : operation.operands) {
-        operands.push_back(x ? fmt::format("{{{}, {}, {}, {}}}",
-                                           source < 0 ? addressOf(x, true) : "nullptr",
-                                           layoutOf(x, call.channelsLast), x.isConstant(), source)
-                             : "Operand()");
-      }
-      std::vector<std::string> attributes;
-      for (const Attribute& attribute : operation.attrs)
-        attributes.push_back(attributeOf(attribute));
-      operations.push_back(fmt::format("{{{}, {},\n        {{{}}},\n        {{{}}}}}",
-                                       literalOf(operation.layer), literalOf(operation.type),
-                                       join(operands, ",\n         "),
-                                       join(attributes, ",\n         ")));
-    }
-    std::vector<std::string> results;
-    int64_t bytes = 0;
-    for (const Array& y : outputs) {
-      results.push_back(fmt::format("{{{}, {}}}", addressOf(y), layoutOf(y, call.channelsLast)));
-      bytes += byteSize(y.dtype(), y.size());
-    }
-    code_.jobResultBytes = std::max(code_.jobResultBytes, bytes);
-    return fmt::format(
-        "  perform(Job{{\n      {{{0}}},\n      {{{1}}},\n      {2}, s, {3}, {4}, {{{5}}}}},\n"
-        "      ::{6}, ::{6}_set_up);\n",
-        join(operations, ",\n       "), join(results, ", "), reference, jobs_, jobCount_,
-        join(Ints(call.origin.begin(), call.origin.end()), ", "), call.function);
+  static std::string chargeFor(const Step& step) {
+    const plan::Charge charge = plan::chargeOf(step);
+    return fmt::format("  s.charge({}, {});\n", literalOf(plan::chargeNames()[charge.kind]),
+                       numberOf(std::round(charge.work)));
+  }
+
+  /// `number` tells it from the others in its function; 0 if there are none.
+  std::string statement(size_t index, size_t number) {
+    const Step& step = plan_.steps[index];
+    const KernelCall call = kernelCallOf(step.work);
+    code_.sources.emplace(call.source);
+    const std::string work = number > 0 ? fmt::format("work{}", number) : "work";
+    std::vector<std::string> arguments{"s.context", work};
+    for (const Array& x : step.inputs) arguments.push_back(addressOf(x));
+    arguments.push_back(addressOf(step.outputs[0]));
+    return wrapped(fmt::format("  static constexpr {} {}{{", call.kernel, work), call.fields,
+                   "};\n") +
+           chargeFor(step) +
+           wrapped(fmt::format("  {}(",
+                               lowered(call.kernel.substr(0, 1)).append(call.kernel.substr(1))),
+                   arguments, ");\n");
   }
 
   std::string addressOf(const Array& x, bool forDriver = false) {
@@ -192,7 +199,8 @@ class LayerPrinter {
     switch (buffer.kind) {
       case Buffer::Input: return at(fmt::format("s.input({})", buffer.port), 0);
       case Buffer::Output: return at(fmt::format("s.output({})", buffer.port), 0);
-      case Buffer::Scratch: return at("s.arena", arena_.offsets.at(&buffer));
+      case Buffer::Scratch:
+        return at(arena_.isForJobs(buffer) ? "s.jobArena" : "s.arena", arena_.offsets.at(&buffer));
       case Buffer::Constant: break;
     }
     return at(forDriver ? "s.jobWeights" : "s.weights",
@@ -202,10 +210,18 @@ class LayerPrinter {
   const plan::Plan& plan_;
   const std::set<std::string>& watched_;
   plan::Arena arena_;
+  plan::Queues queues_;
+  /// For each job.
+  std::vector<plan::CacheWork> caches_;
   LayerCode code_;
   Identifiers identifiers_;
   size_t jobs_ = 0;
-  size_t jobCount_ = 0;
+  /// The first step whose waits have not been written.
+  size_t nextWait_ = 0;
+  /// How many jobs are writing each buffer.
+  std::unordered_map<const Buffer*, int> writers_;
+  /// Indices of LayerCode::shown.
+  std::vector<size_t> unshown_;
   std::string unseen_;
 };
 

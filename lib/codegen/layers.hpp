@@ -15,13 +15,14 @@ struct LayerCode {
   /// The same for each job of the circuit.
   std::string jobCalls;
   /// Those that the kernels read, and those that the drivers get.
-  Blob weights;
+  Blob weights{};
   Blob jobWeights;
   /// Of the largest results of a job.
   int64_t jobResultBytes = 0;
   /// The results that a LayerWatcher sees, each with the layers that compute it.
   std::vector<std::pair<std::string, plan::Port>> shown;
   int64_t arenaBytes = 0;
+  int64_t jobArenaBytes = 0;
   /// The files in kernels/ that it calls into.
   std::set<std::string> sources;
   bool usesFloat64 = false;

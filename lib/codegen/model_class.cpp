@@ -14,6 +14,10 @@ namespace ceras::generated {{
 
 extern const std::array<Port, {inputCount}> kInputs;
 extern const std::array<Port, {outputCount}> kOutputs;
+/// What ModelOptions::allocate has to align to.
+constexpr size_t kAlignment = {alignment};
+/// Whether Job::runOnCpu and ModelOptions::checkJobs can be used.
+constexpr bool kRunsJobsOnCpu = {cpuCopy};
 
 /// Serves one caller at a time. Only its constructors allocate.
 class Model {{
@@ -31,7 +35,8 @@ class Model {{
  private:
   ModelOptions options_;
   kernels::Context context_;
-  JobMemory arena_;
+  kernels::Memory arena_;
+  JobMemory jobArena_;
   JobMemory jobWeights_;
   kernels::Memory weights_;
   kernels::Memory spare_;
@@ -67,13 +72,14 @@ Model::Model(int threads{pathParameter}) : Model(ModelOptions{{threads{pathArgum
 Model::Model(const ModelOptions& options)
     : options_(options),
       context_(options.threads, {scratch}),
-      arena_({arena}, options),
-      jobWeights_({jobWeightBytes}, options),
+      arena_({arena}),
+      jobArena_({jobArena}, kAlignment, options),
+      jobWeights_({jobWeightBytes}, kAlignment, options),
       weights_({weightBytes}),
       spare_(options.checkJobs ? {spare} : 0) {{
 {loading}
   [[maybe_unused]] const State s{{context_, arena_.data(), {weights}, nullptr, nullptr,
-                                 jobWeights_.data(), options_, nullptr, nullptr, true}};
+                                 jobArena_.data(), jobWeights_.data(), options_, nullptr, nullptr}};
 {jobCalls}}}
 
 void Model::run({parameters}) {{
@@ -87,9 +93,10 @@ void Model::runAll(const void* const* inputs, void* const* outputs) {{
 }}
 
 void Model::runAll(const void* const* inputs, void* const* outputs, LayerWatcher* watcher) {{
-  [[maybe_unused]] const State s{{context_, arena_.data(), {weights}, inputs, outputs,
-                                 jobWeights_.data(), options_, spare_.data(), watcher, false}};
-{calls}}}
+  const State s{{context_, arena_.data(), {weights}, inputs, outputs,
+                jobArena_.data(), jobWeights_.data(), options_, spare_.data(), watcher}};
+{calls}  s.charge(nullptr, 0);
+}}
 
 }}  // namespace ceras::generated
 )";
@@ -164,7 +171,9 @@ void addModelClass(Project& project, const plan::Plan& plan, LayerCode& code) {
         arg("pathParameter", embedded ? "" : ", const char* weightsPath"),
         arg("pathArgument", embedded ? "" : ", weightsPath"), arg("scratch", plan.scratchBytes()),
         arg("arena", code.arenaBytes), arg("jobWeightBytes", forJobs),
-        arg("weightBytes", embedded ? 0 : own), arg("spare", code.jobResultBytes),
+        arg("weightBytes", embedded ? 0 : own), arg("spare", 2 * code.jobResultBytes),
+        arg("jobArena", code.jobArenaBytes), arg("alignment", code.jobWeights.alignment()),
+        arg("cpuCopy", project.options.cpuCopy && !code.drivers.empty()),
         arg("loading",
             embedded
                 ? fmt::format("  std::memcpy(jobWeights_.data(), {} + {}, jobWeights_.size());",

@@ -13,7 +13,8 @@ Naming::Naming(std::string name) : name_(std::move(name)) {
   if (name_.empty()) return;
   // Our own files and targets, and the targets that CMake reserves.
   constexpr std::string_view kOurs =
-      " all circuit clean help install jobs kernels layer_test package reference runtime test ";
+      " all circuit clean cpu_meter help install jobs kernels layer_test package reference runtime "
+      "test ";
   checkGlobalName(name_, "--name", "namespace");
   if (kOurs.find(" " + lowered(name_) + " ") != std::string::npos || name_.starts_with("driver_") ||
       name_ == "weights" || lowered(name_) == "main")

@@ -52,9 +52,13 @@ std::string elementOf(DType dtype) {
   return isFloat(dtype) ? "uint16_t" : nameOf(dtype) + "_t";
 }
 
-std::string layoutOf(const plan::Array& x, bool channelsLast) {
+std::string layoutOf(const plan::Array& x, bool channelsLast, bool hasGaps) {
+  channelsLast = channelsLast && x.rank() == 4;
   return fmt::format("{{{}, {{{}}}, {}{}}}", typeOf(x.dtype()), join(x.shape, ", "),
-                     byteSize(x.dtype(), x.size()), channelsLast && x.rank() == 4 ? ", true" : "");
+                     byteSize(x.dtype(), x.size()),
+                     hasGaps ? fmt::format(", {}, {{{}}}", channelsLast, join(x.strides, ", "))
+                     : channelsLast ? ", true"
+                                    : "");
 }
 
 std::string Identifiers::make(std::string_view prefix, std::string_view name) {

@@ -17,7 +17,7 @@ std::string typeOf(DType dtype);
 /// Such as "float" or "uint8_t".
 std::string elementOf(DType dtype);
 /// An initializer of runtime.hpp's Layout.
-std::string layoutOf(const plan::Array& x, bool channelsLast = false);
+std::string layoutOf(const plan::Array& x, bool channelsLast = false, bool hasGaps = false);
 
 /// Hands out identifiers that are unique. The prefix keeps them off keywords and macros.
 class Identifiers {

@@ -198,7 +198,6 @@ class Recorder {
   bool planar_ = false;
 };
 
-/// The jobs run where the last layers of their chains stand, as they do in emitted code.
 void addJobs(Inference& inference, const Model& model, const Tensors& inputs,
              const target::Target& target) {
   Model& tiled = *(inference.tiled = std::make_shared<Model>(model.clone()));
@@ -214,10 +213,8 @@ void addJobs(Inference& inference, const Model& model, const Tensors& inputs,
   for (const GraphNode& node : tiled.graph.nodes()) {
     const std::string& leader = assignments[node.name()].leader;
     if (leader.empty()) continue;
-    if (!chains[leader].empty())
-      order.erase(std::find(order.rbegin(), order.rend(), leader).base() - 1);
+    if (chains[leader].empty()) order.push_back(leader);
     chains[leader].push_back(&node);
-    order.push_back(leader);
   }
   Recorder recorder(inference, tiled, inputs);
   for (const std::string& leader : order) {

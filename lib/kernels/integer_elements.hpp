@@ -62,6 +62,12 @@ __attribute__((flatten)) void combineWith(const Combine& work, const CombinedRow
     const T* a = static_cast<const T*>(rows.a) + row * rows.rowSteps[0];
     const T* b = static_cast<const T*>(rows.b) + row * rows.rowSteps[1];
     int64_t at = 0;
+#if defined(__ARM_NEON)
+    if constexpr (std::is_same_v<Operation, ShortSum>) {
+      if (rows.steps[0] + rows.steps[1] == 2 && type == Type::Int8)
+        at = addVectors(work, a, b, static_cast<int8_t*>(rows.y) + row * rows.length, rows.length);
+    }
+#endif
     for (; at + kLanes <= rows.length && rows.steps[0] + rows.steps[1] == 2; at += kLanes)
       storeEnded(operation(widened(a + at, kLanes), widened(b + at, kLanes)), type, rows.y,
                  row * rows.length + at, kLanes);

@@ -46,6 +46,46 @@ inline int64_t lookUpVectors(const int8_t* /*table*/, const int8_t* /*x*/, int8_
 }
 #endif
 
+/// Eight of the sums of ShortSum. A shift by a negative count rounds half up.
+template <bool Rounds>
+inline int8x8_t shortSums(const Combine& work, int8x8_t a, int8x8_t b) {
+  const int16x8_t x0 = vsubl_s8(a, vdup_n_s8(static_cast<int8_t>(work.zeros[0])));
+  const int16x8_t x1 = vsubl_s8(b, vdup_n_s8(static_cast<int8_t>(work.zeros[1])));
+  const auto m0 = static_cast<int16_t>(work.multipliers[0]);
+  const auto m1 = static_cast<int16_t>(work.multipliers[1]);
+  const int32x4_t shift = vdupq_n_s32(static_cast<int32_t>(-work.shift));
+  int32x4_t low = vmlal_n_s16(vmull_n_s16(vget_low_s16(x0), m0), vget_low_s16(x1), m1);
+  int32x4_t high = vmlal_n_s16(vmull_n_s16(vget_high_s16(x0), m0), vget_high_s16(x1), m1);
+  low = Rounds ? vrshlq_s32(low, shift) : vshlq_s32(low, shift);
+  high = Rounds ? vrshlq_s32(high, shift) : vshlq_s32(high, shift);
+  return vqmovn_s16(vqaddq_s16(vcombine_s16(vqmovn_s32(low), vqmovn_s32(high)),
+                               vdupq_n_s16(static_cast<int16_t>(work.epilogue.zero))));
+}
+
+template <bool Rounds>
+inline int64_t addVectorsBy(const Combine& whole, const int8_t* a, const int8_t* b, int8_t* y,
+                            int64_t count) {
+  const Combine work = whole;
+  const int8x16_t least = vdupq_n_s8(static_cast<int8_t>(work.epilogue.min));
+  const int8x16_t most = vdupq_n_s8(static_cast<int8_t>(work.epilogue.max));
+  int64_t at = 0;
+  for (; at + 16 <= count; at += 16) {
+    const int8x16_t x0 = vld1q_s8(a + at);
+    const int8x16_t x1 = vld1q_s8(b + at);
+    const int8x16_t sums = vcombine_s8(shortSums<Rounds>(work, vget_low_s8(x0), vget_low_s8(x1)),
+                                       shortSums<Rounds>(work, vget_high_s8(x0), vget_high_s8(x1)));
+    vst1q_s8(y + at, vminq_s8(vmaxq_s8(sums, least), most));
+  }
+  return at;
+}
+
+/// Does the first of the sums of ShortSum, 16 at a time, and returns how many.
+inline int64_t addVectors(const Combine& work, const int8_t* a, const int8_t* b, int8_t* y,
+                          int64_t count) {
+  if (work.epilogue.rounding == Rounding::HalfUp) return addVectorsBy<true>(work, a, b, y, count);
+  return work.epilogue.rounding == Rounding::Floor ? addVectorsBy<false>(work, a, b, y, count) : 0;
+}
+
 #if defined(__ARM_FEATURE_DOTPROD)
 struct Dot {
   using Staged = int8_t;

@@ -130,10 +130,10 @@ void interleavePlanes(Plane& plane) {
   plane = {x, y, {left, Size, plane.rows.yStep}, columns};
 }
 
-/// Rows of 16 bytes or more, but too few for a call of memcpy to pay. The last chunk may overlap.
+/// Rows of too few bytes for a call of memcpy to pay. The last chunk may overlap.
 template <int64_t Chunk = 32>
 void copyShortRows(const Plane& plane, int64_t bytes) {
-  if constexpr (Chunk > 16) {
+  if constexpr (Chunk > 2) {
     if (bytes < Chunk) return copyShortRows<Chunk / 2>(plane, bytes);
   }
   // NOLINTNEXTLINE(modernize-use-using): GCC needs it so.
@@ -144,9 +144,31 @@ void copyShortRows(const Plane& plane, int64_t bytes) {
   const auto move = [&](int64_t at) {
     *reinterpret_cast<Vector*>(y + at) = *reinterpret_cast<const Vector*>(x + at);
   };
-  for (int64_t row = 0; row < rows.count; ++row, x += rows.xStep, y += rows.yStep) {
+  const auto eachRow = [&](const auto& moveRow) {
+#pragma GCC unroll 2
+    for (int64_t row = 0; row < rows.count; ++row, x += rows.xStep, y += rows.yStep) moveRow();
+  };
+  if (bytes == Chunk) return eachRow([&] { move(0); });
+  if (bytes <= 2 * Chunk) return eachRow([&] { move(0), move(bytes - Chunk); });
+  eachRow([&] {
     for (int64_t at = 0; at < bytes - Chunk; at += Chunk) move(at);
     move(bytes - Chunk);
+  });
+}
+
+constexpr int64_t kShortRow = 256;
+
+/// Writes one element of `size` bytes all over rows of `bytes`.
+void fillRows(Plane plane, int64_t size, int64_t bytes) {
+  char pattern[kShortRow];
+  for (int64_t at = 0; at < std::min(bytes, kShortRow); at += size)
+    std::memcpy(pattern + at, plane.x, size);
+  plane.x = pattern;
+  const int64_t length = std::min(bytes, kShortRow);
+  char* const first = plane.y;
+  for (int64_t at = 0; at < bytes; at += length) {
+    plane.y = first + std::min(at, bytes - length);
+    copyShortRows(plane, length);
   }
 }
 
@@ -185,9 +207,12 @@ void copy(Context& context, const Copy& work, const void* x, void* y) {
   const int64_t size = work.elementSize;
   const int inner = work.loops.count - 1;
   const bool contiguous = work.from[inner] == 1 && work.to[inner] == 1;
+  const bool fills = work.from[inner] == 0 && work.to[inner] == 1 &&
+                     work.from[std::max(inner - 1, 0)] == 0 && kShortRow % size == 0 &&
+                     work.loops.sizes[inner] > 1;
   // Unless long rows are copied whole, the innermost loop is left to copyPlane.
   const int64_t rowBytes = work.loops.sizes[inner] * size;
-  const bool planes = inner > 0 && (!contiguous || rowBytes <= 256);
+  const bool planes = inner > 0 && (!contiguous || rowBytes <= kShortRow);
   const Loops loops{work.loops.count - (planes ? 1 : 0), work.loops.sizes};
   const Plane::Direction columns{planes ? work.loops.sizes[inner] : 1, work.from[inner] * size,
                                  work.to[inner] * size};
@@ -200,8 +225,11 @@ void copy(Context& context, const Copy& work, const void* x, void* y) {
                     {count, work.from[row] * size, work.to[row] * size},
                     columns};
         if (contiguous && !planes) return void(std::memcpy(plane.y, plane.x, count * size));
-        if (contiguous && rowBytes >= 16)
+        if (contiguous && rowBytes > 1)
           return withWideVectors([&] { copyShortRows(plane, rowBytes); });
+        if (fills && planes) return fillRows(plane, size, rowBytes);
+        if (fills && count > 1)
+          return fillRows({plane.x, plane.y, {1, 0, 0}, {}}, size, count * size);
         if ((size == 1 && transposePlane<1>(plane)) || (size == 4 && transposePlane<4>(plane)))
           return;
         if (size == 1) interleavePlanes<1>(plane);

@@ -266,8 +266,7 @@ Types inferTable(const OpCall& call) {
 }
 
 Arrays lowerQuantize(const CallSite& site) {
-  return site.finish(site.build.quantize(site.operand(0, DType::Float32),
-                                         Grid::of(site.call.attrs).scale,
+  return site.finish(site.build.quantize(site.operand(0), Grid::of(site.call.attrs).scale,
                                          epilogueOf(site.call.attrs)));
 }
 

@@ -49,6 +49,7 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   needs("--no-cpu-copy", job.noCpuCopy, "--emit-cpp", !job.cppFolder.empty());
   needs("--no-cpu-copy", job.noCpuCopy, "--target", !job.target.empty());
   needs("--require-target", job.requireTarget, "--target", !job.target.empty());
+  needs("--trace", !job.trace.empty(), "--target", !job.target.empty());
   needs("--fit", job.fit, "--target", !job.target.empty());
   needs("--fit-rules", !job.fitRules.empty(), "--fit", job.fit);
   needs("--allow-approximate", job.allowApproximate, "--fit", job.fit);
@@ -77,7 +78,7 @@ void checkJob(const Job& job, const PassRegistry& passes) {
 }
 
 void checkDiagnostics(const Job& job, const Model& model, std::vector<std::string> taken) {
-  for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html}) {
+  for (const std::string& path : {job.dot, job.dotBefore, job.report, job.html, job.trace}) {
     if (path.empty()) continue;
     refuseToOverwriteSource(model, path);
     for (const std::string& other : taken) {

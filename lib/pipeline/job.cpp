@@ -5,6 +5,7 @@
 #include "fit/fit.hpp"
 #include "passes.hpp"
 #include "pipeline/checks.hpp"
+#include "pipeline/placing.hpp"
 #include "pipeline/verdict.hpp"
 #include "quant/prequantized.hpp"
 #include "report/html/facts.hpp"
@@ -61,7 +62,7 @@ struct Stages {
   void runStep(const Step& step, Rewriter& rewriter) const {
     if (step.kind == Step::Rules) {
       return fit::applyRules(step.name, rewriter, target,
-                             job.quantize ? quant::SizeModel(arithmetic) : quant::SizeModel());
+                             sizesFor(job, rewriter.model(), target, arithmetic));
     }
     rewriter.run(step.kind == Step::Pass ? Stage{passes.find(step.name)} : exactPasses(passes));
   }
@@ -71,8 +72,7 @@ struct Stages {
     const Model& model = rewriter.model();
     if (job.quantize && !quant::isQuantized(model.graph))
       passes::prepareForIntegers(rewriter, job.keepFloat);
-    const auto sizes =
-        job.quantize ? quant::SizeModel(arithmetic, model, job.keepFloat) : quant::SizeModel();
+    const quant::SizeModel sizes = sizesFor(job, model, target, arithmetic);
     return fit::fitModel(rewriter, {*target, sizes, ruleFilesOf(job), job.allowApproximate},
                          learning.workers.progress);
   }
@@ -142,29 +142,6 @@ void replaceEnds(const Job& job, Model& model, Outcome& outcome) {
   std::erase_if(outcome.quantization->floats, isGone);
 }
 
-void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
-                   Outcome& outcome) {
-  outcome.placement =
-      fit::placeWithHints(model, target, outcome.fitting ? &*outcome.fitting : nullptr);
-  for (const std::string& pattern : target.cpu) {
-    const auto isNamed = [&](const Node& layer) { return isLike(layer.name(), pattern); };
-    if (std::ranges::none_of(model.graph.nodes(), isNamed) &&
-        pattern.find('*') == std::string::npos)
-      outcome.warnings.push_back(
-          fmt::format("the target's 'cpu' has '{}', which names no layer", pattern));
-  }
-  const auto isAstray = [](const auto& layer) {
-    return layer.unit == schedule::kCpu && !layer.intended;
-  };
-  const auto& layers = outcome.placement->layers;
-  const auto first = std::ranges::find_if(layers, isAstray);
-  outcome.targetMissed = job.requireTarget && first != layers.end();
-  if (!outcome.targetMissed) return;
-  outcome.failure = fmt::format("--require-target: {} left on the CPU, first '{}': {}",
-                                counted(std::ranges::count_if(layers, isAstray), "layer"),
-                                first->name, first->reason);
-}
-
 }  // namespace
 
 Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
@@ -216,6 +193,9 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
 
   std::optional<target::Target> target;
   if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
+  if (target && !job.trace.empty() && !target->isTimed())
+    fail("{}: --trace needs the target's clock_mhz, and a unit's macs_per_cycle", job.target);
+  if (target) std::ranges::copy(target->files, std::back_inserter(model.files));
   runStages(job, registry.passes, model, data, target ? &*target : nullptr, progress, outcome);
   if (job.pictures) data.addPictures(model, outcome);
   if (outcome.failure.empty()) replaceEnds(job, model, outcome);

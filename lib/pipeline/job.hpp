@@ -65,6 +65,7 @@ struct Job {
   std::string dotBefore;
   std::string report;
   std::string html;
+  std::string trace;
   /// The outcome gets pictures of samples, for the page.
   bool pictures = false;
   std::string cppFolder;

@@ -1,4 +1,5 @@
 // Runs a job, and writes its files.
+#include <filesystem>
 #include <list>
 #include <utility>
 
@@ -43,6 +44,8 @@ class JobOutputs {
     prepare(job_.dot, [&] { return toDot(done_.after); });
     prepare(job_.dotBefore, [&] { return toDot(done_.before); });
     prepare(job_.report, [&] { return jsonFile(reportJson(outcome_)); });
+    if (outcome_.placement)
+      prepare(job_.trace, [&] { return jsonFile(traceJson(*outcome_.placement)); });
     prepare(job_.html, [&] { return html::reportPage(done_.before, done_.after, outcome_); });
     commit();
   }
@@ -104,6 +107,7 @@ class JobOutputs {
       }
       if (!project_) return;
       project_->commit();
+      outcome_.project = std::filesystem::path(job_.cppFolder) / "";
       for (const std::string& path : project_->written()) written.push_back(path);
       for (const std::string& path : project_->kept()) outcome_.warnings.push_back(staysText(path));
     } catch (const Error& error) {

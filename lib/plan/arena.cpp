@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/queues.hpp"
 #include "support/checked.hpp"
 
 namespace ceras::plan {
@@ -28,14 +29,17 @@ struct Block {
   int64_t bytes;
   int64_t first;
   int64_t last;
+  bool isForJobs;
   int64_t offset = 0;
 };
 
 /// Largest first, each into the lowest gap that is free for as long as it lives.
-int64_t placeBlocks(std::vector<Block>& blocks) {
+int64_t placeBlocks(std::vector<Block>& blocks, bool forJobs) {
   std::vector<Block*> bySize;
   bySize.reserve(blocks.size());
-  for (Block& block : blocks) bySize.push_back(&block);
+  for (Block& block : blocks) {
+    if (block.isForJobs == forJobs) bySize.push_back(&block);
+  }
   std::stable_sort(bySize.begin(), bySize.end(),
                    [](const Block* a, const Block* b) { return a->bytes > b->bytes; });
   std::vector<Block> placed;  // By offset.
@@ -64,9 +68,16 @@ std::vector<Lifetime> lifetimesOf(const Plan& plan) {
     if (added) lifetimes.push_back({x.buffer.get(), time, time});
     lifetimes[entry->second].last = std::max(lifetimes[entry->second].last, time);
   };
-  for (int64_t i = 0; i < std::ssize(plan.steps); ++i) {
-    for (const Array& x : plan.steps[i].inputs) touch(x, 2 * i);
-    for (const Array& y : plan.steps[i].outputs) touch(y, 2 * i);
+  const auto touchAll = [&](size_t step, size_t time) {
+    for (const Array& x : plan.steps[step].inputs) touch(x, static_cast<int64_t>(time));
+    for (const Array& y : plan.steps[step].outputs) touch(y, static_cast<int64_t>(time));
+  };
+  for (size_t i = 0; i < plan.steps.size(); ++i) touchAll(i, 2 * i);
+  const Queues queues(plan);
+  for (const Queues::Job& job : queues.jobs()) {
+    // A driver may run the stand-in as late as that.
+    for (size_t k = 0; k <= std::get<Circuit>(plan.steps[job.step].work).standIn; ++k)
+      touchAll(job.step - k, 2 * job.awaitedAt - 1);
   }
   for (const Layer& layer : plan.layers) {
     for (const Port& result : layer.results)
@@ -75,22 +86,44 @@ std::vector<Lifetime> lifetimesOf(const Plan& plan) {
   return lifetimes;
 }
 
+int64_t jobAlignmentOf(const Plan& plan) {
+  int64_t alignment = kCacheLine;
+  for (const Step& step : plan.steps) {
+    if (const auto* job = std::get_if<Circuit>(&step.work))
+      alignment = std::max(alignment, job->call.alignment);
+  }
+  return alignment;
+}
+
 Arena::Arena(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (!std::holds_alternative<Circuit>(step.work)) continue;
+    for (const Arrays* arrays : {&step.inputs, &step.outputs}) {
+      for (const Array& x : *arrays) {
+        if (!x.isConstant()) forJobs.insert(x.buffer.get());
+      }
+    }
+  }
+  const int64_t alignment = jobAlignmentOf(plan);
   std::vector<Block> blocks;
   std::unordered_map<const Buffer*, size_t> blockOf;
   for (const Lifetime& life : lifetimesOf(plan)) {
+    const bool isShared = isForJobs(*life.buffer);
     const auto endsHere = [&](const Buffer* buffer) {
-      return blocks[blockOf.at(buffer)].last == life.first;
+      return blocks[blockOf.at(buffer)].last == life.first && isForJobs(*buffer) == isShared;
     };
     if (const Buffer* donor = donorOf(plan.steps[life.first / 2], endsHere)) {
       blockOf[life.buffer] = blockOf.at(donor);
       blocks[blockOf.at(donor)].last = life.last;
     } else {
       blockOf[life.buffer] = blocks.size();
-      blocks.push_back({wholeCacheLines(life.buffer->bytes()), life.first, life.last});
+      const int64_t grain = isShared ? alignment : kCacheLine;
+      blocks.push_back({checkedMul(ceilDiv(life.buffer->bytes(), grain), grain), life.first,
+                        life.last, isShared});
     }
   }
-  bytes = placeBlocks(blocks);
+  bytes = placeBlocks(blocks, false);
+  jobBytes = placeBlocks(blocks, true);
   for (const auto& [buffer, block] : blockOf) offsets[buffer] = blocks[block].offset;
 }
 

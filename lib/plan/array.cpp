@@ -53,6 +53,14 @@ Array Array::of(const Tensor& tensor) {
 
 int64_t Array::size() const { return product(shape); }
 
+Extent Array::extent() const {
+  int64_t lowest = offset;
+  int64_t highest = offset;
+  for (size_t i = 0; i < shape.size(); ++i)
+    (strides[i] < 0 ? lowest : highest) += std::max<int64_t>(shape[i] - 1, 0) * strides[i];
+  return {byteSize(dtype(), lowest), byteSize(dtype(), highest + 1)};
+}
+
 Ints Array::order() const {
   // An axis that repeats, or has one element, stays behind the axis before it.
   Ints reach(shape.size());

@@ -19,6 +19,20 @@ struct Buffer {
   int64_t bytes() const;
 };
 
+inline constexpr int64_t kCacheLine = 64;
+
+/// A stretch of bytes.
+struct Extent {
+  int64_t first = 0;
+  int64_t end = 0;
+
+  bool overlaps(const Extent& other) const { return first < other.end && other.first < end; }
+  Extent from(int64_t start) const { return {start + first, start + end}; }
+  Extent inCacheLines() const {
+    return {first / kCacheLine * kCacheLine, (end + kCacheLine - 1) / kCacheLine * kCacheLine};
+  }
+};
+
 /// A default-constructed array stands for an omitted operand. An `order` lists axes from the
 /// outermost in memory to the innermost.
 struct Array {
@@ -39,6 +53,8 @@ struct Array {
   int64_t rank() const { return std::ssize(shape); }
   int64_t size() const;
   int64_t byteOffset() const { return offset * bitsOf(dtype()) / 8; }
+  /// From its lowest byte in the buffer to its highest.
+  Extent extent() const;
   /// An omitted operand counts as constant.
   bool isConstant() const { return !buffer || buffer->kind == Buffer::Constant; }
   TensorType type() const { return TensorType::of(dtype(), shape); }

@@ -20,20 +20,7 @@ int64_t elementSize(DType dtype) {
   return bitsOf(dtype) / 8;
 }
 
-Step copyStep(const Array& from, const Array& to) {
-  Walk walk({from, to}, to.order());
-  // Brings the loop that reads neighbours next to the one that writes them.
-  const int inner = walk.loops.count - 1;
-  const int64_t* reads = walk.strides[0].data();
-  const auto reading = std::find(reads, reads + inner, 1) - reads;
-  if (reading < inner && reads[inner] != 1) {
-    for (int64_t* row : {walk.loops.sizes.data(), walk.strides[0].data(), walk.strides[1].data()})
-      std::rotate(row + reading, row + reading + 1, row + inner);
-  }
-  return {kernels::Copy{elementSize(to.dtype()), walk.loops, walk.strides[0], walk.strides[1]},
-          {from},
-          {to}};
-}
+Step copyStep(const Array& from, const Array& to) { return {copyOf(from, to), {from}, {to}}; }
 
 void makeConstant(Buffer& buffer) {
   buffer.kind = Buffer::Constant;
@@ -72,6 +59,24 @@ int64_t sizeOfAxes(const Ints& shape, Ints::const_iterator first, Ints::const_it
 }
 
 }  // namespace
+
+kernels::Copy copyOf(const Array& from, const Array& to) {
+  constexpr int64_t kFewRows = 8;
+  Walk walk({from, to}, to.order());
+  // The kernel's own loops are the last two. Beside the one that writes neighbours comes the one
+  // that reads them, or else one that is long.
+  const int inner = walk.loops.count - 1;
+  const int64_t* reads = walk.strides[0].data();
+  const int64_t* sizes = walk.loops.sizes.data();
+  auto rows = reads[inner] == 1 ? inner : std::find(reads, reads + inner, 1) - reads;
+  if (rows == inner && inner > 1 && sizes[inner - 1] < std::min(kFewRows, sizes[inner - 2]))
+    rows = inner - 2;
+  if (rows < inner) {
+    for (int64_t* row : {walk.loops.sizes.data(), walk.strides[0].data(), walk.strides[1].data()})
+      std::rotate(row + rows, row + rows + 1, row + inner);
+  }
+  return {elementSize(to.dtype()), walk.loops, walk.strides[0], walk.strides[1]};
+}
 
 Ints broadcastShape(Ints a, Ints b) {
   if (a.size() < b.size()) std::swap(a, b);
@@ -128,7 +133,7 @@ void Builder::copy(const Array& from, const Array& to) {
 
 Array Builder::dense(const Array& x, const Ints& order) {
   if (!x || x.isDense(order)) return x;
-  return add(copyStep(x, fresh(x.dtype(), x.shape, order)).work, {x}, x.dtype(), x.shape, order);
+  return add(copyOf(x, fresh(x.dtype(), x.shape, order)), {x}, x.dtype(), x.shape, order);
 }
 
 Array Builder::reshape(const Array& x, const Ints& shape) {

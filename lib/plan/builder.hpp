@@ -46,6 +46,8 @@ class Builder {
   static Array fresh(DType dtype, const Ints& shape, const Ints& order);
   /// `x` without gaps and in this order. Copies only if it has to.
   Array dense(const Array& x, const Ints& order);
+  /// The same for what a job reads.
+  Array operandOf(const Circuit::Call& call, const Array& x);
   Array reshape(const Array& x, const Ints& shape);
   /// Passes an omitted operand on.
   Array cast(const Array& x, DType dtype);
@@ -138,7 +140,7 @@ class Builder {
   Array integerConv(const Array& x, int64_t zero, const Filter& filter, const Scaling& scaling);
   /// The sums of each channel's positions as int32, which must hold them.
   Array total(const Array& x);
-  /// These two are between float32 and integers.
+  /// These two are between real numbers and integers. The second gives float32.
   Array quantize(const Array& x, float scale, const kernels::Epilogue& epilogue);
   Array dequantize(const Array& x, float scale, int64_t zero);
   /// `x` is whole numbers in int32 or floats. Its channels are `axis`.
@@ -167,6 +169,9 @@ class Builder {
 };
 
 inline kernels::Type kernelType(DType dtype) { return static_cast<kernels::Type>(dtype); }
+
+/// Both have the same shape.
+kernels::Copy copyOf(const Array& from, const Array& to);
 
 /// The elements of `x`, given those of its buffer.
 Tensor elementsOf(const Array& x, const Tensor& buffer);

@@ -1,5 +1,6 @@
 // The builder's integer layers.
 #include <algorithm>
+#include <numeric>
 
 #include "ir/dtype.hpp"
 #include "plan/builder.hpp"
@@ -73,7 +74,16 @@ Array Builder::total(const Array& x) {
 }
 
 Array Builder::quantize(const Array& x, float scale, const kernels::Epilogue& epilogue) {
-  return map(kernels::Quantize{x.size(), scale, epilogue}, x, static_cast<DType>(epilogue.type));
+  const bool isBytes = x.dtype() == DType::UInt8 || x.dtype() == DType::Int8;
+  if (!options_.onCpu || !isBytes || x.isConstant()) {
+    return map(kernels::Quantize{x.size(), scale, epilogue}, cast(x, DType::Float32),
+               static_cast<DType>(epilogue.type));
+  }
+  // The kernel reads any byte as int8.
+  Ints bytes(256);
+  std::iota(bytes.begin(), bytes.end(), INT8_MIN);
+  const Array table = quantize(Array::of(Tensor::ofInts(bytes).as(x.dtype())), scale, epilogue);
+  return lookup(x, table, INT8_MIN);
 }
 
 Array Builder::dequantize(const Array& x, float scale, int64_t zero) {
@@ -101,10 +111,11 @@ Array Builder::combine(kernels::Combine::Operation operation, const Array& a, co
 
 Array Builder::lookup(const Array& x, const Array& table, int64_t lowest) {
   const Ints order = x.order();
-  return add(kernels::Lookup{kernelType(x.dtype()), kernelType(table.dtype()), x.size(), lowest,
-                             table.size()},
-             {dense(x, order), dense(table, {0})}, table.dtype(), x.shape, order,
-             table.dtype() == x.dtype());
+  const DType from = x.dtype() == DType::UInt8 ? DType::Int8 : x.dtype();
+  return add(
+      kernels::Lookup{kernelType(from), kernelType(table.dtype()), x.size(), lowest, table.size()},
+      {dense(x, order), dense(table, {0})}, table.dtype(), x.shape, order,
+      table.dtype() == x.dtype());
 }
 
 }  // namespace ceras::plan

@@ -110,6 +110,19 @@ size_t Plan::scratchBytes() const {
   return bytes;
 }
 
+void dropSteps(Plan& plan, const std::vector<bool>& dropped) {
+  std::vector<Step> steps;
+  std::vector<size_t> ends{0};
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (auto* circuit = std::get_if<Circuit>(&plan.steps[i].work))
+      circuit->standIn = steps.size() - ends[i - circuit->standIn];
+    if (!dropped[i]) steps.push_back(std::move(plan.steps[i]));
+    ends.push_back(steps.size());
+  }
+  plan.steps = std::move(steps);
+  for (Layer& layer : plan.layers) layer.end = ends[layer.end];
+}
+
 void execute(kernels::Context& context, const Step& step, std::span<void* const> addresses) {
   try {
     std::visit(Executor{context, step, addresses}, step.work);

@@ -17,16 +17,27 @@ struct Host {
 };
 
 /// Layers that a unit of the circuit can run. The `standIn` steps before this one compute the same
-/// on the CPU. Its arrays are dense, and are weights or lie in the arena.
+/// on the CPU. Its arrays are weights or lie in the arena.
 struct Circuit {
   struct Call {
+    std::string unit;
     std::string function;
     /// For arrays of four axes. All others are row-major.
     bool channelsLast = false;
+    /// Its arrays may have gaps.
+    bool strided = false;
+    /// In bytes, of an array's start and of each stretch after a gap.
+    int64_t alignment = 1;
+    /// How many jobs the unit takes at once, and whether the CPU works meanwhile.
+    int64_t depth = 1;
+    bool freesCpu = false;
     /// The first image, channel and row of the layer's result that it computes.
     std::array<int64_t, 3> origin{};
     bool isTile = false;
+    /// The unit still has them from its job before.
+    bool keepsWeights = false;
 
+    bool takes(const Array& x) const;
     Ints orderOf(const Array& x) const {
       return channelsLast && x.rank() == 4 ? plan::channelsLast(4) : rowMajor(x.rank());
     }
@@ -101,11 +112,13 @@ struct Plan {
   size_t scratchBytes() const;
 };
 
-/// Has each IntegerConv do the Lookup after it, where nothing else reads its result. Its layer then
-/// has no result.
+/// Has each IntegerConv do the Lookup after it, where nothing else reads its result and both have
+/// the same unit. Its layer then has no result.
 void fuseLookups(Plan& plan);
-/// Has a buffer that is only copied into one stretch of another written there in the first place.
+/// Has a buffer that is copied into a part of another lie there in the first place, if all the
+/// steps that use it can cope with that.
 void writeInPlace(Plan& plan);
+void dropSteps(Plan& plan, const std::vector<bool>& dropped);
 
 /// Runs a step on the CPU, given the address of each of its arrays. Throws Error for values that
 /// its kernel refuses.

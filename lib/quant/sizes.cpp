@@ -8,10 +8,10 @@ namespace ceras::quant {
 SizeModel::SizeModel(const Arithmetic& arithmetic, const Model& model,
                      const std::vector<std::string>& keepFloat)
     : arithmetic_(arithmetic) {
-  // A layer with no weights may yet come to lie before one that has them.
-  for (const FloatLayer& layer : survey(model, {keepFloat}).floats) {
-    if (layer.hasWeights) floats_.insert(layer.name);
-  }
+  std::map<std::string, bool> floats;
+  for (const FloatLayer& layer : survey(model, {keepFloat}).floats)
+    floats[layer.name] = layer.hasWeights;
+  floats_ = std::make_shared<const std::map<std::string, bool>>(std::move(floats));
 }
 
 int64_t SizeModel::elementBits(const Value& value) const {

@@ -2,7 +2,7 @@
 // quantized it gives those of the integers, so whoever plans for a circuit need not know how.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "ir/model.hpp"
 #include "quant/arithmetic.hpp"
@@ -15,12 +15,21 @@ class SizeModel {
   SizeModel() = default;
   /// Every layer becomes integers.
   explicit SizeModel(const Arithmetic& arithmetic) : arithmetic_(arithmetic) {}
-  /// The same, except for the layers with weights that --quantize leaves in float.
+  /// The same, except for the layers that --quantize leaves in float.
   SizeModel(const Arithmetic& arithmetic, const Model& model,
             const std::vector<std::string>& keepFloat);
 
   bool isOfIntegers() const { return arithmetic_.has_value(); }
-  bool keepsInFloat(const std::string& layer) const { return floats_.contains(layer); }
+  /// The first is for layers with weights, and the second also for those without. One of those may
+  /// yet come to lie before a layer with weights, and then become integers.
+  bool keepsInFloat(const std::string& layer) const {
+    return staysFloat(layer) && floats_->at(layer);
+  }
+  bool staysFloat(const std::string& layer) const { return floats_ && floats_->contains(layer); }
+  /// For one that isOfIntegers().
+  DType activationType() const {
+    return arithmetic_->activationBits > 8 ? DType::Int16 : DType::Int8;
+  }
 
   /// Of one element of an activation. Integers take whole bytes.
   int64_t elementBits(const Value& value) const;
@@ -33,7 +42,8 @@ class SizeModel {
 
  private:
   std::optional<Arithmetic> arithmetic_;
-  std::set<std::string> floats_;
+  /// Whether each has weights.
+  std::shared_ptr<const std::map<std::string, bool>> floats_;
 };
 
 }  // namespace ceras::quant

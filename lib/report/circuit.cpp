@@ -22,9 +22,9 @@ std::string cpuLine(const Placement::Layer& layer, double totalMacs) {
 }
 
 /// Rules can make hundreds of like layers, which would bury those that the user can act on.
-std::string leftOnCpu(const Placement& placement) {
+std::string cpuLines(const Placement& placement) {
   constexpr size_t kMostAlike = 10;
-  std::string text = "Left on the CPU\n";
+  std::string text;
   std::map<std::string, size_t> alike;
   for (const Placement::Layer& layer : placement.layers) {
     if (layer.unit != schedule::kCpu) continue;
@@ -39,12 +39,46 @@ std::string leftOnCpu(const Placement& placement) {
   return text;
 }
 
-JsonTree spellPlacedLayer(const Placement::Layer& layer) {
+/// One line for each reason, with the layer that costs most. The dearest reasons come first.
+std::string briefCpuLines(const Placement& placement) {
+  constexpr size_t kMostReasons = 4;
+  struct Group {
+    const Placement::Layer* dearest = nullptr;
+    size_t count = 0;
+    std::pair<double, double> cost;
+  };
+  std::map<std::string, Group> byReason;
+  for (const Placement::Layer& layer : placement.layers) {
+    if (layer.unit != schedule::kCpu) continue;
+    Group& group = byReason[layer.reason];
+    if (group.count++ == 0 ||
+        std::pair(layer.ms, layer.macs) > std::pair(group.dearest->ms, group.dearest->macs))
+      group.dearest = &layer;
+    group.cost = {group.cost.first + layer.ms, group.cost.second + layer.macs};
+  }
+  std::vector<Group> groups;
+  groups.reserve(byReason.size());
+  for (const auto& entry : byReason) groups.push_back(entry.second);
+  std::ranges::stable_sort(groups, std::greater(), &Group::cost);
+  groups.resize(std::min(groups.size(), kMostReasons));
+  std::string text;
+  for (const Group& group : groups) {
+    text += cpuLine(*group.dearest, placement.totalMacs);
+    if (group.count > 1)
+      text.insert(text.size() - 1, fmt::format("; and {} more like it", group.count - 1));
+  }
+  return text;
+}
+
+JsonTree spellPlacedLayer(const Placement::Layer& layer, bool timed) {
   JsonTree object{{"name", layer.name},
                   {"type", layer.type},
                   {"unit", layer.unit},
-                  {"macs", std::round(layer.macs)}};
-  addIfAny(object, {{"chain", layer.leader},
+                  {"macs", std::round(layer.macs)},
+                  {"ms", timed ? withDigits(6, layer.ms) : JsonTree()}};
+  const bool isShared = timed && !layer.leader.empty() && layer.cpuMs > 0;
+  addIfAny(object, {{"cpu_ms", isShared ? withDigits(6, layer.cpuMs) : JsonTree()},
+                    {"chain", layer.leader},
                     {"reason", layer.reason},
                     {"hint", layer.hints.empty() ? "" : layer.hints[0]},
                     {"intended", layer.intended ? JsonTree(true) : JsonTree()},
@@ -66,6 +100,7 @@ JsonTree spellJob(const Placement::UnitCall& job) {
           {"unit", job.unit},
           {"macs", std::round(job.macs)},
           {"bytes", job.bytes},
+          {"bus_bytes", job.busBytes},
           {"buffer_bytes", job.bufferBytes > 0 ? JsonTree(job.bufferBytes) : JsonTree()},
           {"images", ends(schedule::kImages)},
           {"channels", ends(schedule::kChannels)},
@@ -117,22 +152,15 @@ std::string fitSummary(const Fitting& fitting) {
 
 std::string jobsLine(const Placement& placement) {
   std::set<std::string> layers;
-  double bytes = 0;
   int64_t largest = 0;
   for (const Placement::UnitCall& job : placement.jobs) {
     layers.insert(job.layer);
-    bytes += static_cast<double>(job.bytes);
     largest = std::max(largest, job.bytes);
   }
   if (largest == 0) return {};
-  return fmt::format("  {} for {}: {} bytes in all, at most {} in one\n",
+  return fmt::format("  {} for {}: {} bytes on the bus, at most {} in one\n",
                      counted(placement.jobs.size(), "job"), counted(layers.size(), "chain"),
-                     withCommas(bytes), withCommas(static_cast<double>(largest)));
-}
-
-std::optional<double> totalMs(const Placement& placement) {
-  if (!placement.cpuMs || !placement.circuitMs) return std::nullopt;
-  return *placement.cpuMs + *placement.circuitMs + placement.transferMs.value_or(0);
+                     withCommas(placement.busBytes()), withCommas(static_cast<double>(largest)));
 }
 
 }  // namespace
@@ -156,54 +184,51 @@ std::string fittingText(const Fitting& fitting) {
   return text;
 }
 
-std::string placementText(const Outcome& outcome) {
+std::string placementText(const Outcome& outcome, bool brief) {
   const Placement& placement = *outcome.placement;
   std::string text = fmt::format("Placement on {}\n", printable(placement.target));
-  if (outcome.fitting) text += fitSummary(*outcome.fitting);
+  if (outcome.fitting && !brief) text += fitSummary(*outcome.fitting);
   std::vector<std::string> units = placement.units;
   units.insert(units.end(), {std::string(schedule::kFree), std::string(schedule::kCpu)});
-  for (const std::string& unit : units)
-    text += fmt::format("  {}: {}\n", printable(unit), counted(placement.countOn(unit), "layer"));
+  for (std::string& unit : units)
+    unit = fmt::format("{}: {}", printable(unit), counted(placement.countOn(unit), "layer"));
   // Rounded down, so that 100% means all.
-  text += fmt::format("  {:.1f}% of MACs are on the circuit\n",
-                      static_cast<int>(1000 * placement.macShare()) / 10.0);
-  text += jobsLine(placement);
-  text += fmt::format("  Crossing the boundary: {}, {} bytes\n",
-                      counted(placement.transfers.size(), "tensor"),
-                      withCommas(placement.transferBytes()));
-  std::vector<std::string> times;
-  if (placement.circuitMs)
-    times.push_back(fmt::format("{:.3g} ms on the circuit", *placement.circuitMs));
-  if (placement.transferMs)
-    times.push_back(fmt::format("{:.3g} ms of transfers", *placement.transferMs));
-  if (placement.cpuMs) times.push_back(fmt::format("{:.3g} ms on the CPU", *placement.cpuMs));
-  if (const auto total = totalMs(placement)) {
-    text += fmt::format("  An estimate at peak rates: {:.3g} ms, of which {}\n", *total,
-                        join(times, ", "));
-  } else if (!times.empty()) {
-    text += fmt::format("  An estimate at peak rates{}: {}\n",
-                        placement.cpuMs ? "" : ", without the CPU's layers", join(times, " and "));
-  }
+  units.push_back(fmt::format("{:.1f}% of MACs are on the circuit",
+                              static_cast<int>(1000 * placement.macShare()) / 10.0));
+  text += "  " + join(units, brief ? "; " : "\n  ") + "\n";
   if (!placement.complete) text += "  Dynamic sizes are not counted; --input-shape fixes them.\n";
-  return placement.countOn(schedule::kCpu) > 0 ? text + leftOnCpu(placement) : text;
+  text += jobsLine(placement);
+  if (brief) return text;
+  return text + fmt::format("  Crossing the boundary: {}, {} bytes\n",
+                            counted(placement.transfers.size(), "tensor"),
+                            withCommas(placement.transferBytes()));
+}
+
+std::string leftOnCpuText(const Placement& placement, bool brief) {
+  if (placement.countOn(schedule::kCpu) == 0) return {};
+  return "Left on the CPU\n" + (brief ? briefCpuLines(placement) : cpuLines(placement));
 }
 
 JsonTree placementJson(const Outcome& outcome) {
   const Placement& placement = *outcome.placement;
-  JsonTree estimate{{"circuit_ms", withDigits(6, placement.circuitMs)},
-                    {"transfer_ms", withDigits(6, placement.transferMs)}};
-  if (placement.cpuMs)
-    estimate.update({{"cpu_ms", withDigits(6, placement.cpuMs)},
-                     {"total_ms", withDigits(6, totalMs(placement))}});
+  const auto spellLayer = [&](const Placement::Layer& layer) {
+    return spellPlacedLayer(layer, placement.totalMs.has_value());
+  };
+  const auto spellAdvice = [](const schedule::Advice& advice) -> JsonTree {
+    return {{"key", advice.key}, {"change", advice.text}, {"ms", withDigits(6, advice.ms)}};
+  };
   return {{"target", placement.target},
           {"mac_share", placement.macShare()},
           {"complete", placement.complete},
+          {"counted_in", placement.countedIn.empty() ? JsonTree() : JsonTree(placement.countedIn)},
           {"transfer_bytes", std::round(placement.transferBytes())},
-          {"estimate", estimate},
+          {"bus_bytes", placement.busBytes()},
+          {"estimate", estimateJson(placement)},
+          {"advice", jsonList(placement.advice, spellAdvice)},
           {"fitted", outcome.fitting ? JsonTree(outcome.fitting->counts) : JsonTree::object()},
           {"fit", outcome.fitting ? fittingJson(*outcome.fitting) : JsonTree()},
           {"jobs", jsonList(placement.jobs, spellJob)},
-          {"layers", jsonList(placement.layers, spellPlacedLayer)},
+          {"layers", jsonList(placement.layers, spellLayer)},
           {"transfers", jsonList(placement.transfers, spellTransfer)}};
 }
 

@@ -23,6 +23,8 @@ struct Outcome {
   std::string output;
   /// The paths of all files that were written.
   std::vector<std::string> written;
+  /// The folder of the emitted C++, with a slash; empty if none was written.
+  std::string project;
   Statistics before;
   Statistics after;
   std::vector<PassRecord> passes;
@@ -55,16 +57,24 @@ struct Outcome {
 
 std::vector<Outcome::Change> changesIn(const Graph& graph);
 
-/// The table of layers, costs and rewrites, and the result of the checks. If `explained`, it leaves
-/// out what explanationText() says at more length.
+/// The estimate, the table of layers, costs and rewrites, and the result of the checks, in fewer
+/// than 40 lines. If `explained`, it is whole, apart from what explanationText() says at more
+/// length.
 std::string summaryText(const Outcome& outcome, bool explained);
 /// What could not be checked, and other warnings. Shown even with --quiet.
 std::string warningText(const Outcome& outcome);
 /// Where the error comes from, and why each candidate was left alone.
 std::string explanationText(const Outcome& outcome);
 /// The parts of the summary and of the report on an outcome that has a placement.
-std::string placementText(const Outcome& outcome);
+std::string placementText(const Outcome& outcome, bool brief);
+std::string leftOnCpuText(const schedule::Placement& placement, bool brief);
 JsonTree placementJson(const Outcome& outcome);
+/// The same for its time. `adviceText` lists the `count` changes that save most.
+std::string estimateText(const schedule::Placement& placement);
+std::string adviceText(const schedule::Placement& placement, size_t count);
+JsonTree estimateJson(const schedule::Placement& placement);
+/// The schedule in Chrome's trace format.
+JsonTree traceJson(const schedule::Placement& placement);
 /// What --fit chose at each place, and what else it could have.
 std::string fittingText(const schedule::Fitting& fitting);
 /// The same for its accuracy. `worstLayersText` lists the `count` layers that add most error.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "report/outcome.hpp"
+#include "report/sections.hpp"
 #include "support/text.hpp"
 
 namespace ceras {
@@ -36,12 +37,12 @@ std::string macsCell(const Statistics& statistics) {
   return statistics.macs == 0 ? "unknown" : "> " + withCommas(statistics.macs);
 }
 
-std::string tableText(const Statistics& before, const Statistics& after) {
+std::string tableText(const Statistics& before, const Statistics& after, bool brief) {
   std::string text = row("", "before", "after");
   text += row("Layers", withCommas(static_cast<double>(before.layers)),
               withCommas(static_cast<double>(after.layers)));
-  text += countRows(before.layersByType, after.layersByType);
-  if (!before.fusedActivations.empty() || !after.fusedActivations.empty())
+  if (!brief) text += countRows(before.layersByType, after.layersByType);
+  if (!brief && !(before.fusedActivations.empty() && after.fusedActivations.empty()))
     text += "Fused activations\n" + countRows(before.fusedActivations, after.fusedActivations);
   text += row("Parameters", withCommas(before.parameters), withCommas(after.parameters));
   text += row("MACs", macsCell(before), macsCell(after));
@@ -116,17 +117,34 @@ std::string gapLines(const std::vector<Gap>& gaps) {
   return text;
 }
 
-}  // namespace
-
-std::string summaryText(const Outcome& outcome, bool explained) {
-  std::string text = printable(outcome.input);
-  if (!outcome.output.empty()) text += " -> " + printable(outcome.output);
-  text += "\n" + tableText(outcome.before, outcome.after);
-  if (!outcome.passes.empty()) text += "Rewrites\n";
-  for (const PassRecord& pass : outcome.passes) {
-    text += row("  " + pass.name, "",
-                pass.rewrites == 0 ? "-" : withCommas(static_cast<double>(pass.rewrites)));
+std::string rewritesText(const std::vector<PassRecord>& passes, bool brief) {
+  if (passes.empty()) return {};
+  std::string rows;
+  std::vector<std::string> applied;
+  for (const PassRecord& pass : passes) {
+    const std::string count = withCommas(static_cast<double>(pass.rewrites));
+    rows += row("  " + pass.name, "", pass.rewrites == 0 ? "-" : count);
+    if (pass.rewrites > 0) applied.push_back(printable(pass.name) + " " + count);
   }
+  return brief ? fmt::format("Rewrites: {}\n", applied.empty() ? "none" : join(applied, ", "))
+               : "Rewrites\n" + rows;
+}
+
+std::string writtenText(const Outcome& outcome, bool brief) {
+  std::vector<std::string> paths;
+  for (const std::string& path : outcome.written) {
+    if (!brief || outcome.project.empty() || !path.starts_with(outcome.project))
+      paths.push_back(printable(path));
+  }
+  if (const size_t rest = outcome.written.size() - paths.size())
+    paths.push_back(fmt::format("{} in {}", counted(rest, "file"), printable(outcome.project)));
+  if (paths.empty()) return {};
+  return brief ? "Written: " + join(paths, ", ") + "\n"
+               : "Written\n  " + join(paths, "\n  ") + "\n";
+}
+
+std::string notesText(const Outcome& outcome) {
+  std::string text;
   if (!outcome.passes.empty() && outcome.after.overridable > 0) {
     text += fmt::format(
         "The model lists {} among its inputs, so they are not folded; "
@@ -140,17 +158,43 @@ std::string summaryText(const Outcome& outcome, bool explained) {
         counted(outcome.after.packed, "weight"));
   }
   for (const std::string& note : outcome.notes) text += printable(note) + "\n";
-  if (outcome.verification) text += verificationText(*outcome.verification);
-  if (outcome.quantization) text += quantizationText(*outcome.quantization);
-  if (outcome.accuracy) text += accuracyText(*outcome.accuracy);
-  if (outcome.loss && outcome.loss->onCalibration)
-    text += fmt::format("Accuracy: {}, in {}\n", outcome.loss->describe(),
-                        counted(outcome.loss->samples, "sample"));
-  if (outcome.quantization && !explained) text += worstLayersText(outcome, 3);
-  if (outcome.placement) text += placementText(outcome);
-  if (!outcome.written.empty()) text += "Written\n";
-  for (const std::string& path : outcome.written) text += "  " + printable(path) + "\n";
   return text;
+}
+
+}  // namespace
+
+std::string summaryText(const Outcome& outcome, bool explained) {
+  constexpr size_t kMostLines = 39;
+  // In the order in which they give way.
+  enum Rank { Written, Rewrites, Advice, Errors, Table, Placed, LeftOnCpu, Rest };
+  Sections sections;
+  const auto add = [&](Rank rank, const auto& text) {
+    sections.add(text(false), rank, text(true));
+  };
+  const auto& placement = outcome.placement;
+  if (placement) {
+    sections.keep(estimateText(*placement));
+    add(Advice, [&](bool brief) { return adviceText(*placement, brief ? 3 : SIZE_MAX); });
+  }
+  sections.keep(printable(outcome.input) +
+                (outcome.output.empty() ? "" : " -> " + printable(outcome.output)) + "\n");
+  add(Table, [&](bool brief) { return tableText(outcome.before, outcome.after, brief); });
+  add(Rewrites, [&](bool brief) { return rewritesText(outcome.passes, brief); });
+  sections.add(notesText(outcome), Rest);
+  if (outcome.verification) sections.add(verificationText(*outcome.verification), Rest);
+  if (outcome.quantization) sections.add(quantizationText(*outcome.quantization), Rest);
+  if (outcome.accuracy) sections.add(accuracyText(*outcome.accuracy), Rest);
+  if (outcome.loss && outcome.loss->onCalibration)
+    sections.keep(fmt::format("Accuracy: {}, in {}\n", outcome.loss->describe(),
+                              counted(outcome.loss->samples, "sample")));
+  if (outcome.quantization && !explained)
+    add(Errors, [&](bool brief) { return worstLayersText(outcome, brief ? 1 : 3); });
+  if (placement) {
+    add(Placed, [&](bool brief) { return placementText(outcome, brief); });
+    add(LeftOnCpu, [&](bool brief) { return leftOnCpuText(*placement, brief); });
+  }
+  add(Written, [&](bool brief) { return writtenText(outcome, brief); });
+  return explained ? sections.whole() : sections.within(kMostLines, "--explain shows more.");
 }
 
 std::string warningText(const Outcome& outcome) {

@@ -1,6 +1,7 @@
 #include "runtime/circuit_recorder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/bind.hpp"
 #include "ops/integer.hpp"
@@ -27,13 +28,22 @@ void CircuitRecorder::record(const std::string& layer, const Node& node,
         operand.array =
             build_.cast(x.expanded(operands[2].shape),
                         ops::listTypeOf(index, node.attrs().integer("accumulator_bits")));
-      operand.array = build_.dense(operand.array, circuit_.call.orderOf(x));
+      operand.array = build_.operandOf(circuit_.call, operand.array);
       inputs_.push_back(operand.array);
     }
     operation.operands.push_back(std::move(operand));
   }
   circuit_.operations.push_back(std::move(operation));
   results_.push_back(results[0]);
+}
+
+plan::Arrays CircuitRecorder::forStandIn(plan::Arrays operands) {
+  for (plan::Array& x : operands) {
+    if (!circuit_.call.strided || x.isConstant() || std::ranges::count(results_, x) > 0) continue;
+    const plan::Array own = plan::Builder::fresh(x.dtype(), x.shape, x.order());
+    build_.copy(std::exchange(x, own), own);
+  }
+  return operands;
 }
 
 plan::Arrays CircuitRecorder::finish(const plan::Arrays& results, bool standIn) {

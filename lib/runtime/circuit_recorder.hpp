@@ -14,6 +14,8 @@ class CircuitRecorder {
   /// Operands that are not constant are in the unit's layout, or results of an earlier operation.
   void record(const std::string& layer, const Node& node, const plan::Arrays& operands,
               const plan::Arrays& results);
+  /// The kernels get copies of what may yet come to have gaps.
+  plan::Arrays forStandIn(plan::Arrays operands);
   /// Adds the plan::Circuit step, and returns the results as the driver writes them. Without
   /// `standIn`, the chain's own steps are dropped.
   plan::Arrays finish(const plan::Arrays& results, bool standIn);

@@ -90,7 +90,7 @@ class Planner {
     for (const Value* output : graph.outputs()) addOutput(*output);
     plan_.steps = std::move(build_.steps());
     if (!options_.keepsResults) plan::fuseLookups(plan_);
-    if (hasCircuit_) plan::writeInPlace(plan_);
+    if (!forJobs_.empty()) plan::writeInPlace(plan_);
     return std::move(plan_);
   }
 
@@ -118,8 +118,8 @@ class Planner {
     const Ints order = plan::rowMajor(y.rank());
     Array port = y;
     // What a circuit reads and writes stays in the arena, where its DMA can reach.
-    if (hasCircuit_ || y.buffer->kind != Buffer::Scratch || y.buffer->count != y.size() ||
-        !y.isDense(order)) {
+    if (forJobs_.contains(y.buffer) || y.buffer->kind != Buffer::Scratch ||
+        y.buffer->count != y.size() || !y.isDense(order)) {
       port = plan::Builder::fresh(y.dtype(), y.shape, order);
       build_.copy(y, port);
     }
@@ -139,8 +139,7 @@ class Planner {
       addNode(*node, top_);
     }
     const auto outputs = chain.back()->outputs();
-    if (recorder_) top_.bind(outputs, recorder_->finish(top_[outputs], options_.standIns));
-    recorder_.reset();
+    if (recorder_) endCircuit(outputs);
     for (const Value* output : outputs) {
       if (readers_.contains(output) && !top_[output].isConstant())
         layer_.results.push_back({output->name(), top_[output]});
@@ -150,24 +149,26 @@ class Planner {
     for (const GraphNode* node : chain) release(*node);
   }
 
-  /// Puts the operands in the unit's layout, for this and all later readers.
+  /// Puts the operands where the unit can read them, for this and all later readers.
   void beginCircuit(const Chain& chain, const plan::Circuit::Call& call) {
     for (const GraphNode* node : chain) {
       for (const Value* read : node->reads()) {
         if (!read || std::find(chain.begin(), chain.end(), read->producer()) != chain.end())
           continue;
         const Array x = top_[read];
-        if (x.isConstant()) continue;
-        Array own = build_.dense(x, call.orderOf(x));
-        if (own.buffer->kind == Buffer::Input) {
-          own = plan::Builder::fresh(x.dtype(), x.shape, call.orderOf(x));
-          build_.copy(x, own);
-        }
-        top_.bind(read, own);
+        if (!x.isConstant()) top_.bind(read, build_.operandOf(call, x));
       }
     }
-    hasCircuit_ = true;
     recorder_.emplace(build_, call);
+  }
+
+  void endCircuit(std::span<const Value* const> outputs) {
+    top_.bind(outputs, recorder_->finish(top_[outputs], options_.standIns));
+    recorder_.reset();
+    const plan::Step& job = build_.steps().back();
+    for (const Arrays* arrays : {&job.inputs, &job.outputs}) {
+      for (const Array& x : *arrays) forJobs_.insert(x.buffer);
+    }
   }
 
   void release(const GraphNode& node) {
@@ -202,7 +203,7 @@ class Planner {
     const bool recorded =
         recorder_ && depth_ == 0 && !allConstant(operands) && !ops::has(&node, OpDef::Alias);
     ++depth_;
-    Arrays results = apply(node, operands);
+    Arrays results = apply(node, recorded ? recorder_->forStandIn(operands) : operands);
     --depth_;
     if (recorded) recorder_->record(recordedLayer_, node, operands, results);
     return results;
@@ -327,7 +328,8 @@ class Planner {
   plan::Layer layer_;
   std::optional<CircuitRecorder> recorder_;
   std::string recordedLayer_;
-  bool hasCircuit_ = false;
+  /// What jobs read and write.
+  std::unordered_set<std::shared_ptr<Buffer>> forJobs_;
   /// How many operators enclose the node at hand.
   int depth_ = 0;
   /// An error now means that the model can only be run layer by layer.

@@ -20,6 +20,8 @@ void expectOwnDrivers(const Target& target) {
              other.name, unit.driver());
       if (unit.driver() == other.driver() + "_set_up")
         fail("the call '{}' is the name of the set-up hook of unit '{}'", unit.call, other.name);
+      if (unit.driver() == other.driver() + "_wait")
+        fail("the call '{}' is the name of the wait hook of unit '{}'", unit.call, other.name);
     }
   }
 }
@@ -39,6 +41,15 @@ Assignments unitsOf(const Placement& placement, Model& model, bool unfusesAll) {
   return assignments;
 }
 
+/// The nodes that are not named make weights, and come first.
+void putInOrder(Graph& graph, const std::vector<std::string>& names) {
+  std::unordered_map<std::string, const GraphNode*> nodes;
+  for (const GraphNode& node : graph.nodes()) nodes[node.name()] = &node;
+  for (const std::string& name : names)
+    graph.nodes().splice(graph.nodes().end(), graph.nodes(), Graph::positionOf(*nodes.at(name)));
+  graph.compact();
+}
+
 /// Replaces chains by a copy for each tile.
 class TileBuilder {
  public:
@@ -48,17 +59,13 @@ class TileBuilder {
     for (const GraphNode& node : graph_.nodes()) names_.insert(node.name());
   }
 
-  void build(const Layers& layers, std::span<const Placement::UnitCall> jobs,
-             plan::Circuit::Call call) {
+  void build(const Layers& layers, std::span<const Placement::UnitCall> jobs) {
     end_ = &graph_.edit(*layers.back());
     const Chain chain(layers, {});
-    const std::string& unit = jobs[0].unit;
     std::map<int64_t, std::map<int64_t, Values>> results;
-    call.isTile = true;
     for (const Placement::UnitCall& job : jobs) {
-      for (int side = 0; side < 3; ++side) call.origin[side] = job.tile[side].first;
-      results[call.origin[kImages]][call.origin[kChannels]].push_back(
-          addTile(chain, job, {.unit = unit, .call = call}, layers));
+      results[job.tile[kImages].first][job.tile[kChannels].first].push_back(
+          addTile(chain, job, {.unit = job.unit, .call = job.call}, layers));
     }
     Values images;
     for (const auto& [image, byChannel] : results) {
@@ -185,6 +192,7 @@ Assignments assignJobs(Model& model, const Target& target) {
   Assignments assignments = unitsOf(placement, model, true);
   for (const Placement::Layer& layer : placement.layers)
     assignments[layer.name].leader = layer.leader;
+  putInOrder(model.graph, placement.order);
   std::unordered_map<std::string, Layers> chains;
   for (const GraphNode& node : model.graph.nodes())
     chains[assignments[node.name()].leader].push_back(&node);
@@ -193,10 +201,8 @@ Assignments assignJobs(Model& model, const Target& target) {
     const auto last =
         std::find_if(first, placement.jobs.end(),
                      [&](const Placement::UnitCall& job) { return job.layer != first->layer; });
-    const Unit& unit = *std::ranges::find(target.units, first->unit, &Unit::name);
-    const plan::Circuit::Call call{unit.driver(), unit.channelsLast};
-    assignments[first->layer].call = call;
-    if (last - first > 1) tiles.build(chains[first->layer], {first, last}, call);
+    assignments[first->layer].call = first->call;
+    if (last - first > 1) tiles.build(chains[first->layer], {first, last});
     first = last;
   }
   model.graph.compact();

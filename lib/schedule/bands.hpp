@@ -11,7 +11,7 @@ quant::BandWidth bandWidths(const Model& model, const Target& target,
                             const quant::SizeModel& sizes);
 
 /// If `layer` joins the bands of one integer layer, and units run them all: it and the Slices that
-/// cut them. They cost what the cutting and joining of any tiles does.
+/// cut them. Like the cutting and joining of any tiles, they need no unit.
 Layers helpersOfBands(const Node& layer, const std::function<bool(const Node*)>& isOnUnit);
 
 }  // namespace ceras::schedule

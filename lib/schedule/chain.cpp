@@ -1,6 +1,7 @@
 #include "schedule/chain.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ops/common.hpp"
@@ -86,9 +87,15 @@ Chain::Chain(const Layers& layers, const quant::SizeModel& sizes,
     measure(stage);
   }
   const Node& end = *stages_.back().layer;
-  for (const Value* result : static_ ? end.outputs() : std::span<const Value* const>())
-    resultBytes_ += sizes_->elementBytes(*result) * product(sizesOf(*result).value());
-  for (const Span& span : whole()) resultBytes_ /= span.count;
+  for (const Value* result : static_ ? end.outputs() : std::span<const Value* const>()) {
+    const int64_t count = product(sizesOf(*result).value());
+    resultCount_ += count;
+    resultBytes_ += sizes_->elementBytes(*result) * count;
+  }
+  for (const Span& span : whole()) {
+    resultCount_ /= span.count;
+    resultBytes_ /= span.count;
+  }
   if (static_ && padded) widen(*padded);
   for (const Side side : {kImages, kChannels, kRows}) {
     const int64_t size = whole()[side].count;
@@ -187,6 +194,9 @@ void Chain::measure(Stage& stage) const {
     if (*table > 0) stage.operands.push_back({.bytes = *table});
   }
   for (Operand& operand : stage.operands) {
+    // A constant that is cut as an image is, is loaded as one.
+    operand.isWeight = !operand.value || (isComputable(operand.value) &&
+                                          operand.axes[kImages] < 0 && operand.axes[kRows] < 0);
     if (!operand.value || operand.chained || operand.bytes > 0) continue;
     Ints rest = sizesOf(*operand.value).value();
     for (const int axis : operand.axes) {
@@ -207,6 +217,8 @@ void Chain::widen(Channels padded) {
     first.groups = padded.out;
   else
     first.operands[1].bytes = first.operands[1].bytes / own.in * padded.in;
+  first.macs *= static_cast<double>(padded.out * (first.groups > 1 ? own.in : padded.in)) /
+                static_cast<double>(own.out * own.in);
   first.in[kChannels].count = padded.in;
   first.out[kChannels].count = padded.out;
   // The zeros pass through each stage that keeps its channels apart.
@@ -223,9 +235,11 @@ std::vector<Tile> Chain::partsOf(const Tile& tile) const {
   return parts;
 }
 
-int64_t Chain::bytesOf(Tile tile) const {
+JobLoad Chain::loadOf(Tile tile) const {
   const bool all = tile == whole();
-  int64_t bytes = resultBytes_ * tile[kImages].count * tile[kChannels].count * tile[kRows].count;
+  const int64_t results = tile[kImages].count * tile[kChannels].count * tile[kRows].count;
+  JobLoad load{.resultBytes = resultBytes_ * results,
+               .results = static_cast<double>(resultCount_ * results)};
   for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
     if (all) tile = stage->out;
     const Tile in = all ? stage->in : stage->inputOf(tile);
@@ -233,35 +247,33 @@ int64_t Chain::bytesOf(Tile tile) const {
       int64_t own = operand.bytes;
       for (int side = 0; side < 3; ++side)
         own *= operand.axes[side] < 0 ? 1 : (operand.isInput ? in : tile)[side].count;
-      bytes += own;
+      (operand.isWeight ? load.weightBytes : load.inputBytes) += own;
     }
+    double macs = stage->macs;
+    for (int side = 0; side < 3; ++side)
+      macs = macs / static_cast<double>(stage->out[side].count) *
+             static_cast<double>(tile[side].count);
+    load.macs += macs;
     tile = in;
   }
-  return bytes;
+  return load;
 }
 
-int64_t Chain::weightBytes() const {
-  int64_t bytes = 0;
+Ints Chain::signature() const {
+  Ints numbers{resultBytes_, resultCount_, grains_[0], grains_[1], grains_[2]};
   for (const Stage& stage : stages_) {
-    for (const Operand& operand : stage.operands) {
-      if (operand.isInput || (operand.value && !isComputable(operand.value))) continue;
-      bytes += operand.bytes * (operand.axes[kChannels] < 0 ? 1 : stage.out[kChannels].count);
-    }
-  }
-  return bytes;
-}
-
-double Chain::macsOf(const Tile& tile) const {
-  const std::vector<Tile> parts = partsOf(tile);
-  double macs = 0;
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    double own = stages_[i].macs;
     for (int side = 0; side < 3; ++side)
-      own = own / static_cast<double>(stages_[i].out[side].count) *
-            static_cast<double>(parts[i][side].count);
-    macs += own;
+      numbers.insert(numbers.end(), {stage.in[side].count, stage.out[side].count});
+    const kernels::Axis rows = stage.rows.value_or(kernels::Axis{.kernel = 0});
+    numbers.insert(numbers.end(),
+                   {stage.groups, std::llround(stage.macs), rows.kernel, rows.stride, rows.dilation,
+                    rows.padBegin, rows.padEnd, std::ssize(stage.operands)});
+    for (const Operand& operand : stage.operands)
+      numbers.insert(numbers.end(),
+                     {operand.bytes, operand.isInput ? 1 : 0, operand.isWeight ? 1 : 0,
+                      operand.axes[0], operand.axes[1], operand.axes[2]});
   }
-  return macs;
+  return numbers;
 }
 
 }  // namespace ceras::schedule

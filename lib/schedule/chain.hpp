@@ -6,6 +6,7 @@
 #include "analysis/linear.hpp"
 #include "kernels/kernels.hpp"
 #include "quant/sizes.hpp"
+#include "schedule/pipeline.hpp"
 #include "target/target.hpp"
 
 namespace ceras::schedule {
@@ -44,6 +45,8 @@ class Chain {
     bool chained = false;
     /// It is cut as the stage's input is, and not as its result.
     bool isInput = false;
+    /// It is the same in every inference.
+    bool isWeight = false;
     /// Its axis for each Side; negative where it is needed whole.
     std::array<int, 3> axes{-1, -1, -1};
     /// For one index along each of those axes.
@@ -77,10 +80,10 @@ class Chain {
 
   /// The part of each stage's result that `tile` of the last needs.
   std::vector<Tile> partsOf(const Tile& tile) const;
-  int64_t bytesOf(Tile tile) const;
-  /// The part of bytesOf(whole()) that is not data.
-  int64_t weightBytes() const;
-  double macsOf(const Tile& tile) const;
+  JobLoad loadOf(Tile tile) const;
+  double macsOf(const Tile& tile) const { return loadOf(tile).macs; }
+  /// Equal for chains that are cut and counted alike.
+  Ints signature() const;
 
  private:
   void add(const Node& layer, const Values& operands);
@@ -97,6 +100,8 @@ class Chain {
   bool static_ = true;
   std::array<bool, 3> cuts_{true, true, true};
   std::array<int64_t, 3> grains_{1, 1, 1};
+  /// For one index along each Side.
+  int64_t resultCount_ = 0;
   int64_t resultBytes_ = 0;
 };
 

@@ -20,8 +20,8 @@ using Worth = std::array<double, 4>;
 Worth worthOf(const Claim& claim) {
   const double macs = claim.chain.macsOf(claim.chain.whole());
   const double rate = claim.unit->macsPerCycle;
-  return {std::round(macs), static_cast<double>(claim.layers.size()),
-          rate > 0 ? -std::round(macs * claim.growth.macs / rate) : 0, -1};
+  return {std::round(macs / claim.growth.macs), static_cast<double>(claim.layers.size()),
+          rate > 0 ? -std::round(macs / rate) : 0, -1};
 }
 
 /// A chain follows results that have one reader, so chains are paths in trees. The best choice for
@@ -134,7 +134,7 @@ class Claimer {
       const Layers layers = follow(leader, held, types);
       if (layers.empty()) continue;
       Chain chain(layers, outlook_.sizes, growth.channels);
-      Tiling tiling = tilingOf(chain, unit);
+      Tiling tiling = outlook_.tilings->of(chain, unit, target_);
       if (tiling.tiles.empty())
         reason = tiling.objection + (fitsQuantized(layers, unit, growth) ? kFloatsNote : "");
       if (!tiling.tiles.empty())
@@ -145,9 +145,14 @@ class Claimer {
 
   bool fitsQuantized(const Layers& layers, const Unit& unit, const Growth& growth) const {
     if (integers_ || outlook_.sizes.isOfIntegers() || target_.arithmetic.name.empty()) return false;
-    const Chain chain(layers, quant::SizeModel(target_.arithmetic), growth.channels);
-    return chain.isStatic() && leastBytes(chain, unit) <= unit.bufferBytes &&
-           leastBytes(Chain(layers, {}, growth.channels), unit) > unit.bufferBytes;
+    return canFit(Chain(layers, quant::SizeModel(target_.arithmetic), growth.channels), unit) &&
+           !canFit(Chain(layers, {}, growth.channels), unit);
+  }
+
+  /// An activation that is counted in integers is also the table that it will be.
+  bool isOfType(const Node& layer, const std::string& type) const {
+    return hasType(layer, type) || (type == "Table" && outlook_.sizes.tableBytesOf(layer) > 0 &&
+                                    !outlook_.sizes.staysFloat(layer.name()));
   }
 
   /// `leader` and its followers of these types, the first of which it may hold; or nothing.
@@ -166,9 +171,9 @@ class Claimer {
         do {
           last = layers.emplace_back(soleReader(*last));
           if (!last || barred_.contains(last)) return {};
-        } while (!hasType(*last, types[i]) &&
+        } while (!isOfType(*last, types[i]) &&
                  (ops::has(last, OpDef::MarksRounding) || ops::has(last, OpDef::Alias)));
-        if (!hasType(*last, types[i])) return {};
+        if (!isOfType(*last, types[i])) return {};
       }
     }
     return layers;

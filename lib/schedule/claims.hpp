@@ -14,6 +14,8 @@ struct Outlook {
   quant::SizeModel sizes;
   /// These layers will get the channels that their units need.
   std::set<std::string> padded;
+  /// Copies share it, so they are for one target.
+  std::shared_ptr<Tilings> tilings = std::make_shared<Tilings>();
 };
 
 /// By how much padding will multiply a layer's channels and MACs.

@@ -4,17 +4,11 @@
 
 namespace ceras::schedule {
 
-void Cost::addBytes(double count, const Target& target) {
-  bytes += count;
-  if (target.isTimed() && target.transferMbPerS > 0)
-    picoseconds += std::round(1e6 * count / target.transferMbPerS);
-}
-
 void Cost::add(const Placement::Layer& layer, const Target& target) {
   if (target.isTimed()) picoseconds += std::round(1e9 * layer.ms);
-  addBytes(layer.loadedBytes, target);
+  bytes += layer.loadedBytes;
   roundedSums += layer.sumsRounded;
-  if (layer.unit == kFree) return;
+  if (layer.unit == kFree || layer.isChore) return;
   (layer.unit == kCpu ? cpuMacs : circuitMacs) += layer.macs;
   ++(layer.unit == kCpu ? cpuLayers : circuitLayers);
 }
@@ -22,8 +16,9 @@ void Cost::add(const Placement::Layer& layer, const Target& target) {
 Cost Cost::of(const Placement& placement, const Target& target) {
   Cost cost;
   for (const Placement::Layer& layer : placement.layers) cost.add(layer, target);
-  for (const Placement::Transfer& transfer : placement.transfers)
-    cost.addBytes(transfer.bytes, target);
+  cost.bytes += placement.transferBytes();
+  // The layers' own times may overlap.
+  if (target.isTimed()) cost.picoseconds = std::round(1e3 * placement.timeline.length);
   return cost;
 }
 

@@ -22,7 +22,6 @@ struct Cost {
 
   static Cost of(const Placement& placement, const Target& target);
   void add(const Placement::Layer& layer, const Target& target);
-  void addBytes(double count, const Target& target);
   /// What --fit minimizes, from the first entry on.
   Rank rank() const { return {picoseconds, cpuMacs, roundedSums, bytes, cpuLayers, circuitMacs}; }
 };
@@ -59,6 +58,8 @@ struct Fitting {
   std::map<std::string, size_t> counts;
   /// From its last round.
   Hints hints;
+  /// By the key of a Change that adds a unit: the ms that fitting to that circuit would save.
+  std::map<std::string, double> savings;
 };
 
 }  // namespace ceras::schedule

@@ -14,19 +14,11 @@
 namespace ceras::schedule {
 namespace {
 
-/// Where a model's integers begin or end. The CPU does it as it hands the data over.
+/// Where a model's integers begin or end.
 bool convertsIntegers(const Node& layer) { return layer.is("Quantize") || layer.is("Dequantize"); }
 
 double elementsOf(const Value& value) {
   return value.type().isStatic() ? static_cast<double>(product(value.type().dims())) : 0;
-}
-
-/// What a layer is worth on the CPU, in MACs.
-double workOf(const Node& layer, double macs) {
-  double elements = 0;
-  for (const Value* result : layer.outputs()) elements += elementsOf(*result);
-  if (layer.op() && (layer.op()->has(OpDef::View) || layer.op()->has(OpDef::ShapeOnly))) return 0;
-  return macs > 0 ? macs : elements;
 }
 
 class Placer {
@@ -37,19 +29,12 @@ class Placer {
   Placement run() {
     placement_.target = target_.name;
     for (const Unit& unit : target_.units) placement_.units.push_back(unit.name);
-    if (target_.clockMhz > 0) placement_.circuitMs = 0;
-    if (target_.transferMbPerS > 0) placement_.transferMs = 0;
-    if (target_.cpuMacsPerS > 0) placement_.cpuMs = 0;
     const Layers layers = layersOnData();
     claims_ = claimLayers(layers, target_, outlook_);
     for (const Claim& claim : claims_.chosen) {
       for (const Node* layer : claim.layers) claimOf_[layer] = &claim;
-      for (const Tile& tile : claim.tiles) {
-        placement_.jobs.push_back({claim.layers[0]->name(), claim.unit->name,
-                                   claim.chain.macsOf(tile), claim.chain.bytesOf(tile), tile,
-                                   claim.unit->bufferBytes});
-      }
     }
+    schedule(orderOf(layers, claims_.chosen));
     for (const Node* layer : layers) {
       const auto isClaimed = [&](const Node* part) { return claimOf_.contains(part); };
       for (const Node* helper : helpersOfBands(*layer, isClaimed)) claims_.reasons.erase(helper);
@@ -78,6 +63,42 @@ class Placer {
     return layers;
   }
 
+  void schedule(const std::vector<Task>& tasks) {
+    Timeline& timeline = placement_.timeline;
+    timeline = timelineOf(sketchOf(graph_, tasks, target_, outlook_.sizes), tasks, target_);
+    bool hasRates = target_.clockMhz > 0;
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const Claim* claim = tasks[i].claim;
+      shares_[tasks[i].layer] = timeline.shares[i];
+      for (const Node* layer : claim ? claim->layers : Layers{tasks[i].layer})
+        placement_.order.push_back(layer->name());
+      if (!claim) continue;
+      addJobs(*claim);
+      hasRates = hasRates && (claim->unit->macsPerCycle > 0 || placement_.jobs.back().macs == 0);
+    }
+    if (hasRates) {
+      placement_.circuitMs = timeline.computing / 1e6;
+      placement_.totalMs = timeline.length / 1e6;
+      placement_.cycles = timeline.lengthWithoutCpu * target_.clockMhz / 1e3;
+    }
+    if (target_.transferMbPerS > 0) placement_.transferMs = timeline.moving / 1e6;
+    if (!target_.cpuProfile) return;
+    placement_.cpuMs = timeline.cpu / 1e6;
+    placement_.cpuProfile = target_.cpuProfile->name;
+    placement_.cpuBasis = target_.cpuProfile->basis;
+  }
+
+  void addJobs(const Claim& claim) {
+    const Unit& unit = *claim.unit;
+    for (size_t i = 0; i < claim.tiles.size(); ++i) {
+      const JobLoad load = claim.chain.loadOf(claim.tiles[i]);
+      placement_.jobs.push_back({claim.layers[0]->name(), unit.name, load.macs, load.bytes(),
+                                 claim.tiles[i], unit.bufferBytes,
+                                 loadOf(claim.chain, unit, claim.tiles, i).bytes(),
+                                 callFor(claim, i, target_)});
+    }
+  }
+
   void placeLayer(const GraphNode& node) {
     const std::optional<double> macs = macsOf(node);
     Placement::Layer layer{node.name(), layerType(node), std::string(kCpu), macs.value_or(0)};
@@ -92,26 +113,42 @@ class Placer {
     }
     placement_.complete = placement_.complete && macs;
     layer.sumsRounded = outlook_.sizes.isOfIntegers() && node.is("Add");
+    const Timeline::Share share = shares_[&node];
+    layer.cpuMs = share.cpu / 1e6;
+    layer.ms = layer.cpuMs + share.circuit / 1e6;
     if (claimOf_.contains(&node)) {
       placeOnUnit(node, *claimOf_[&node], layer);
-    } else if (!claims_.reasons.contains(&node) || ops::has(&node, OpDef::MarksRounding) ||
-               convertsIntegers(node) ||
-               ops::has(&node, OpDef::Alias)) {  // Its data stays where it is.
-      layer.unit = kFree;
+    } else if (needsNoUnit(node, share)) {  // Its data stays where it is.
       const auto data = std::find_if(node.inputs().begin(), node.inputs().end(),
                                      [&](const Value* v) { return data_.contains(v); });
       layer.onCircuit = data != node.inputs().end() && !convertsIntegers(node) &&
                         onCircuit_.contains((*data)->producer());
+      layer.intended = layer.isChore = share.hasSteps;
+      if (layer.isChore)
+        layer.reason = ops::has(&node, OpDef::Picks)
+                           ? "its data has to be rearranged"
+                           : "the CPU converts between floats and integers";
+      else
+        layer.unit = kFree;
     } else {
       layer.reason = claims_.reasons[&node];
       layer.intended = isMeantForCpu(node, target_);
       layer.paddable = claims_.paddable.contains(&node);
-      if (placement_.cpuMs)
-        *placement_.cpuMs += layer.ms = 1e3 * workOf(node, layer.macs) / target_.cpuMacsPerS;
     }
     if (layer.onCircuit) onCircuit_.insert(&node);
     placement_.totalMacs += layer.macs;
     placement_.layers.push_back(std::move(layer));
+  }
+
+  bool needsNoUnit(const Node& node, const Timeline::Share& share) const {
+    if (!claims_.reasons.contains(&node) || ops::has(&node, OpDef::MarksRounding) ||
+        convertsIntegers(node) || ops::has(&node, OpDef::Alias))
+      return true;
+    // Strided units find the parts of a tensor where they lie.
+    const auto isStatic = [](const Value* y) { return y->type().isStatic(); };
+    return !share.hasSteps && ops::has(&node, OpDef::Moves) &&
+           std::ranges::all_of(node.outputs(), isStatic) &&
+           std::ranges::any_of(target_.units, &Unit::strided);
   }
 
   void placeOnUnit(const Node& node, const Claim& claim, Placement::Layer& layer) {
@@ -120,24 +157,16 @@ class Placer {
     layer.onCircuit = true;
     if (&node == claim.layers[0]) {
       layer.macs = std::round(layer.macs * claim.growth.macs);
-      int64_t loaded = claim.chain.weightBytes() - claim.chain.bytesOf(claim.chain.whole());
-      for (const Tile& tile : claim.tiles) loaded += claim.chain.bytesOf(tile);
+      const JobLoad whole = claim.chain.loadOf(claim.chain.whole());
+      int64_t loaded = whole.weightBytes - whole.bytes();
+      for (size_t i = 0; i < claim.tiles.size(); ++i)
+        loaded += loadOf(claim.chain, *claim.unit, claim.tiles, i).bytes();
       if (claim.unit->bufferBytes > 0)
         layer.loadedBytes = static_cast<double>(std::max<int64_t>(loaded, 0));
-      countMoved(layer.loadedBytes);
       widths_[node.input(0)] = std::max(widths_[node.input(0)], claim.growth.in);
       for (const Value* result : claim.layers.back()->outputs()) widths_[result] = claim.growth.out;
     }
     placement_.circuitMacs += layer.macs;
-    if (layer.macs == 0) return;
-    if (claim.unit->macsPerCycle == 0) placement_.circuitMs.reset();
-    if (claim.unit->macsPerCycle > 0 && target_.clockMhz > 0)
-      layer.ms = layer.macs / claim.unit->macsPerCycle / target_.clockMhz / 1e3;
-    if (placement_.circuitMs) *placement_.circuitMs += layer.ms;
-  }
-
-  void countMoved(double bytes) {
-    if (placement_.transferMs) *placement_.transferMs += bytes / target_.transferMbPerS / 1e3;
   }
 
   /// A tensor crosses once, however many layers read it on the other side.
@@ -152,7 +181,6 @@ class Placer {
     placement_.complete = placement_.complete && type.isStatic();
     const double bytes = std::round(elementsOf(*value) * std::max(widths_[value], 1.0) *
                                     static_cast<double>(outlook_.sizes.elementBits(*value)) / 8);
-    countMoved(bytes);
     placement_.transfers.push_back({value->name(), !fromCircuit, bytes, data_[value]});
   }
 
@@ -167,6 +195,7 @@ class Placer {
   std::unordered_map<const Value*, double> widths_;
   std::unordered_set<const Node*> onCircuit_;
   std::unordered_map<const Node*, const Claim*> claimOf_;
+  std::unordered_map<const Node*, Timeline::Share> shares_;
 };
 
 }  // namespace
@@ -174,6 +203,12 @@ class Placer {
 double Placement::transferBytes() const {
   double bytes = 0;
   for (const Transfer& transfer : transfers) bytes += transfer.bytes;
+  return bytes;
+}
+
+double Placement::busBytes() const {
+  double bytes = 0;
+  for (const UnitCall& job : jobs) bytes += static_cast<double>(job.busBytes);
   return bytes;
 }
 
@@ -195,6 +230,8 @@ void hideFusedActivations(Placement& placement) {
   for (Placement::Layer& layer : placement.layers) {  // An activation comes right after its host.
     if (layer.host.empty() || listed.empty() || layer.unit != listed.back().unit)
       listed.push_back(std::move(layer));
+    else
+      listed.back().ms += layer.ms, listed.back().cpuMs += layer.cpuMs;
   }
   placement.layers = std::move(listed);
 }

@@ -1,7 +1,8 @@
 // Which unit runs each layer, and what that leaves on the CPU.
 #pragma once
 
-#include "schedule/claims.hpp"
+#include "schedule/advice.hpp"
+#include "schedule/timeline.hpp"
 
 namespace ceras::schedule {
 
@@ -27,16 +28,19 @@ struct Placement {
     /// As in GraphNode.
     bool isRewritten = false;
     RuleId madeBy = nullptr;
-    /// The target's `cpu` list names it.
+    /// The target's `cpu` list names it, or it is a chore.
     bool intended = false;
+    /// No unit is expected to run it, but it takes the CPU's time: it converts or rearranges data.
+    bool isChore = false;
     /// A unit would take it with more channels.
     bool paddable = false;
     /// It adds numbers that --quantize will have rounded.
     bool sumsRounded = false;
     /// Whether its results are there, which those of a free layer may be too.
     bool onCircuit = false;
-    /// An estimate of its own work, where the target has the rates.
+    /// An estimate of its own time, and of the part that is the CPU's. A chain's first has all.
     double ms = 0;
+    double cpuMs = 0;
     /// What a unit with a buffer loads for its chain besides the data, once: weights, and whatever
     /// tiles repeat.
     double loadedBytes = 0;
@@ -54,6 +58,9 @@ struct Placement {
     Tile tile;
     /// Its unit's; 0 for none.
     int64_t bufferBytes = 0;
+    /// `bytes`, less the weights that the unit still has.
+    int64_t busBytes = 0;
+    plan::Circuit::Call call;
   };
   /// A tensor that crosses between the CPU and the circuit.
   struct Transfer {
@@ -75,13 +82,27 @@ struct Placement {
   double circuitMacs = 0;
   /// False if a dynamic size keeps MACs or bytes from being counted.
   bool complete = true;
-  /// Where the target gives the rates.
+  /// The names of all layers, in the order in which they run.
+  std::vector<std::string> order;
+  Timeline timeline;
+  /// Where the target gives the rates. The first three are busy times, which may overlap.
   std::optional<double> circuitMs;
   std::optional<double> transferMs;
   std::optional<double> cpuMs;
+  std::optional<double> totalMs;
+  /// Of the circuit's clock, if the CPU took no time.
+  std::optional<double> cycles;
+  /// The name of the CPU's profile, and where that comes from.
+  std::string cpuProfile;
+  std::string cpuBasis;
+  /// The arithmetic that a float model is counted in; empty if it is counted as it is.
+  std::string countedIn;
+  /// The largest saving first.
+  std::vector<Advice> advice;
 
   double macShare() const { return totalMacs > 0 ? circuitMacs / totalMacs : 0; }
   double transferBytes() const;
+  double busBytes() const;
   size_t countOn(std::string_view unit) const;
 };
 

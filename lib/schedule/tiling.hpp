@@ -12,10 +12,25 @@ struct Tiling {
   std::string objection;
 };
 
-/// The tiles whose jobs take the fewest bytes in all, of those that keep to the unit's limits.
-Tiling tilingOf(const Chain& chain, const Unit& unit);
+/// Finds the tiles whose jobs take the least time, or without rates the fewest bytes, of those that
+/// keep to a unit's limits. It remembers them, since models repeat themselves and --fit asks often.
+class Tilings {
+ public:
+  /// `unit` is one of the target's, and the target is always the same.
+  const Tiling& of(const Chain& chain, const Unit& unit, const Target& target);
 
-/// What the job of the smallest tile takes, wherever that lies.
-int64_t leastBytes(const Chain& chain, const Unit& unit);
+ private:
+  std::map<std::pair<std::string, Ints>, Tiling> known_;
+};
+
+/// The share of the fullest buffer that the job of the smallest tile takes, wherever that lies.
+double leastShare(const Chain& chain, const Unit& unit);
+inline bool canFit(const Chain& chain, const Unit& unit) {
+  return chain.isStatic() && leastShare(chain, unit) <= 1;
+}
+
+/// Whether the unit has the weights for one of these tiles from the tile before.
+bool keepsWeights(const Unit& unit, const std::vector<Tile>& tiles, size_t tile);
+JobLoad loadOf(const Chain& chain, const Unit& unit, const std::vector<Tile>& tiles, size_t tile);
 
 }  // namespace ceras::schedule

@@ -2,6 +2,8 @@
 #include "target/target.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <filesystem>
 
 #include "rules/json_source.hpp"
 #include "support/embedded.hpp"
@@ -58,6 +60,50 @@ double readRate(const Json& object, std::string_view key) {
   return rate;
 }
 
+double readCycles(const Json& object, std::string_view key) {
+  double cycles = 0;
+  ifPresent(object, key, [&](const Json& number) {
+    cycles = number.real();
+    if (!(cycles >= 0 && cycles < 1e15)) fail("it must be a number from 0 on");
+  });
+  return cycles;
+}
+
+/// 0 if it is left out.
+int64_t readCount(const Json& object, std::string_view key, int64_t most = INT64_MAX) {
+  int64_t count = 0;
+  ifPresent(object, key, [&](const Json& number) {
+    count = number.integer();
+    if (count < 1) fail("it must be a positive number");
+    if (count > most) fail("it may be at most {}", most);
+  });
+  return count;
+}
+
+bool readSwitch(const Json& object, std::string_view key) {
+  int64_t value = 0;
+  ifPresent(object, key, [&](const Json& flag) {
+    value = flag.integer();
+    if (value != 0 && value != 1) fail("it must be true or false");
+  });
+  return value != 0;
+}
+
+/// A profile's path counts from the target's folder.
+void readCpu(const Json& root, const std::string& path, Target& target) {
+  const double rate = readRate(root, "cpu_macs_per_s");
+  if (rate > 0) target.cpuProfile = CpuProfile::atRate(rate);
+  ifPresent(root, "cpu_profile", [&](const Json& profile) {
+    std::string name = profile.text();
+    if (!CpuProfile::isShipped(name))
+      name = target.files.emplace_back(std::filesystem::path(path).parent_path() / name);
+    target.cpuProfile = CpuProfile::load(name);
+  });
+  if (target.cpuProfile || target.clockMhz == 0) return;
+  target.cpuProfile = CpuProfile::load(CpuProfile::kAssumed);
+  target.cpuProfile->basis += ", and assumed since the target has no cpu_profile";
+}
+
 /// A target may name types that this model lacks, so a likely typo is only a warning.
 std::vector<std::string> readTypes(const Json& json, const std::vector<std::string>& known,
                                    std::vector<std::string>& warnings) {
@@ -77,8 +123,9 @@ std::vector<std::string> readTypes(const Json& json, const std::vector<std::stri
 Unit readUnit(const Json& json, const std::vector<std::string>& known,
               std::vector<std::string>& warnings) {
   std::vector<std::string> keys = limitKeys();
-  keys.insert(keys.end(),
-              {"name", "doc", "op", "then", "macs_per_cycle", "call", "buffer_bytes", "layout"});
+  keys.insert(keys.end(), {"name", "doc", "op", "then", "macs_per_cycle", "call", "buffer_bytes",
+                           "layout", "weight_buffer_bytes", "job_cycles", "result_cycles",
+                           "double_buffer", "queue", "strided"});
   json.allowKeys(keys);
   Unit unit{json.at("name").text(), readTypes(json.at("op"), known, warnings)};
   if (unit.name.empty() || unit.name == "cpu" || unit.name == "free")
@@ -93,10 +140,14 @@ Unit readUnit(const Json& json, const std::vector<std::string>& known,
   });
   unit.macsPerCycle = readRate(json, "macs_per_cycle");
   ifPresent(json, "call", [&](const Json& call) { unit.call = call.text(); });
-  ifPresent(json, "buffer_bytes", [&](const Json& bytes) {
-    unit.bufferBytes = bytes.integer();
-    if (unit.bufferBytes < 1) fail("it must be a positive number");
-  });
+  constexpr int64_t kLongestQueue = 1024;
+  unit.bufferBytes = readCount(json, "buffer_bytes");
+  unit.weightBufferBytes = readCount(json, "weight_buffer_bytes");
+  unit.jobCycles = readCycles(json, "job_cycles");
+  unit.resultCycles = readCycles(json, "result_cycles");
+  unit.doubleBuffer = readSwitch(json, "double_buffer");
+  unit.queue = readCount(json, "queue", kLongestQueue);
+  unit.strided = readSwitch(json, "strided");
   ifPresent(json, "layout", [&](const Json& layout) {
     unit.channelsLast = lowered(layout.text()) == "nhwc";
     if (!unit.channelsLast && lowered(layout.text()) != "nchw")
@@ -109,7 +160,13 @@ Unit readUnit(const Json& json, const std::vector<std::string>& known,
 
 bool Target::isTimed() const {
   const auto hasRate = [](const Unit& unit) { return unit.macsPerCycle > 0; };
-  return cpuMacsPerS > 0 && clockMhz > 0 && std::any_of(units.begin(), units.end(), hasRate);
+  return clockMhz > 0 && std::any_of(units.begin(), units.end(), hasRate);
+}
+
+double Target::transferNs(int64_t bytes) const {
+  if (bytes == 0) return 0;
+  return nsOf(latencyCycles) +
+         (transferMbPerS > 0 ? 1e3 * static_cast<double>(bytes) / transferMbPerS : 0);
 }
 
 Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings) {
@@ -124,8 +181,9 @@ Target loadTarget(const std::string& path, const Model& model, std::vector<std::
       [&] { return path; },
       [&] {
         const Json root = Json::parse(file->text());
-        checkFileKeys(root, {"name", "units", "free", "clock_mhz", "transfer_mb_s", "arithmetic",
-                             "cpu", "cpu_macs_per_s"});
+        checkFileKeys(root,
+                      {"name", "units", "free", "clock_mhz", "transfer_mb_s", "arithmetic", "cpu",
+                       "cpu_macs_per_s", "cpu_profile", "latency_cycles", "alignment"});
         Target target{root.find("name") ? root.at("name").text() : fileName(path)};
         root.at("units");
         forEachItem(root, "units", "unit", [&](const Json& item) {
@@ -143,7 +201,13 @@ Target loadTarget(const std::string& path, const Model& model, std::vector<std::
           target.arithmetic = quant::Arithmetic::read(arithmetic);
         });
         ifPresent(root, "cpu", [&](const Json& names) { target.cpu = rules::readLines(names); });
-        target.cpuMacsPerS = readRate(root, "cpu_macs_per_s");
+        if (fileExists(path)) target.files.push_back(path);
+        readCpu(root, path, target);
+        target.latencyCycles = readCycles(root, "latency_cycles");
+        constexpr int64_t kPage = 4096;
+        if (root.find("alignment")) target.alignment = readCount(root, "alignment", kPage);
+        if (!std::has_single_bit(static_cast<uint64_t>(target.alignment)))
+          fail("'alignment': it must be a power of two");
         return target;
       });
 }

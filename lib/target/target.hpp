@@ -6,6 +6,7 @@
 
 #include "ir/model.hpp"
 #include "quant/arithmetic.hpp"
+#include "target/cpu_profile.hpp"
 
 namespace ceras::target {
 
@@ -45,7 +46,21 @@ struct Unit {
   /// 0 for no limit.
   int64_t bufferBytes = 0;
   bool channelsLast = false;
+  /// 0 if the weights share the buffer.
+  int64_t weightBufferBytes = 0;
+  double jobCycles = 0;
+  double resultCycles = 0;
+  bool doubleBuffer = false;
+  /// 0 if the CPU waits for its jobs.
+  int64_t queue = 0;
+  bool strided = false;
 
+  /// How many jobs it has at once.
+  int64_t depth() const { return queue > 0 ? queue : doubleBuffer ? 2 : 1; }
+  /// What one job takes, apart from its transfers.
+  double cyclesFor(double macs, double results) const {
+    return jobCycles + (macsPerCycle > 0 ? macs / macsPerCycle : 0) + results * resultCycles;
+  }
   /// The name of its function in generated code.
   std::string driver() const;
   /// One that it does not state allows anything.
@@ -66,8 +81,16 @@ struct Target {
   quant::Arithmetic arithmetic;
   /// Patterns of the names of layers that are meant to stay on the CPU.
   std::vector<std::string> cpu;
-  double cpuMacsPerS = 0;
+  /// Absent only if it has no clock, and says nothing of its CPU.
+  std::optional<CpuProfile> cpuProfile;
+  double latencyCycles = 0;
+  int64_t alignment = 64;
+  /// Those that it was read from.
+  std::vector<std::string> files;
 
+  /// These two give 0 without the rates.
+  double nsOf(double cycles) const { return clockMhz > 0 ? 1e3 * cycles / clockMhz : 0; }
+  double transferNs(int64_t bytes) const;
   /// Whether it has the rates for the time of a whole model.
   bool isTimed() const;
 };

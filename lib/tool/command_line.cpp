@@ -180,6 +180,7 @@ class CommandLine {
     app_.add_flag("--explain", invocation_.explain,
                   "Say where error comes from, and why each candidate was left alone");
     app_.addFile("--report", job.report, "Write all figures as JSON");
+    app_.addFile("--trace", job.trace, "Write the target's schedule in Chrome's trace format");
     app_.addFile("--html", job.html, "Write before and after as one web page");
     app_.add_flag("--html-pictures", job.pictures,
                   "Put samples whose answer changed into that page")

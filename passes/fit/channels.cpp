@@ -99,9 +99,8 @@ Patch splitInputs(const ConvLayer& conv, const std::vector<Span>& parts) {
 /// The most input channels whose smallest tile fits, with some room for the chain after them.
 int64_t inputsForBuffer(const ConvLayer& conv, const Unit& unit, const Outlook& outlook) {
   const Chain chain({conv.node}, outlook.sizes);
-  const int64_t least = unit.bufferBytes > 0 && chain.isStatic() ? leastBytes(chain, unit) : 0;
-  if (least <= unit.bufferBytes) return INT64_MAX;
-  return conv.inputs / ceilDiv(least + least / 4, unit.bufferBytes);
+  const double least = chain.isStatic() ? leastShare(chain, unit) : 0;
+  return least <= 1 ? INT64_MAX : conv.inputs / std::llround(std::ceil(1.25 * least));
 }
 
 /// The outputs of at most `most` groups at a time, in the unit's multiples where that can be.

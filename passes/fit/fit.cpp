@@ -180,14 +180,30 @@ class Fitter {
 Fitting fitModel(Rewriter& rewriter, const FitOptions& options, const Progress& progress) {
   if (ops::hasIntegerLayers(rewriter.model().graph))
     rewriter.warn("--fit rewrites no integer layer; give it the float model, with --quantize");
-  return Fitter(rewriter, options, progress).run();
+  const Model source = rewriter.model().clone();
+  Fitting fitting = Fitter(rewriter, options, progress).run();
+  if (fitting.choices.empty()) return fitting;
+  // The layers that a new unit would run may be gone now, so it is the source that shows its worth.
+  for (const Change& change : changesTo(options.target)) {
+    if (!change.addsUnit ||
+        place(source, change.target, {options.sizes}).countOn(change.target.units.back().name) == 0)
+      continue;
+    Model model = source.clone();
+    Rewriter other(model);
+    const FitOptions changed{change.target, options.sizes, options.ruleFiles,
+                             options.allowApproximate};
+    const Cost after = Fitter(other, changed, progress).run().after;
+    fitting.savings[change.key] = (fitting.after.picoseconds - after.picoseconds) / 1e9;
+  }
+  return fitting;
 }
 
-Placement placeWithHints(const Model& model, const Target& target, const Fitting* fitting) {
-  Placement placement = place(model, target);
+Placement placeWithHints(const Model& model, const Target& target, const quant::SizeModel& sizes,
+                         const Fitting* fitting) {
+  const Outlook outlook{sizes};
+  Placement placement = place(model, target, outlook);
   Hints hints;
   if (!ops::hasIntegerLayers(model.graph) && placement.countOn(kCpu) > 0) {
-    const Outlook outlook;
     std::vector<Move> moves = libraryMoves(model, target, outlook);
     if (fitting) {  // It has tried the exact rules.
       hints = fitting->hints;

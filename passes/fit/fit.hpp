@@ -18,6 +18,7 @@ Fitting fitModel(Rewriter& rewriter, const FitOptions& options, const Progress& 
 
 /// The placement that people see. For each layer on the CPU it names the shortest sequence of
 /// library rules that would move it. `fitting` may be null.
-Placement placeWithHints(const Model& model, const Target& target, const Fitting* fitting);
+Placement placeWithHints(const Model& model, const Target& target, const quant::SizeModel& sizes,
+                         const Fitting* fitting);
 
 }  // namespace ceras::fit

@@ -158,7 +158,7 @@ class Places {
     }
     for (const Placement::Transfer& transfer : placement.transfers) {
       for (const size_t place : placesAt[transfer.number])
-        (byPlace[place].*cost).addBytes(transfer.bytes, target);
+        (byPlace[place].*cost).bytes += transfer.bytes;
     }
   }
 

@@ -30,6 +30,8 @@ struct Conv {
   }
 };
 
+Tiling tilingOf(const Chain& chain, const Unit& unit) { return Tilings().of(chain, unit, {}); }
+
 TEST_CASE("tiles cover each result once, and each fits the buffer") {
   Random random(1);
   int tiled = 0;
@@ -67,7 +69,8 @@ TEST_CASE("a float layer that will be quantized takes the bytes of its integers"
   const Model model = Conv{4, 6, 10, 1}.model();
   const Chain chain({&model.graph.nodes().front()}, quant::SizeModel(quant::Arithmetic()));
   constexpr int64_t kBiasMultiplierAndShift = 3 * sizeof(int32_t);
-  CHECK(chain.bytesOf(chain.whole()) == 4 * 100 + 6 * (4 * 9 + kBiasMultiplierAndShift + 100));
+  CHECK(chain.loadOf(chain.whole()).bytes() ==
+        4 * 100 + 6 * (4 * 9 + kBiasMultiplierAndShift + 100));
 }
 
 }  // namespace

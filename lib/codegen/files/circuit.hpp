@@ -48,11 +48,25 @@ struct Operand {
 struct Result {
   void* data;
   Layout layout;
+  /// The CPU will touch its cache lines. Job::forEachToInvalidate also knows of the checks.
+  bool cpuReads = true;
 
   float* floats() const { return static_cast<float*>(data); }
   template <class T>
   T* as() const {
     return static_cast<T*>(checkedAs<T>(data, layout));
+  }
+};
+
+/// Whole cache lines of 64 bytes, in memory that came from ModelOptions::allocate.
+struct Lines {
+  void* data;
+  size_t bytes;
+
+  static Lines of(const void* array, const Layout& layout) {
+    const size_t before = reinterpret_cast<uintptr_t>(array) % 64;
+    return {static_cast<std::byte*>(const_cast<void*>(array)) - before,
+            (before + layout.span() + 63) / 64 * 64};
   }
 };
 
@@ -99,11 +113,45 @@ struct Job {
   size_t count = 1;
   /// The first image, channel and row of the layer's result that it computes.
   std::array<int64_t, 3> origin{};
+  /// The index of the unit's last job whose results it reads, if the CPU has not waited for that
+  /// yet; otherwise -1. The circuit may load the weights earlier, but no other operand.
+  int64_t after = -1;
+  /// For a unit with a buffer for weights: its job before had the same ones.
+  bool keepsWeights = false;
+  /// What the CPU has written since it was last flushed, where the job reads or writes.
+  List<Lines> cpuWrote{};
+
+  /// For a DMA that does not see the CPU's caches. Before the job starts, these have to be flushed.
+  template <class Visitor>
+  void forEachToFlush(const Visitor& visit) const {
+    for (const Lines& lines : cpuWrote) visit(lines);
+    for (const Result& y : results) {
+      if (state.options.checkJobs) visit(Lines::of(y.data, y.layout));
+    }
+  }
+  /// Once it is done, these have to be invalidated.
+  template <class Visitor>
+  void forEachToInvalidate(const Visitor& visit) const {
+    for (const Result& y : results) {
+      if (y.cpuReads || state.options.checkJobs || state.watcher)
+        visit(Lines::of(y.data, y.layout));
+    }
+  }
+  /// All of its arrays, which the set-up hook has to flush once.
+  template <class Visitor>
+  void forEachArray(const Visitor& visit) const {
+    for (const Operation& step : operations) {
+      for (const Operand& x : step.operands) {
+        if (x.data) visit(Lines::of(x.data, x.layout));
+      }
+    }
+    for (const Result& y : results) visit(Lines::of(y.data, y.layout));
+  }
 
   void* user() const { return state.options.user; }
   const Operation& operation(size_t which = 0) const { return operations.begin()[which]; }
   const Result& result(size_t which = 0) const { return results.begin()[which]; }
-  /// Computes the results with the kernels.
+  /// Computes the results with the kernels, on the caller's thread. The job `after` must be done.
   void runOnCpu() const {
     if (!reference)
       throw std::runtime_error("no job can run on the CPU, since the code has --no-cpu-copy");

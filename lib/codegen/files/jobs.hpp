@@ -9,7 +9,34 @@
 
 namespace ceras::generated {
 
-using Driver = void (*)(const Job&);
+enum class Phase { SetUp, Start, Wait };
+
+struct Driver {
+  void (*setUp)(const Job&);
+  void (*start)(const Job&);
+  void (*wait)(const Job&);
+};
+
+/// Calls visit(first, bytes) for each stretch of the innermost axis, in the order of the memory.
+template <class Visitor>
+void forEachRun(const Result& y, const Visitor& visit, size_t place = 0, int64_t offset = 0) {
+  const Layout& layout = y.layout;
+  auto* const data = static_cast<std::byte*>(y.data);
+  if (layout.strides.size() == 0) return visit(data, layout.bytes);
+  const size_t size = layout.bytes / layout.count();
+  const size_t axis = layout.axisAt(place);
+  if (place + 1 == layout.shape.size()) return visit(data + offset * size, layout.dim(axis) * size);
+  for (int64_t i = 0; i < layout.dim(axis); ++i)
+    forEachRun(y, visit, place + 1, offset + i * layout.stride(axis));
+}
+
+/// Copies the job's results without their gaps, and returns where they end.
+inline std::byte* gather(const Job& job, std::byte* to) {
+  for (const Result& y : job.results)
+    forEachRun(y,
+               [&](const std::byte* first, size_t bytes) { to = std::copy_n(first, bytes, to); });
+  return to;
+}
 
 inline double elementAt(const void* data, const Layout& layout, int64_t index) {
   double number = 0;
@@ -24,7 +51,7 @@ inline std::string positionOf(const Job& job, const Layout& layout, int64_t inde
   std::array<int64_t, kernels::kMaxLoops> at{};
   const size_t rank = std::min(layout.shape.size(), at.size());
   for (size_t i = rank; i-- > 0;) {
-    const size_t axis = layout.channelsLast ? std::array<size_t, 4>{0, 2, 3, 1}[i] : i;
+    const size_t axis = layout.axisAt(i);
     at[axis] = index % layout.dim(axis) + (axis < 3 ? job.origin[axis] : 0);
     index /= layout.dim(axis);
   }
@@ -34,9 +61,9 @@ inline std::string positionOf(const Job& job, const Layout& layout, int64_t inde
   return "[" + text + "]";
 }
 
-inline void expectSame(const Job& job, const Result& result, const std::byte* right) {
-  const Layout& layout = result.layout;
-  if (std::memcmp(result.data, right, layout.bytes) == 0) return;
+inline void expectSame(const Job& job, const Layout& layout, const std::byte* result,
+                       const std::byte* right) {
+  if (std::memcmp(result, right, layout.bytes) == 0) return;
   const bool floats = layout.type == Type::Float32 || layout.type == Type::Float64 ||
                       layout.type == Type::Float16 || layout.type == Type::BFloat16;
   double allowed = 0;
@@ -45,7 +72,7 @@ inline void expectSame(const Job& job, const Result& result, const std::byte* ri
       allowed = std::max(allowed, job.state.options.jobTolerance * std::abs(x));
   }
   const auto differs = [&](int64_t i) {
-    const double got = elementAt(result.data, layout, i);
+    const double got = elementAt(result, layout, i);
     const double want = elementAt(right, layout, i);
     return got != want && !(std::abs(got - want) <= allowed) &&
            !(std::isnan(got) && std::isnan(want));
@@ -58,29 +85,39 @@ inline void expectSame(const Job& job, const Result& result, const std::byte* ri
   if (wrong == 0) return;
   std::ostringstream message;
   message << "job " << job.index << ", of layer '" << job.operation().layer << "': element "
-          << positionOf(job, layout, first) << " is " << elementAt(result.data, layout, first)
+          << positionOf(job, layout, first) << " is " << elementAt(result, layout, first)
           << " on the circuit and " << elementAt(right, layout, first) << " on the CPU; " << wrong
           << " of " << layout.count() << " differ";
   throw JobMismatch(message.str());
 }
 
-inline void perform(const Job& job, Driver driver, Driver setUp) {
-  if (job.state.setsUp) return setUp(job);
-  if (!job.state.options.checkJobs) return driver(job);
+/// Runs the job from start to end, so that the CPU finds all operands of the next.
+inline void check(const Job& job, const Driver& driver) {
   job.runOnCpu();
-  std::byte* right = job.state.spare;
-  for (const Result& result : job.results) {
-    auto* const bytes = static_cast<std::byte*>(result.data);
-    right = std::copy_n(bytes, result.layout.bytes, right);
-    // What the driver leaves out is then wrong.
-    std::transform(bytes, bytes + result.layout.bytes, bytes, [](std::byte b) { return ~b; });
+  job.state.charge(nullptr, 0);
+  const std::byte* right = job.state.spare;
+  std::byte* got = gather(job, job.state.spare);
+  for (const Result& y : job.results) {  // What the driver leaves out is then wrong.
+    forEachRun(y, [](std::byte* first, size_t bytes) {
+      std::transform(first, first + bytes, first, [](std::byte b) { return ~b; });
+    });
   }
-  driver(job);
-  right = job.state.spare;
-  for (const Result& result : job.results) {
-    expectSame(job, result, right);
-    right += result.layout.bytes;
+  driver.start(job);
+  driver.wait(job);
+  gather(job, got);
+  for (const Result& y : job.results) {
+    expectSame(job, y.layout, got, right);
+    got += y.layout.bytes;
+    right += y.layout.bytes;
   }
+}
+
+inline void perform(const Job& job, Phase phase, const Driver& driver) {
+  const bool checks = job.state.options.checkJobs;
+  if (phase == Phase::SetUp) return driver.setUp(job);
+  if (phase == Phase::Start) return checks ? check(job, driver) : driver.start(job);
+  job.state.charge(nullptr, 0);
+  if (!checks) driver.wait(job);
 }
 
 }  // namespace ceras::generated

@@ -29,11 +29,13 @@ class LayerTest : public LayerWatcher {
     const LayerFacts& layer = layers_[index];
     const bool good = layer.type == Type::Int8 ? matches(layer, static_cast<int8_t*>(result), 1)
                                                : matches(layer, static_cast<int16_t*>(result), 64);
-    if (!good && !firstWrong_) firstWrong_ = layer.name;
+    if (!good && index < firstWrong_) firstWrong_ = index;
   }
 
   /// Null if there is none.
-  const char* firstWrong() const { return firstWrong_; }
+  const char* firstWrong() const {
+    return firstWrong_ == SIZE_MAX ? nullptr : layers_[firstWrong_].name;
+  }
 
  private:
   /// Floats round in their own way on each CPU, which may tip an integer by `slack`. So the right
@@ -62,7 +64,7 @@ class LayerTest : public LayerWatcher {
   const LayerFacts* layers_;
   const std::byte* file_;
   size_t sample_;
-  const char* firstWrong_ = nullptr;
+  size_t firstWrong_ = SIZE_MAX;
 };
 
 }  // namespace ceras::generated

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "circuit.hpp"
+#include "cpu_meter.hpp"
 #include "model.hpp"
 #include "reference.hpp"
 
@@ -17,11 +18,12 @@ namespace model = ::ceras::generated;
 namespace kernels = ::ceras::kernels;
 
 constexpr const char* kUsage =
-    "Options: --threads N     run on N threads\n"
-    "         --repeat N      time N inferences\n"
-    "         --check         run each job of the circuit on the CPU too, and compare\n"
-    "         --tolerance X   allow this error, as a share of an output's variation\n"
-    "         --save PREFIX   write the first sample's outputs, raw, to PREFIX0.bin and so on\n";
+    "Options: --threads N         run on N threads\n"
+    "         --repeat N          time N inferences\n"
+    "         --check             run each job of the circuit on the CPU too, and compare\n"
+    "         --tolerance X       allow this error, as a share of an output's variation\n"
+    "         --save PREFIX       write the first sample's outputs, raw, to PREFIX0.bin and so on\n"
+    "         --measure-cpu FILE  write a cpu_profile for the target file\n";
 
 struct Options {
   int threads = 1;
@@ -29,6 +31,7 @@ struct Options {
   bool check = false;
   std::optional<double> tolerance;
   std::string save;
+  std::string profile;
 
   bool parse(int argc, char** argv) {
     for (int i = 1; i < argc; ++i) {
@@ -43,8 +46,8 @@ struct Options {
     char* end = nullptr;
     const double number = std::strtod(value, &end);
     const bool valid = *end == '\0' && number >= 0 && number <= 1e6;
-    if (flag == "--save") {
-      save = value;
+    if (flag == "--save" || flag == "--measure-cpu") {
+      (flag == "--save" ? save : profile) = value;
     } else if (flag == "--tolerance" && valid) {
       tolerance = number;
     } else if ((flag == "--threads" || flag == "--repeat") && valid) {
@@ -106,11 +109,36 @@ bool matches(const model::Port& port, const void* result, const void* right, con
   return good;
 }
 
-void save(const std::string& path, const kernels::Memory& output) {
+void save(const std::string& path, const void* data, size_t bytes) {
   std::FILE* file = std::fopen(path.c_str(), "wb");
-  const bool written = file && std::fwrite(output.data(), 1, output.size(), file) == output.size();
+  const bool written = file && std::fwrite(data, 1, bytes, file) == bytes;
   if ((file && std::fclose(file) != 0) || !written)
     throw std::runtime_error("cannot write " + path);
+}
+
+model::CpuMeter measured(model::ModelOptions settings, int repeat, const Sample& sample,
+                         void* const* outputs) {
+  model::CpuMeter meter;
+  settings.workWatcher = &meter;
+  model::Model network(settings);
+  for (int i = 0; i < repeat; ++i) {
+    network.runAll(sample.inputs.data(), outputs);
+    meter.endInference();
+  }
+  return meter;
+}
+
+/// The jobs are run on the CPU too, which shows what their layers would cost there.
+void measureCpu(const Options& options, model::ModelOptions settings, const Sample& sample,
+                void* const* outputs) {
+  const int repeat = options.repeat > 0 ? options.repeat : 9;
+  settings.checkJobs = false;
+  model::CpuMeter meter = measured(settings, repeat, sample, outputs);
+  settings.checkJobs = true;
+  if (model::kRunsJobsOnCpu) meter.takeOthersFrom(measured(settings, repeat, sample, outputs));
+  const std::string text = meter.profile();
+  save(options.profile, text.data(), text.size());
+  std::printf("%s is a cpu_profile for the target file.\n", options.profile.c_str());
 }
 
 bool selfTest(const Options& options) {
@@ -118,7 +146,7 @@ bool selfTest(const Options& options) {
   settings.threads = options.threads;
   settings.checkJobs = options.check;
   settings.jobTolerance = options.tolerance.value_or(settings.jobTolerance);
-  model::Model network(settings);
+  std::optional<model::Model> network(std::in_place, settings);
   const kernels::Memory file =
       model::readFile("reference.bin", model::kReferenceId, model::kReferenceBytes);
   const std::vector<Sample> samples = samplesIn(file);
@@ -131,7 +159,8 @@ bool selfTest(const Options& options) {
   bool good = true;
   for (size_t s = 0; s < samples.size(); ++s) {
     model::LayerTest layers(model::kLayerFacts.data(), file.data(), s);
-    network.runAll(samples[s].inputs.data(), outputs.data(), options.tolerance ? nullptr : &layers);
+    network->runAll(samples[s].inputs.data(), outputs.data(),
+                    options.tolerance ? nullptr : &layers);
     if (const char* wrong = layers.firstWrong()) {
       std::printf("The first layer with WRONG integers is %s.\n", wrong);
       good = false;
@@ -143,18 +172,20 @@ bool selfTest(const Options& options) {
                       samples[(s + 1) % samples.size()].outputs[i],
                       options.tolerance.value_or(model::kTolerance));
       if (s == 0 && !options.save.empty())
-        save(options.save + std::to_string(i) + ".bin", results[i]);
+        save(options.save + std::to_string(i) + ".bin", outputs[i], results[i].size());
     }
   }
   std::vector<double> times(options.repeat);
   for (double& ms : times) {
     const auto start = std::chrono::steady_clock::now();
-    network.runAll(samples[0].inputs.data(), outputs.data());
+    network->runAll(samples[0].inputs.data(), outputs.data());
     ms =
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
   std::sort(times.begin(), times.end());
   if (!times.empty()) std::printf("median %.3f ms\n", times[times.size() / 2]);
+  network.reset();  // Memory for a DMA is scarce.
+  if (good && !options.profile.empty()) measureCpu(options, settings, samples[0], outputs.data());
   return good;
 }
 

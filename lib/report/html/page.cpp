@@ -83,6 +83,8 @@ JsonTree viewJson(const Diagram& before, const Diagram* after, const Outcome& ou
           {"before", graphJson(before)},
           {"after", after ? graphJson(*after) : JsonTree()},
           {"report", reportJson(outcome)},
+          {"trace", outcome.placement && outcome.placement->totalMs ? traceJson(*outcome.placement)
+                                                                    : JsonTree()},
           {"changed", picturesJson(outcome.changedImages)}};
 }
 

@@ -208,8 +208,8 @@ class ModelRunner {
     if (gpu_ && ops::hasIntegerLayers(model.graph))
       fail("{}: WebGPU has no kernels for integer layers; use --device cpu", request_.model);
     if (request_.target.empty()) return model;
-    model.files.push_back(request_.target);
     target_ = target::loadTarget(request_.target, model, warnings_);
+    model.files.insert(model.files.end(), target_->files.begin(), target_->files.end());
     options_.assignments = schedule::assignLayers(model, *target_);
     return model;
   }

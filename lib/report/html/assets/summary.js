@@ -71,13 +71,7 @@ export function placement({placement: placed}, after, link) {
   const units = [...new Set(placed.layers.map((layer) => layer.unit))];
   const left = placed.layers
     .filter((layer) => layer.unit === 'cpu')
-    .sort((a, b) => b.macs - a.macs);
-  const {circuit_ms: circuit, transfer_ms: transfer} = placed.estimate;
-  const times = [
-    circuit && `${circuit.toPrecision(3)} ms on the circuit`,
-    transfer && `${transfer.toPrecision(3)} ms of transfers`,
-    placed.estimate.cpu_ms && `${placed.estimate.cpu_ms.toPrecision(3)} ms on the CPU`,
-  ].filter(Boolean);
+    .sort((a, b) => b.ms - a.ms || b.macs - a.macs);
   return [
     section(
       `${Math.floor(1000 * placed.mac_share) / 10}% of MACs on ${placed.target}`,
@@ -85,7 +79,8 @@ export function placement({placement: placed}, after, link) {
       note(
         `Crossing the boundary: ${counted(placed.transfers.length, 'tensor')}, ${number(placed.transfer_bytes)} bytes.`,
       ),
-      times.length > 0 && note(`An estimate at peak rates: ${times.join(' and ')}.`),
+      placed.bus_bytes > 0 &&
+        note(`${counted(placed.jobs.length, 'job')} move ${number(placed.bus_bytes)} bytes.`),
     ),
     left.length > 0 &&
       section(

@@ -4,6 +4,7 @@ import {button, html, note, number, put, shown} from 'ceras/dom.js';
 import {guide, inspect} from 'ceras/inspector.js';
 import {Pane, isLayer} from 'ceras/pane.js';
 import {placement, summary} from 'ceras/summary.js';
+import {timing} from 'ceras/timeline.js';
 import {Tabs} from 'ceras/tabs.js';
 import {VERDICTS, verification} from 'ceras/verification.js';
 
@@ -130,7 +131,10 @@ export class Viewer extends EventTarget {
       this.panels.Verification,
       report ? verification(report, {link, select, positionOf}) : nothing(),
     );
-    put(this.panels.Placement, report ? placement(report, this.after.boxes, link) : nothing());
+    put(
+      this.panels.Placement,
+      report ? [timing(view, {link, select}), placement(report, this.after.boxes, link)] : nothing(),
+    );
     if (report?.accuracy || this.byError.checked) this.tabs.open('Accuracy');
     if (report?.failure && !report.accuracy && !report.loss) this.tabs.open('Verification');
     this.select([], 'only');

@@ -1,0 +1,17 @@
+// The part of a job that says where the result runs, and how long that takes.
+#pragma once
+
+#include "pipeline/job.hpp"
+
+namespace ceras {
+
+/// What the tensors of the job's result take on the circuit. A float model is counted in integers
+/// if it is to be quantized or its target has an arithmetic, unless its floats are emitted as C++.
+quant::SizeModel sizesFor(const Job& job, const Model& model, const target::Target* target,
+                          const quant::Arithmetic& arithmetic);
+
+/// Also fails the outcome for --require-target.
+void placeOnTarget(const Job& job, const Model& model, const target::Target& target,
+                   Outcome& outcome);
+
+}  // namespace ceras
