@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 namespace ceras::kernels {
 namespace {
@@ -87,27 +88,53 @@ struct Lines {
   int64_t pixelStep;
 };
 
+/// Filters `Count` adjacent samples at once, which the compiler turns into vectors.
+template <int Count, class T>
+void filterSamples(const int32_t* weights, int64_t taps, const T* x, int64_t step, T* y) {
+  using Sum = std::conditional_t<sizeof(T) == 1, int32_t, int64_t>;
+  std::array<Sum, Count> sums;
+  sums.fill(Sum{1} << (kWeightBits - 1));
+  for (int64_t tap = 0; tap < taps; ++tap, x += step) {
+    for (int i = 0; i < Count; ++i) sums[i] += Sum{weights[tap]} * x[i];
+  }
+  for (int i = 0; i < Count; ++i)
+    y[i] =
+        static_cast<T>(std::clamp<Sum>(sums[i] >> kWeightBits, 0, std::numeric_limits<T>::max()));
+}
+
+template <class T>
+void filterRun(const int32_t* weights, int64_t taps, const T* x, int64_t step, T* y,
+               int64_t count) {
+  int64_t at = 0;
+  for (; at + 16 <= count; at += 16) filterSamples<16>(weights, taps, x + at, step, y + at);
+  for (; at < count; ++at) filterSamples<1>(weights, taps, x + at, step, y + at);
+}
+
 /// `x` begins at the first pixel that the filter reads.
 template <class T>
 void filterLines(const AxisFilter& filter, int32_t* table, int64_t lines, int64_t channels,
                  Lines<const T> x, Lines<T> y) {
   filter.tabulate(table);
-  // Few enough that the part of them under the filter stays in the cache.
-  constexpr int64_t kLinesAtOnce = 16;
-  for (int64_t top = 0; top < lines; top += kLinesAtOnce) {
+  // Lines that lie side by side are one run. Others go in blocks, of which the part under the
+  // filter stays in the cache.
+  const bool areAdjacent = x.lineStep == channels && y.lineStep == channels;
+  const int64_t block = areAdjacent ? lines : 64;
+  const int64_t origin = filter.begin(0);
+  for (int64_t top = 0; top < lines; top += block) {
     for (int64_t i = 0; i < filter.count(); ++i) {
       const int32_t* weights = table + i * filter.mostTaps();
-      const int64_t taps = filter.end(i) - filter.begin(i);
-      const T* first = x.data + (filter.begin(i) - filter.begin(0)) * x.pixelStep;
-      for (int64_t line = top; line < std::min(top + kLinesAtOnce, lines); ++line) {
-        for (int64_t c = 0; c < channels; ++c) {
-          const T* from = first + line * x.lineStep + c;
-          int64_t sum = int64_t{1} << (kWeightBits - 1);
-          for (int64_t tap = 0; tap < taps; ++tap)
-            sum += int64_t{weights[tap]} * from[tap * x.pixelStep];
-          y.data[line * y.lineStep + i * y.pixelStep + c] = static_cast<T>(
-              std::clamp<int64_t>(sum >> kWeightBits, 0, std::numeric_limits<T>::max()));
-        }
+      const int64_t begin = filter.begin(i);
+      const int64_t taps = filter.end(i) - begin;
+      const T* from = x.data + (begin - origin) * x.pixelStep + top * x.lineStep;
+      T* to = y.data + i * y.pixelStep + top * y.lineStep;
+      for (int64_t left = areAdjacent ? 1 : std::min(block, lines - top); left > 0; --left) {
+        if (channels == 3 && !areAdjacent)
+          filterSamples<3>(weights, taps, from, x.pixelStep, to);
+        else
+          filterRun(weights, taps, from, x.pixelStep, to,
+                    areAdjacent ? lines * channels : channels);
+        from += x.lineStep;
+        to += y.lineStep;
       }
     }
   }

@@ -38,13 +38,36 @@ class StepCharger {
   Charge operator()(const kernels::Peak& work) const {
     return {Charge::Pool, windows(Charge::Pool, work.axes).work, results_};
   }
-  Charge operator()(const kernels::Combine& /*work*/) const { return each(Charge::Add); }
-  Charge operator()(const kernels::Lookup& /*work*/) const { return each(Charge::Table); }
+  Charge operator()(const kernels::Combine& work) const {
+    const bool isShort =
+        work.type == kernels::Type::Int8 && work.operation == kernels::Combine::Add;
+    return each(isShort ? Charge::Add : Charge::Multiply);
+  }
+  Charge operator()(const kernels::Lookup& work) const {
+    return each(work.to == kernels::Type::Int8 ? Charge::Table : Charge::Quantize);
+  }
   Charge operator()(const kernels::Rescale& /*work*/) const { return each(Charge::Rescale); }
   Charge operator()(const kernels::Quantize& /*work*/) const { return each(Charge::Quantize); }
   Charge operator()(const kernels::Dequantize& /*work*/) const { return each(Charge::Dequantize); }
   Charge operator()(const kernels::Convert& /*work*/) const { return each(Charge::Quantize); }
-  Charge operator()(const kernels::Frame& /*work*/) const { return each(Charge::Frame); }
+  /// The pass along the rows takes most of the time, and so does turning YUYV into RGB.
+  Charge operator()(const kernels::Frame& work) const {
+    constexpr double kTapsForColour = 4;
+    const kernels::Resample& scaling = work.resample;
+    const double step = real(scaling.columns.in) / real(scaling.columns.scaled);
+    const double taps = scaling.interpolation == kernels::Resample::OpenCv ? 2
+                        : scaling.interpolation == kernels::Resample::Bicubic
+                            ? 4 * std::max(step, 1.0)
+                            : 2 * std::max(step, 1.0);
+    const double rows =
+        real(scaling.rows.count) * std::max(real(scaling.rows.in) / real(scaling.rows.scaled), 1.0);
+    const double converted =
+        work.format == kernels::Frame::Yuyv ? real(scaling.rows.in * scaling.columns.in) : 0;
+    return {Charge::Frame,
+            real(work.batch * scaling.channels) *
+                (rows * real(scaling.columns.count) * (taps + 2) + converted * kTapsForColour),
+            results_};
+  }
   Charge operator()(const kernels::Total& /*work*/) const { return reading(Charge::Mean); }
   Charge operator()(const kernels::Binary& work) const {
     return each(work.operation == kernels::Binary::Pow ? Charge::FloatFunction
@@ -114,11 +137,11 @@ class StepCharger {
 
 const std::vector<std::string>& chargeNames() {
   static const std::vector<std::string> names{
-      "conv",           "depthwise",      "wide_conv",  "add",
-      "table",          "pool",           "mean",       "rescale",
-      "quantize",       "dequantize",     "float_conv", "float_window",
-      "float_elements", "float_function", "copy",       "transpose",
-      "frame",          "boxes",          "job"};
+      "conv",         "depthwise",      "wide_conv",      "add",
+      "multiply",     "table",          "pool",           "mean",
+      "rescale",      "quantize",       "dequantize",     "float_conv",
+      "float_window", "float_elements", "float_function", "copy",
+      "transpose",    "frame",          "boxes",          "job"};
   return names;
 }
 

@@ -8,7 +8,7 @@ namespace ceras::plan {
 struct Charge {
   // clang-format off
   enum Kind {
-    Conv, Depthwise, WideConv, Add, Table, Pool, Mean, Rescale, Quantize, Dequantize,
+    Conv, Depthwise, WideConv, Add, Multiply, Table, Pool, Mean, Rescale, Quantize, Dequantize,
     FloatConv, FloatWindow, FloatElements, FloatFunction,
     Copy, Transpose, Frame, Boxes, Job, kKinds,
   };

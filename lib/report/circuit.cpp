@@ -100,6 +100,7 @@ JsonTree spellJob(const Placement::UnitCall& job) {
           {"unit", job.unit},
           {"macs", std::round(job.macs)},
           {"bytes", job.bytes},
+          {"weight_bytes", job.weightBytes},
           {"bus_bytes", job.busBytes},
           {"buffer_bytes", job.bufferBytes > 0 ? JsonTree(job.bufferBytes) : JsonTree()},
           {"images", ends(schedule::kImages)},

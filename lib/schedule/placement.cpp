@@ -93,7 +93,7 @@ class Placer {
     for (size_t i = 0; i < claim.tiles.size(); ++i) {
       const JobLoad load = claim.chain.loadOf(claim.tiles[i]);
       placement_.jobs.push_back({claim.layers[0]->name(), unit.name, load.macs, load.bytes(),
-                                 claim.tiles[i], unit.bufferBytes,
+                                 claim.tiles[i], unit.bufferBytes, load.weightBytes,
                                  loadOf(claim.chain, unit, claim.tiles, i).bytes(),
                                  callFor(claim, i, target_)});
     }

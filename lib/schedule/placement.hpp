@@ -58,7 +58,8 @@ struct Placement {
     Tile tile;
     /// Its unit's; 0 for none.
     int64_t bufferBytes = 0;
-    /// `bytes`, less the weights that the unit still has.
+    /// The part of `bytes` that is weights, and what is left if the unit still has those.
+    int64_t weightBytes = 0;
     int64_t busBytes = 0;
     plan::Circuit::Call call;
   };

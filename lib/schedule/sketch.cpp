@@ -233,9 +233,12 @@ class Sketcher {
     if (x.size() > product(layer.output()->type().dims()))
       return addOpaque(kernels::Total(), layer, {build_.dense(x, plan::channelsLast(x.rank()))},
                        true);
-    return data.size() > 1
-               ? addOpaque(kernels::Combine(), layer, data, true)
-               : addOpaque(kernels::Lookup(), layer, {build_.dense(x, x.order())}, true);
+    const kernels::Type type = plan::kernelType(integerType());
+    if (data.size() == 1)
+      return addOpaque(kernels::Lookup{type, type}, layer, {build_.dense(x, x.order())}, true);
+    using kernels::Combine;
+    return addOpaque(Combine{type, ops::has(&layer, OpDef::Sums) ? Combine::Add : Combine::Mul},
+                     layer, data, true);
   }
 
   /// To pack its weights would take long, and change nothing.
