@@ -2,8 +2,8 @@
 
 # In the order in which --fit tries them: exact ones first, then the closest approximation.
 set(CERAS_RULES
-  stem-space-to-depth pool5-as-pool3 focus-as-conv gemm-as-conv conv1x1-as-3x3 mean-as-conv
-  concat-conv-as-sum conv-add-activation swish-to-hard-swish swish-to-leaky-relu swish-to-relu)
+  stem-space-to-depth stem7-space-to-depth pool5-as-pool3 focus-as-conv gemm-as-conv conv1x1-as-3x3
+  mean-as-conv concat-conv-as-sum conv-add-activation swish-to-hard-swish swish-to-leaky-relu swish-to-relu)
 
 set(LIBRARY_ENTRIES "")
 foreach(name IN LISTS CERAS_RULES)

@@ -26,7 +26,8 @@ all: classify bench synth
 $(OUT)/int8.json: $(MODEL) $(CALIBRATION) $(SAMPLES) target.json
 	mkdir -p $(OUT)
 	$(BIN)ceras-opt -O $(MODEL) --input-shape $(SHAPE) --target target.json --fit --quantize $(FLAGS) \
-	  --calibration $(CALIBRATION) --samples $(SAMPLES) -o $@ --emit-cpp $(OUT)/cpp --name classifier
+	  --calibration $(CALIBRATION) --samples $(SAMPLES) -o $@ --emit-cpp $(OUT)/cpp --name classifier \
+	  --report $(OUT)/report.json
 
 $(OUT)/image.npy: $(SAMPLES) | $(OUT)/int8.json
 	python3 -m zipfile --extract $< $(OUT)

@@ -12,6 +12,7 @@ FLAGS ?=
 # With STALL=1 the memory pauses at random, as a busy one would.
 STALL ?=
 RTL ?= $(wildcard *.sv)
+DRIVER ?= driver.cpp
 CXXFLAGS ?= -O2
 BOARD_CXX ?= aarch64-linux-gnu-g++ -mcpu=cortex-a53
 EMITTED = $(abspath $(OUT)/cpp/model.cpp $(OUT)/cpp/kernels.cpp)
@@ -24,8 +25,8 @@ ESTIMATE = import json, sys; print(json.load(sys.stdin)["placement"]["estimate"]
 frame: emit
 	rm -f $(OUT)/frame.json
 	verilator -j 0 --build -MAKEFLAGS -s --cc --exe -O3 --x-assign fast --top-module engine \
-	  --Mdir $(OUT)/engine -o frame $(RTL) -CFLAGS '-std=c++17 -I$(abspath $(OUT)/cpp)' \
-	  -MAKEFLAGS 'OPT_FAST=$(CXXFLAGS)' $(abspath frame.cpp driver.cpp) $(EMITTED)
+	  --Mdir $(OUT)/engine -o frame $(RTL) -CFLAGS '-std=c++17 -I$(abspath $(OUT)/cpp) -I$(CURDIR)' \
+	  -MAKEFLAGS 'OPT_FAST=$(CXXFLAGS)' $(abspath frame.cpp $(DRIVER)) $(EMITTED)
 	cd $(OUT)/cpp && ../engine/frame ../frame.json $$(python3 -c '$(ESTIMATE)' <../report.json) $(if $(STALL),--stall)
 
 # This is about time, so any loss of accuracy passes. The summary says what it is.
@@ -36,7 +37,7 @@ emit:
 	  --emit-cpp $(OUT)/cpp --report $(OUT)/report.json --trace $(OUT)/trace.json
 
 board: emit
-	$(BOARD_CXX) -std=c++17 -O3 -static -pthread -I$(OUT)/cpp run.cpp driver.cpp $(EMITTED) -o $(OUT)/run
+	$(BOARD_CXX) -std=c++17 -O3 -static -pthread -I$(OUT)/cpp -I. run.cpp $(DRIVER) $(EMITTED) -o $(OUT)/run
 
 $(OUT)/cells.txt: $(RTL) job.svh
 	mkdir -p $(OUT)

@@ -8,7 +8,12 @@ from pathlib import Path
 RESOURCES: dict[str, tuple[int, dict[str, float]]] = {
     "LUTs": (
         70_560,
-        {r"LUT\d|INV|SRL.*": 1, "RAM(32|64)X1D": 2, "RAM(32|64)M": 4, "RAM(32M16|64M8|32X16DR8|64X8SW)": 8},
+        {
+            r"LUT\d|INV|SRL.*": 1,
+            "RAM(32|64)X1D": 2,
+            "RAM(32|64)M": 4,
+            "RAM(32M16|64M8|32X16DR8|64X8SW)": 8,
+        },
     ),
     "flip-flops": (141_120, {"FD.E": 1}),
     "DSPs": (360, {"DSP48E2": 1}),

@@ -154,7 +154,6 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
   // No output may replace these either.
   model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
   std::ranges::move(ruleFilesOf(job), std::back_inserter(model.files));
-  if (fileExists(job.target)) model.files.push_back(job.target);
   if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
   if (job.freezeWeights)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
@@ -182,6 +181,7 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
     before = draw(shown.graph, Drawing::Both);
   });
   const JobData data(job, model, std::move(original), outcome);
+  std::optional<target::Target> target = targetOf(job, model, outcome.warnings);
   checkRequest(job, model);
   if (job.camera || job.boxes) {  // On a copy, to find a fault before the slow work.
     Model copy = model.clone();
@@ -190,12 +190,6 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
     rehearseOnnx(job, copy);
   }
   if (job.unpackWeights) unpackWeights(model.graph);
-
-  std::optional<target::Target> target;
-  if (!job.target.empty()) target = target::loadTarget(job.target, model, outcome.warnings);
-  if (target && !job.trace.empty() && !target->isTimed())
-    fail("{}: --trace needs the target's clock_mhz, and a unit's macs_per_cycle", job.target);
-  if (target) std::ranges::copy(target->files, std::back_inserter(model.files));
   runStages(job, registry.passes, model, data, target ? &*target : nullptr, progress, outcome);
   if (job.pictures) data.addPictures(model, outcome);
   if (outcome.failure.empty()) replaceEnds(job, model, outcome);

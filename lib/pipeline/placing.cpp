@@ -30,6 +30,17 @@ std::vector<schedule::Advice> adviceOn(const Model& model, const target::Target&
 
 }  // namespace
 
+std::optional<target::Target> targetOf(const Job& job, Model& model,
+                                       std::vector<std::string>& warnings) {
+  if (job.target.empty()) return std::nullopt;
+  target::Target target = target::loadTarget(job.target, model, warnings);
+  if (!job.trace.empty() && !target.isTimed())
+    fail("{}: --trace needs the target's clock_mhz, and a unit's macs_per_cycle", job.target);
+  target.isRequired = job.requireTarget;
+  std::ranges::copy(target.files, std::back_inserter(model.files));
+  return target;
+}
+
 quant::SizeModel sizesFor(const Job& job, const Model& model, const target::Target* target,
                           const quant::Arithmetic& arithmetic) {
   const auto rounds = [](const Node& layer) { return ops::has(&layer, OpDef::MarksRounding); };

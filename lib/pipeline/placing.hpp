@@ -5,6 +5,10 @@
 
 namespace ceras {
 
+/// Nothing if the job has none. Its files join those of the model, which no output may replace.
+std::optional<target::Target> targetOf(const Job& job, Model& model,
+                                       std::vector<std::string>& warnings);
+
 /// What the tensors of the job's result take on the circuit. A float model is counted in integers
 /// if it is to be quantized or its target has an arithmetic, unless its floats are emitted as C++.
 quant::SizeModel sizesFor(const Job& job, const Model& model, const target::Target* target,

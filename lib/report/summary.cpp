@@ -139,8 +139,9 @@ std::string writtenText(const Outcome& outcome, bool brief) {
   if (const size_t rest = outcome.written.size() - paths.size())
     paths.push_back(fmt::format("{} in {}", counted(rest, "file"), printable(outcome.project)));
   if (paths.empty()) return {};
-  return brief ? "Written: " + join(paths, ", ") + "\n"
-               : "Written\n  " + join(paths, "\n  ") + "\n";
+  constexpr size_t kFewPaths = 4;
+  return brief && paths.size() > kFewPaths ? "Written: " + join(paths, ", ") + "\n"
+                                           : "Written\n  " + join(paths, "\n  ") + "\n";
 }
 
 std::string notesText(const Outcome& outcome) {

@@ -131,7 +131,9 @@ class Planner {
   void addLayer(const Chain& chain) {
     const Assignment assignment = assignmentOf(*chain[0]);
     layer_ = {.name = chain[0]->name(), .unit = assignment.unit};
-    if (!assignment.leader.empty()) beginCircuit(chain, assignment.call);
+    // The rows of an image with its channels last are tiles as they lie, so it is laid out once.
+    if (!assignment.leader.empty() || assignment.call.channelsLast) layOut(chain, assignment.call);
+    if (!assignment.leader.empty()) recorder_.emplace(build_, assignment.call);
     for (const GraphNode* node : chain) {
       if (node == chain[0] || !ops::has(node, OpDef::Alias))
         layer_.type += (layer_.type.empty() ? "" : "+") + layerType(*node);
@@ -150,7 +152,7 @@ class Planner {
   }
 
   /// Puts the operands where the unit can read them, for this and all later readers.
-  void beginCircuit(const Chain& chain, const plan::Circuit::Call& call) {
+  void layOut(const Chain& chain, const plan::Circuit::Call& call) {
     for (const GraphNode* node : chain) {
       for (const Value* read : node->reads()) {
         if (!read || std::find(chain.begin(), chain.end(), read->producer()) != chain.end())
@@ -159,7 +161,6 @@ class Planner {
         if (!x.isConstant()) top_.bind(read, build_.operandOf(call, x));
       }
     }
-    recorder_.emplace(build_, call);
   }
 
   void endCircuit(std::span<const Value* const> outputs) {

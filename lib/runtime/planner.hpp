@@ -23,7 +23,7 @@ struct Assignment {
   std::string leader;
   /// What the driver knows it as. The tiles of a layer all have its name.
   std::string layer;
-  /// For a leader.
+  /// For a leader, and for a layer that cuts a tile out for one.
   plan::Circuit::Call call;
 };
 

@@ -92,9 +92,10 @@ class TileBuilder {
     }
   }
 
-  const Value* helper(const char* type, Values operands, Attrs attrs) {
+  const Value* helper(const char* type, Values operands, Attrs attrs,
+                      const plan::Circuit::Call& call = {}) {
     const std::string name = freshName(fmt::format("{} for {}", type, end_->name()));
-    assignments_[name] = {std::string(kTiling)};
+    assignments_[name] = {.unit = std::string(kTiling), .call = call};
     return GraphBuilder(newest_, graph_, end_)
         .add(type, name, std::move(operands), std::move(attrs));
   }
@@ -103,7 +104,8 @@ class TileBuilder {
     return parts.size() == 1 ? parts[0] : helper("Concat", parts, {{"axis", int64_t{side}}});
   }
 
-  const Value* partOf(const Chain::Operand& operand, const Tile& tile) {
+  const Value* partOf(const Chain::Operand& operand, const Tile& tile,
+                      const plan::Circuit::Call& call) {
     const Value* value = operand.value;
     Ints axes;
     Ints starts;
@@ -117,9 +119,9 @@ class TileBuilder {
     }
     const Tensor constant = constantOf(value);
     if (!constant)
-      return axes.empty()
-                 ? value
-                 : helper("Slice", {value}, {{"axes", axes}, {"starts", starts}, {"ends", ends}});
+      return axes.empty() ? value
+                          : helper("Slice", {value},
+                                   {{"axes", axes}, {"starts", starts}, {"ends", ends}}, call);
     const Value*& weight = parts_[{value, starts, ends, axes}];
     if (weight) return weight;
     plan::Array part = plan::Array::of(constant);
@@ -137,9 +139,10 @@ class TileBuilder {
       const Tile in = stage.inputOf(parts[i]);
       Values operands;
       for (const Chain::Operand& operand : stage.operands) {
-        operands.push_back(!operand.value    ? nullptr
-                           : operand.chained ? result
-                                             : partOf(operand, operand.isInput ? in : parts[i]));
+        operands.push_back(!operand.value ? nullptr
+                           : operand.chained
+                               ? result
+                               : partOf(operand, operand.isInput ? in : parts[i], job.call));
       }
       const bool inside = std::find(layers.begin(), layers.end(), stage.layer) == layers.end();
       assignment.layer = inside ? job.layer : stage.layer->name();

@@ -8,6 +8,8 @@ void Cost::add(const Placement::Layer& layer, const Target& target) {
   if (target.isTimed()) picoseconds += std::round(1e9 * layer.ms);
   bytes += layer.loadedBytes;
   roundedSums += layer.sumsRounded;
+  if (target.isRequired && target.isTimed() && layer.unit == kCpu && !layer.intended)
+    strayMacs += layer.macs + 1;
   if (layer.unit == kFree || layer.isChore) return;
   (layer.unit == kCpu ? cpuMacs : circuitMacs) += layer.macs;
   ++(layer.unit == kCpu ? cpuLayers : circuitLayers);

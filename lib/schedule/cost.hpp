@@ -7,8 +7,10 @@ namespace ceras::schedule {
 
 /// Of some layers and the tensors at them. All are whole numbers, so that sums are exact.
 struct Cost {
-  using Rank = std::array<double, 6>;
+  using Rank = std::array<double, 7>;
 
+  /// Those on the CPU, and one for each layer there, if the target must have them all.
+  double strayMacs = 0;
   /// 0 unless the target is timed.
   double picoseconds = 0;
   double cpuMacs = 0;
@@ -23,7 +25,9 @@ struct Cost {
   static Cost of(const Placement& placement, const Target& target);
   void add(const Placement::Layer& layer, const Target& target);
   /// What --fit minimizes, from the first entry on.
-  Rank rank() const { return {picoseconds, cpuMacs, roundedSums, bytes, cpuLayers, circuitMacs}; }
+  Rank rank() const {
+    return {strayMacs, picoseconds, cpuMacs, roundedSums, bytes, cpuLayers, circuitMacs};
+  }
 };
 
 /// The rules that would move a layer off the CPU.

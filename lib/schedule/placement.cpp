@@ -8,6 +8,7 @@
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
+#include "quant/survey.hpp"
 #include "rewrite/activations.hpp"
 #include "schedule/bands.hpp"
 
@@ -15,7 +16,18 @@ namespace ceras::schedule {
 namespace {
 
 /// Where a model's integers begin or end.
-bool convertsIntegers(const Node& layer) { return layer.is("Quantize") || layer.is("Dequantize"); }
+bool convertsIntegers(const Node& layer, const quant::SizeModel& sizes) {
+  const bool isEntry =
+      sizes.isOfIntegers() && layer.outputs().size() == 1 && quant::isEntry(layer.output());
+  return isEntry || layer.is("Quantize") || layer.is("Dequantize");
+}
+
+std::string reasonOfChore(const Node& layer, const quant::SizeModel& sizes) {
+  if (convertsIntegers(layer, sizes) || ops::has(&layer, OpDef::MarksRounding))
+    return "it converts between floats and integers";
+  return ops::holds(layer, OpDef::Picks) ? "its data has to be rearranged"
+                                         : "the target calls it free, but no unit runs it";
+}
 
 double elementsOf(const Value& value) {
   return value.type().isStatic() ? static_cast<double>(product(value.type().dims())) : 0;
@@ -121,13 +133,11 @@ class Placer {
     } else if (needsNoUnit(node, share)) {  // Its data stays where it is.
       const auto data = std::find_if(node.inputs().begin(), node.inputs().end(),
                                      [&](const Value* v) { return data_.contains(v); });
-      layer.onCircuit = data != node.inputs().end() && !convertsIntegers(node) &&
+      layer.onCircuit = data != node.inputs().end() && !convertsIntegers(node, outlook_.sizes) &&
                         onCircuit_.contains((*data)->producer());
       layer.intended = layer.isChore = share.hasSteps;
       if (layer.isChore)
-        layer.reason = ops::has(&node, OpDef::Picks)
-                           ? "its data has to be rearranged"
-                           : "the CPU converts between floats and integers";
+        layer.reason = reasonOfChore(node, outlook_.sizes);
       else
         layer.unit = kFree;
     } else {
@@ -142,7 +152,7 @@ class Placer {
 
   bool needsNoUnit(const Node& node, const Timeline::Share& share) const {
     if (!claims_.reasons.contains(&node) || ops::has(&node, OpDef::MarksRounding) ||
-        convertsIntegers(node) || ops::has(&node, OpDef::Alias))
+        convertsIntegers(node, outlook_.sizes) || ops::has(&node, OpDef::Alias))
       return true;
     // Strided units find the parts of a tensor where they lie.
     const auto isStatic = [](const Value* y) { return y->type().isStatic(); };

@@ -6,7 +6,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "ops/lowering.hpp"
-#include "quant/survey.hpp"
+#include "ops/vision.hpp"
 
 namespace ceras::schedule {
 namespace {
@@ -33,24 +33,39 @@ class Sketcher {
  public:
   Sketcher(const Target& target, const quant::SizeModel& sizes) : target_(target), sizes_(sizes) {}
 
-  plan::Plan run(const Graph& graph, const std::vector<Task>& tasks) {
+  Sketch run(const Graph& graph, const std::vector<Task>& tasks) {
     for (const GraphValue* input : graph.inputs()) {
       if (input->fallback || !hasArray(*input)) continue;
       const TensorType& type = input->type();
       arrays_[input] = Builder::fresh(type.dtype, type.dims(), plan::rowMajor(type.rank()));
       arrays_[input].buffer->kind = plan::Buffer::Input;
     }
-    plan::Plan plan;
-    for (const Task& task : tasks) {
-      task.claim ? addChain(*task.claim) : addLayer(*task.layer);
-      for (const Value* y : (task.claim ? task.claim->layers.back() : task.layer)->outputs()) {
-        if (y->isGraphOutput()) addOutput(*y);
+    Sketch sketch;
+    plan::Plan& plan = sketch.plan;
+    std::unordered_map<const plan::Buffer*, size_t> writers;
+    std::vector<size_t> layerOwners;
+    const auto endLayer = [&](size_t task) {
+      for (size_t i = plan.layers.empty() ? 0 : plan.layers.back().end; i < build_.steps().size();
+           ++i) {
+        for (const Array& y : build_.steps()[i].outputs) writers[y.buffer.get()] = task;
       }
       plan.layers.push_back({.end = build_.steps().size()});
+      layerOwners.push_back(task);
+    };
+    for (size_t i = 0; i < tasks.size(); endLayer(i++))
+      tasks[i].claim ? addChain(*tasks[i].claim) : addLayer(*tasks[i].layer);
+    for (const Value* output : graph.outputs()) {
+      if (tasks.empty() || !arrays_.contains(output)) continue;
+      const size_t task =
+          writers.try_emplace(arrays_[output].buffer.get(), tasks.size() - 1).first->second;
+      addOutput(*output);
+      endLayer(task);
     }
     plan.steps = std::move(build_.steps());
     if (!forJobs_.empty()) plan::writeInPlace(plan);
-    return plan;
+    for (size_t i = 0; i < plan.layers.size(); ++i)
+      sketch.owners.resize(plan.layers[i].end, layerOwners[i]);
+    return sketch;
   }
 
  private:
@@ -88,7 +103,6 @@ class Sketcher {
 
   void addOutput(const Value& output) {
     const Array y = read(&output, false);
-    if (!y) return;
     const Ints order = plan::rowMajor(y.rank());
     if (y.isDense(order) && y.buffer->count == y.size() && y.buffer->kind != plan::Buffer::Input &&
         !forJobs_.contains(y.buffer))
@@ -137,19 +151,19 @@ class Sketcher {
       for (const Chain::Operand& operand : stage.operands) {
         Array x = operand.chained ? Array() : read(operand.value, quantized);
         if (!x) continue;
-        const Array whole = x;
+        const bool isOwn = arrays_[operand.value] == x;
+        Array& whole = isOwn ? arrays_[operand.value] : converted_[operand.value];
+        if (!call.isTile || call.channelsLast) x = whole = build_.operandOf(call, x);
         if (call.isTile)
           x = tileOf(x, operand.axes, operand.isInput ? stage.inputOf(parts[i]) : parts[i]);
         operands.push_back(build_.operandOf(call, x));
-        if (x.shape == whole.shape && arrays_[operand.value] == whole)
-          arrays_[operand.value] = operands.back();
       }
     }
     return operands;
   }
 
   void addLayer(const Node& layer) {
-    const bool quantized = isQuantized(layer);
+    const bool quantized = isQuantized(layer) || takesIntegers(layer);
     if (ops::has(&layer, OpDef::ShapeOnly) || layer.outputs().empty() ||
         !std::ranges::all_of(layer.outputs(), [](const Value* y) { return hasArray(*y); }))
       return;
@@ -168,7 +182,7 @@ class Sketcher {
     if (data.empty() || product(layer.output()->type().dims()) == 0) return;
     const double macs = macsOf(GraphNode::of(layer)).value_or(0);
     Arrays results = macs > 0 ? Arrays{addProduct(layer, data, macs)}
-                     : quantized && !ops::has(&layer, OpDef::Picks)
+                     : quantized && !ops::holds(layer, OpDef::Picks) && !ops::isVisionLayer(layer)
                          ? Arrays{addIntegerForm(layer, data)}
                          : lowered(layer, quantized);
     if (results.empty()) results = {addOpaque(kernels::Unary(), layer, data, quantized)};
@@ -177,11 +191,19 @@ class Sketcher {
     }
   }
 
+  /// A part of some integers is taken before they are converted, and boxes are found in them.
+  bool takesIntegers(const Node& layer) const {
+    const auto x = arrays_.find(layer.input(0));
+    return x != arrays_.end() && x->second.dtype() != x->first->type().dtype &&
+           (ops::isVisionLayer(layer) ||
+            (ops::has(&layer, OpDef::Moves) && ops::movedOperands(layer) == 1));
+  }
+
   /// A Relu or a Clip becomes the bounds of the integer layer before it.
   bool endsItsProducer(const Node& layer) const {
     const Value* x = layer.input(0);
     return sizes_.tableBytesOf(layer) == 0 && x->hasOneUse() && x->producer() &&
-           !ops::has(x->producer(), OpDef::Picks) && isQuantized(*x->producer());
+           !ops::holds(*x->producer(), OpDef::Picks) && isQuantized(*x->producer());
   }
 
   /// The operator's own steps; none if it has no kernel for these operands.
@@ -190,6 +212,7 @@ class Sketcher {
     if (!lowering) return {};
     const size_t steps = build_.steps().size();
     try {
+      const bool isMoved = !ops::isVisionLayer(layer);
       OpCall call = callOf(layer);
       Arrays operands;
       for (Operand& operand : call.operands) {
@@ -202,12 +225,12 @@ class Sketcher {
             operand.value = operand.value.as(dtypeOf(*value, quantized));
           x = Array::of(operand.value);
         }
-        if (x) operand.type = x.type();
+        if (x && isMoved) operand.type = x.type();
         operands.push_back(x);
       }
       Types types;
       for (const Value* y : layer.outputs())
-        types.push_back(TensorType::of(dtypeOf(*y, quantized), y->type().dims()));
+        types.push_back(TensorType::of(dtypeOf(*y, quantized && isMoved), y->type().dims()));
       return lowering->lower({build_, call, operands, types});
     } catch (const Error&) {
       build_.steps().resize(steps);
@@ -298,8 +321,8 @@ plan::Circuit::Call callFor(const Claim& claim, size_t tile, const Target& targe
           .keepsWeights = keepsWeights(unit, claim.tiles, tile)};
 }
 
-plan::Plan sketchOf(const Graph& graph, const std::vector<Task>& tasks, const Target& target,
-                    const quant::SizeModel& sizes) {
+Sketch sketchOf(const Graph& graph, const std::vector<Task>& tasks, const Target& target,
+                const quant::SizeModel& sizes) {
   return Sketcher(target, sizes).run(graph, tasks);
 }
 

@@ -17,9 +17,14 @@ struct Task {
 /// For the job that computes one of the claim's tiles.
 plan::Circuit::Call callFor(const Claim& claim, size_t tile, const Target& target);
 
-/// It has a plan::Layer for each task. Layers of dynamic sizes have no steps, apart from their
-/// jobs.
-plan::Plan sketchOf(const Graph& graph, const std::vector<Task>& tasks, const Target& target,
-                    const quant::SizeModel& sizes);
+struct Sketch {
+  plan::Plan plan;
+  /// The task of each step. An output is handed over at the cost of the task that computed it.
+  std::vector<size_t> owners;
+};
+
+/// Layers of dynamic sizes have no steps, apart from their jobs.
+Sketch sketchOf(const Graph& graph, const std::vector<Task>& tasks, const Target& target,
+                const quant::SizeModel& sizes);
 
 }  // namespace ceras::schedule

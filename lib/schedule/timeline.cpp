@@ -12,7 +12,7 @@ namespace {
 /// Goes through a sketch as the CPU would.
 class Playback {
  public:
-  Playback(const plan::Plan& sketch, const plan::Queues& queues, const std::vector<Task>& tasks,
+  Playback(const Sketch& sketch, const plan::Queues& queues, const std::vector<Task>& tasks,
            const Target& target, bool withCpu)
       : sketch_(sketch),
         queues_(queues),
@@ -22,16 +22,16 @@ class Playback {
 
   Timeline run() {
     timeline_.shares.resize(tasks_.size());
-    size_t step = 0;
-    for (size_t task = 0; task < tasks_.size(); ++task) {
-      for (size_t tile = 0; step < sketch_.layers[task].end; ++step) {
-        waitBefore(step);
-        const bool isJob = std::holds_alternative<plan::Circuit>(sketch_.steps[step].work);
-        runOnCpu(step, task, isJob);
-        if (isJob) start(task, tile++);
-      }
+    const std::vector<plan::Step>& steps = sketch_.plan.steps;
+    std::vector<size_t> tiles(tasks_.size());
+    for (size_t step = 0; step < steps.size(); ++step) {
+      waitBefore(step);
+      const size_t task = sketch_.owners[step];
+      const bool isJob = std::holds_alternative<plan::Circuit>(steps[step].work);
+      runOnCpu(step, task, isJob);
+      if (isJob) start(task, tiles[task]++);
     }
-    waitBefore(step);
+    waitBefore(steps.size());
     timeline_.length = now_;
     addJobs();
     return std::move(timeline_);
@@ -43,7 +43,7 @@ class Playback {
   }
 
   void runOnCpu(size_t step, size_t task, bool isJob) {
-    const double ns = profile_ ? profile_->nsOf(plan::chargeOf(sketch_.steps[step])) : 0;
+    const double ns = profile_ ? profile_->nsOf(plan::chargeOf(sketch_.plan.steps[step])) : 0;
     note(isJob ? Timeline::Event::Start : Timeline::Event::Cpu, task, taskOfJob_.size(),
          {now_, now_ + ns});
     now_ += ns;
@@ -81,7 +81,7 @@ class Playback {
       timeline_.events.push_back({kind, tasks_[task].layer->name(), job, time});
   }
 
-  const plan::Plan& sketch_;
+  const Sketch& sketch_;
   const plan::Queues& queues_;
   const std::vector<Task>& tasks_;
   const target::CpuProfile* profile_;
@@ -124,9 +124,8 @@ void startJobsEarly(std::vector<Task>& tasks, const Layers& layers) {
 
 }  // namespace
 
-Timeline timelineOf(const plan::Plan& sketch, const std::vector<Task>& tasks,
-                    const Target& target) {
-  const plan::Queues queues(sketch);
+Timeline timelineOf(const Sketch& sketch, const std::vector<Task>& tasks, const Target& target) {
+  const plan::Queues queues(sketch.plan);
   Timeline timeline = Playback(sketch, queues, tasks, target, true).run();
   timeline.lengthWithoutCpu = Playback(sketch, queues, tasks, target, false).run().length;
   return timeline;

@@ -39,7 +39,7 @@ struct Timeline {
 };
 
 /// `sketch` is that of the tasks.
-Timeline timelineOf(const plan::Plan& sketch, const std::vector<Task>& tasks, const Target& target);
+Timeline timelineOf(const Sketch& sketch, const std::vector<Task>& tasks, const Target& target);
 
 /// Each chain is one task, at the place of its last layer. But where a unit has a queue, a chain
 /// that is ready starts before a layer that the CPU computes, so that both run at once.

@@ -26,7 +26,9 @@ CpuProfile readProfile(std::string_view text, const std::string& name) {
   const Json root = Json::parse(text);
   checkFileKeys(root, {"measured", "ns"});
   const bool measured = root.find("measured") && root.at("measured").integer() != 0;
-  CpuProfile profile{name, measured ? "measured" : "derived from instruction counts"};
+  CpuProfile profile{name, measured                      ? "measured"
+                           : CpuProfile::isShipped(name) ? "derived from instruction counts"
+                                                         : "not measured"};
   const Json times = root.at("ns");
   inKey("ns", [&] {
     times.allowKeys(plan::chargeNames());

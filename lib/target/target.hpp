@@ -85,6 +85,8 @@ struct Target {
   std::optional<CpuProfile> cpuProfile;
   double latencyCycles = 0;
   int64_t alignment = 64;
+  /// The run fails if a layer is left on the CPU, so --fit moves even what is faster there.
+  bool isRequired = false;
   /// Those that it was read from.
   std::vector<std::string> files;
 

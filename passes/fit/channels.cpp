@@ -115,10 +115,9 @@ std::vector<Span> wholeGroups(const ConvLayer& conv, const Unit& unit, int64_t m
 }
 
 /// One dense layer has zeros in the square of its channels, and blocks only in proportion.
-Rewrite asDenseBlocks(const ConvLayer& conv, const Unit& unit) {
-  constexpr int64_t kBlock = 128;
-  if (conv.inputs * conv.groups <= 2 * kBlock) return NoMatch();
-  const std::vector<Span> parts = wholeGroups(conv, unit, kBlock / conv.inputs);
+Rewrite asDenseBlocks(const ConvLayer& conv, const Unit& unit, int64_t block) {
+  if (conv.groups == 1 || allowsGroups(unit, conv)) return NoMatch();
+  const std::vector<Span> parts = wholeGroups(conv, unit, block / conv.inputs);
   if (parts.empty()) return NoMatch();
   return splitOutputs(conv, parts, true);
 }
@@ -153,9 +152,17 @@ std::vector<RuleCode> groupedAsDense(const Unit& unit, const Outlook& /*outlook*
 }
 
 std::vector<RuleCode> groupedAsBlocks(const Unit& unit, const Outlook& /*outlook*/) {
-  return {onConv([&](const ConvLayer& conv) {
-    return conv.groups > 1 && !allowsGroups(unit, conv) ? asDenseBlocks(conv, unit) : NoMatch();
+  constexpr int64_t kWide = 128;
+  std::vector<RuleCode> codes{onConv([&](const ConvLayer& conv) {
+    return conv.inputs * conv.groups > 2 * kWide ? asDenseBlocks(conv, unit, kWide) : NoMatch();
   })};
+  // Narrow blocks waste the fewest MACs and make the most layers, so only their time can tell.
+  const int64_t narrow = std::max<int64_t>(
+      std::lcm(unit.limit("in_channels").multipleOf, unit.limit("out_channels").multipleOf), 16);
+  if (unit.macsPerCycle > 0 && narrow < kWide)
+    codes.push_back(onConv(
+        [&unit, narrow](const ConvLayer& conv) { return asDenseBlocks(conv, unit, narrow); }));
+  return codes;
 }
 
 std::vector<RuleCode> splitChannels(const Unit& unit, const Outlook& outlook) {

@@ -34,7 +34,9 @@ def network() -> onnx.ModelProto:
     y = n.op("Relu", n.conv(x, (96, 32, 1, 1), bias=True))
     y = n.op("Relu", n.conv(y, (96, 1, 3, 3), bias=True, group=96))
     x = n.add(x, n.conv(y, (32, 96, 1, 1), bias=True))
-    x = n.op("Concat", n.op("Tanh", x), n.op("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4), axis=1)
+    x = n.op(
+        "Concat", n.op("Tanh", x), n.op("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4), axis=1
+    )
     x = n.op("Relu", n.conv(x, (64, 64, 3, 3), bias=True, strides=[2, 2]))
     gate = n.op("Sigmoid", n.conv(n.op("GlobalAveragePool", x), (64, 64, 1, 1)))
     n.output(n.conv(n.op("Mul", x, gate), (64, 64, 1, 1)))

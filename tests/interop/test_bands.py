@@ -126,7 +126,8 @@ def test_bands_stay_on_the_circuit(unit):
     quantize(*flags, "--fit", "--verify", "--emit-cpp", "cpp", count=128)
     (layer,) = reported("bands")
     placement = load_json("report.json")["placement"]
-    assert set(types_on(placement, "cpu")) == {"Pad"}
+    astray = [own for own in placement["layers"] if own["unit"] == "cpu" and "intended" not in own]
+    assert {own["type"] for own in astray} == {"Pad"}
     assert types_on(placement, "engine")["IntTable"] == len(layer["channels"]) > 1
     assert ("buffer_bytes" in unit) == (len(placement["jobs"]) > 2 + len(layer["channels"]))
     check_vectors("out.json", images(1), *flags)

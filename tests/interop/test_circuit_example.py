@@ -30,6 +30,8 @@ def test_engine_is_right_and_a_wrong_rounding_is_located():
     text = make("IMAGES=20")
     assert int(re.search(r"(\d+) of 20 images", text)[1]) >= 19
     assert "equal ceras-run's, bit for bit" in text
+    estimate = load_json("out/report.json")["placement"]["estimate"]["cycles"]
+    assert estimate == pytest.approx(int(re.search(r"in (\d+) cycles each", text)[1]), 0.01)
     jobs = load_json("out/vectors/manifest.json")["jobs"]
     assert f"{len(jobs)} files of the simulator agree" in text
     assert any(job["origin"][1] for job in jobs) and any(job["origin"][2] for job in jobs)

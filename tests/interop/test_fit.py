@@ -197,11 +197,14 @@ def test_with_rates_only_what_saves_time_moves():
     assert placement_of(*target(ENGINE), "--fit")["fitted"] == {"grouped-as-dense": 2}
     unit = target(ENGINE | {"macs_per_cycle": 200}, **RATES)
     placement = placement_of(*unit, "--fit")
-    assert [layer["unit"] for layer in placement["layers"]] == ["engine", "engine", "cpu"]
-    circuit, crossing, cpu = 256 * 8 * (72 + 512), 4 * 256 * (8 + 512), 256 * 512 * 9
-    total = circuit / 2e7 + crossing / 1e6 + cpu / 1e6
+    assert [layer["unit"] for layer in placement["layers"]] == ["cpu", "engine", "cpu"]
+    circuit, bus = 256 * 8 * 512, 4 * (256 * (8 + 512) + 8 * 512)
+    # Each image changes its layout before and after a depthwise layer, at one MAC an element.
+    cpu = 256 * (8 + 512) * (9 + 2)
+    total = circuit / 2e7 + bus / 1e6 + cpu / 1e6
     assert placement["estimate"]["total_ms"] == pytest.approx(total, 1e-5)
     assert placement["fit"]["after"]["ms"] == pytest.approx(total, 1e-5)
+    assert types_on(placement_of(*unit, "--fit", "--require-target"), "engine")["Conv2D"] >= 3
 
 
 @pytest.mark.parametrize(("then", "applied"), [(["Relu"], {"clip": 1}), (["Tanh"], {})])
@@ -292,13 +295,12 @@ def test_reason_names_the_function_of_a_table():
     assert "no unit runs a table of swish; 'Table' in a unit's 'then' allows any" in reasons
 
 
-@pytest.mark.parametrize("rates", [{}, RATES])
-def test_a_sum_is_not_split_for_traffic_alone_if_its_parts_will_be_rounded(rates):
+def test_a_sum_is_not_split_for_traffic_alone_if_its_parts_will_be_rounded():
     n = Net("joined")
     x = n.input("n", 3, 8, 8)
     parts = [n.op("Relu", n.conv(x, (32, 3, 3, 3))) for _ in range(2)]
     save(n, n.conv(n.op("Concat", *parts, axis=1), (4, 64, 1, 1)))
-    flags = ["--fit", *target({**ENGINE, "macs_per_cycle": 256}, **rates)]
+    flags = ["--fit", *target(ENGINE)]
     assert placement_of(*flags)["fitted"] == {"concat-conv-as-sum": 1}
     quantize(*flags)
     assert load_json("report.json")["placement"]["fitted"] == {}

@@ -179,7 +179,7 @@ def test_default_drawing_replaces_only_a_drawing(theirs):
 
 def test_summary_names_every_file():
     flags = ["--report", "r.json", "--html", "r.html", "--dot-before", "b.dot", "--emit-cpp", "c"]
-    text = opt(small_cnn(), "-o", "m.json", *EXTERNAL, *flags)
+    text = opt(small_cnn(), "-o", "m.json", *EXTERNAL, *flags, "--explain").split("No candidate")[0]
     made = {name for name, contents in files_in().items() if contents is not None}
     assert sorted(written(text)) == sorted(made - {"in.onnx"})
 

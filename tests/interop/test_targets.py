@@ -49,9 +49,10 @@ def test_branching_graph():
     # In: x and the 5x5's result. Out: the shared result and the first output.
     assert sorted(t["to"] for t in placement["transfers"]) == ["circuit", "circuit", "cpu", "cpu"]
     assert placement["transfer_bytes"] == 4 * 1024
-    assert placement["estimate"] == pytest.approx(
-        {"circuit_ms": 10 * 16 * 64 / 256 / 200e3, "transfer_ms": 4096 / 800e3}
-    )
+    # The jobs move five images, and 160 weights.
+    assert placement["bus_bytes"] == 5 * 1024 + 4 * 160
+    assert placement["estimate"]["circuit_ms"] == pytest.approx(10 * 16 * 64 / 256 / 200e3)
+    assert placement["estimate"]["transfer_ms"] == pytest.approx(placement["bus_bytes"] / 800e3)
     assert Path("out.dot").read_text().count("#f8c9c0") == 2
 
 

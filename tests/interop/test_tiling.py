@@ -107,7 +107,9 @@ def test_fit_pads_only_what_then_fits_the_buffer(depthwise, room):
 def test_reason_says_if_integers_would_fit(room, helps):
     n = Net("large")
     save(n, n.conv(n.input(1, 4, 8, 8), (4, 4, 3, 3)))
-    (layer,) = placement_of(*target({"buffer_bytes": room}, arithmetic="int8"))["layers"]
+    flags = target({"buffer_bytes": room}, arithmetic="int8")
+    assert (placement_of(*flags)["mac_share"] == 1) == helps
+    (layer,) = placement_of(*flags, "--emit-cpp", "cpp")["layers"]
     assert layer["reason"].endswith("with --quantize it fits") == helps
 
 

@@ -135,8 +135,9 @@ TEST_CASE("times follow from the rates, and are absent without them") {
   CHECK_FALSE(placed(residual(), target).circuitMs);
   target.units[0].macsPerCycle = 8;
   const Placement placement = placed(residual(), target);
-  CHECK(std::abs(placement.circuitMs.value() - 0.003) < 1e-12);   // 6 cycles.
-  CHECK(std::abs(placement.transferMs.value() - 0.048) < 1e-12);  // 192 bytes.
+  CHECK(std::abs(placement.circuitMs.value() - 0.003) < 1e-12);  // 6 cycles.
+  CHECK(std::abs(placement.transferMs.value() - placement.busBytes() / 4e3) < 1e-12);
+  CHECK(placement.busBytes() == 208);  // Three images of 64 bytes, and the weights.
   target.clockMhz = target.transferMbPerS = 0;
   CHECK_FALSE(placed(residual(), target).circuitMs);
   CHECK_FALSE(placed(residual(), target).transferMs);
@@ -187,7 +188,7 @@ TEST_CASE("in random graphs, chains, crossings and MACs agree with a plain count
       for (const std::string& input : inputs)
         onUnit |= (type == "Relu" || type == "Add") && convs.contains(input) &&
                   readers[input].size() == 1;
-      units.emplace_back(onUnit ? "u" : type == "Neg" ? "free" : "cpu");
+      units.emplace_back(onUnit ? "u" : "cpu");  // Neg is called free, but has to be computed.
       if (onUnit || (type == "Neg" && onCircuit.contains(inputs[0]))) onCircuit.insert(name);
     }
     std::set<std::string> crossings;

@@ -82,7 +82,7 @@ export function timing({report: {placement: placed}, trace}, {link, select}) {
     chart(trace, total, select),
     note(busy.filter(Boolean).join(', '), '.', placed.counted_in && ` It is counted in ${shown(placed.counted_in)}.`),
   );
-  frame.classList.add('frame');
+  frame.classList.add('timing');
   return [
     frame,
     section(
