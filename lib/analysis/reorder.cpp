@@ -6,6 +6,7 @@
 #include "analysis/curves.hpp"
 #include "analysis/filters.hpp"
 #include "ops/common.hpp"
+#include "ops/infer.hpp"
 
 namespace ceras::analysis {
 namespace {

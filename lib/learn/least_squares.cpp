@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <Eigen/Cholesky>
-
+#include "learn/cholesky.hpp"
 #include "learn/moments.hpp"
 #include "ops/common.hpp"
 #include "support/parallel.hpp"
@@ -25,34 +24,6 @@ int64_t enoughPositions(const Filters& filters, Effort effort) {
   constexpr int64_t kLeast = 16384;
   if (effort == Effort::Thorough) return std::max(64 * filters.width(), kLeast);
   return filters.width() > sideFor(filters, effort) ? kLeast / 2 : kLeast;
-}
-
-/// So many columns make a block that Eigen multiplies at full speed.
-constexpr int64_t kEigenBlock = 64;
-
-/// Replaces the lower triangle by its Cholesky factor. Returns false unless it is positive
-/// definite.
-bool factorInPlace(MatrixXd& matrix, const Workers& workers) {
-  const int64_t size = matrix.rows();
-  const auto shareAfter = [&](int64_t done) {
-    return std::pow(static_cast<double>(size - done) / static_cast<double>(size), 3);
-  };
-  for (int64_t first = 0; first < size; first += kEigenBlock) {
-    const int64_t end = std::min(first + kEigenBlock, size);
-    Eigen::Ref<MatrixXd> corner = matrix.block(first, first, end - first, end - first);
-    const Eigen::LLT<Eigen::Ref<MatrixXd>> cholesky(corner);
-    if (cholesky.info() != Eigen::Success) return false;
-    auto below = matrix.block(end, first, size - end, end - first);
-    cholesky.matrixU().solveInPlace<Eigen::OnTheRight>(below);
-    workers.part(shareAfter(first) - shareAfter(end))
-        .forEach(ceilDiv(size - end, kEigenBlock), [&](int64_t block, int) {
-          const int64_t rest = size - end - block * kEigenBlock;
-          const int64_t count = std::min(kEigenBlock, rest);
-          matrix.block(size - rest, size - rest, rest, count).noalias() -=
-              below.bottomRows(rest) * below.middleRows(block * kEigenBlock, count).transpose();
-        });
-  }
-  return true;
 }
 
 /// Solves for one part's change of the weights, and adds `share` of it to `change`. The ridge pulls

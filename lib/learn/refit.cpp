@@ -96,9 +96,9 @@ TaskWork workOf(const RefitTask& task, double results) {
 
 }  // namespace
 
-void refitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,
+void visitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,
                   const Calibration& calibration, const std::string& activity,
-                  const std::function<void(size_t, Fit&, const Workers&)>& apply) {
+                  const TaskVisitor& visit) {
   const int threads = calibration.workers().threads;
   // A rehearsal on one batch tells the memory that each takes, and the work of each task.
   std::optional<PairedRun> run;
@@ -133,11 +133,23 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
       examples.inputs.push_back(inputs[i]);
       examples.targets.push_back(targets[i]);
     }
-    Fit fit = refit(*task.layer, task.filters().withoutZeroBlocks(), fitted, validation,
-                    task.effort, countdown.workersFor(work[index].refitting, threads));
-    apply(index, fit, countdown.workersFor(work[index].applying, threads));
+    visit(index, fitted, validation, countdown.workersFor(work[index].refitting, threads),
+          countdown.workersFor(work[index].applying, threads));
     countdown.skipTo(done += work[index].running + work[index].refitting + work[index].applying);
   }
+}
+
+void refitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,
+                  const Calibration& calibration, const std::string& activity,
+                  const std::function<void(size_t, Fit&, const Workers&)>& apply) {
+  visitInOrder(model, reference, tasks, calibration, activity,
+               [&](size_t index, const Examples& fitted, const Examples& validation,
+                   const Workers& refitting, const Workers& applying) {
+                 const RefitTask& task = tasks[index];
+                 Fit fit = refit(*task.layer, task.filters().withoutZeroBlocks(), fitted,
+                                 validation, task.effort, refitting);
+                 apply(index, fit, applying);
+               });
 }
 
 size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,

@@ -10,6 +10,7 @@ namespace ceras::learn {
 
 using analysis::Filters;
 
+struct Examples;
 struct Fit;
 
 struct RefitTask {
@@ -23,6 +24,14 @@ struct RefitTask {
   double zero = 0;
   Effort effort = Effort::Thorough;
 };
+
+/// It gets each task's index, the examples to fit to and those for validation, and workers for a
+/// refit and for what follows it. It may change the task's layer.
+using TaskVisitor =
+    std::function<void(size_t, const Examples&, const Examples&, const Workers&, const Workers&)>;
+void visitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,
+                  const Calibration& calibration, const std::string& activity,
+                  const TaskVisitor& visit);
 
 /// `apply` gets each task's index and result, and puts the weights into the layer.
 void refitInOrder(const Model& model, const Model& reference, const std::vector<RefitTask>& tasks,

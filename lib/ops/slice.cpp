@@ -176,10 +176,17 @@ AxisRoutes sliceRoutes(const OpCall& call, const Types& /*results*/) {
 
 AxisRoutes padRoutes(const OpCall& call, const Types& /*results*/) {
   const Ints pads = padAmounts(call).value_or(Ints());
-  Ints axes = indexRange(std::ssize(pads) / 2);
-  std::erase_if(axes,
-                [&](int64_t axis) { return pads[axis] != 0 || pads[axis + pads.size() / 2] != 0; });
-  return keptAxes(axes);
+  const bool fills = call.attrs.text("mode") == "constant";
+  AxisRoutes routes;
+  for (const int64_t axis : indexRange(std::ssize(pads) / 2)) {
+    const auto [least, most] = std::minmax(pads[axis], pads[axis + pads.size() / 2]);
+    const Dim size = call.type(0).dim(axis);
+    if (least == 0 && most == 0)
+      routes.push_back({0, axis, 0, axis});
+    else if (fills && least >= 0 && size.known())
+      routes.push_back({0, axis, 0, axis, {{.count = size.value(), .to = pads[axis]}}});
+  }
+  return routes;
 }
 
 unsigned padTraits(const OpCall& call) {

@@ -64,6 +64,11 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   if (job.boxes) checkBoxLimits(*job.boxes);
   if (!(job.maxDrop.value_or(0) >= 0))
     throw UsageError("--max-drop takes points of accuracy, from 0 up");
+  if (!(job.prune.value_or(1) > 0 && job.prune.value_or(1) <= 1))
+    throw UsageError(
+        "--prune takes the share that is to be left, above 0 and up to 1, such as 0.75");
+  if (job.prune && job.calibration.empty())
+    throw UsageError("--prune needs --calibration PATH, such as a folder of a hundred images");
   if (job.recover && job.calibration.empty())
     throw UsageError("--recover needs --calibration PATH, such as a folder of a hundred images");
   const auto mayApproximate = [&](const Step& step) {
@@ -72,7 +77,7 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   };
   if (!job.learns() && !job.calibration.empty() && !job.allowApproximate &&
       std::ranges::none_of(job.steps, mayApproximate))
-    throw UsageError("nothing learns from --calibration; add --quantize or --recover");
+    throw UsageError("nothing learns from --calibration; add --quantize, --prune or --recover");
   if (job.save.qonnx && formatOfPath(job.output) != Format::Onnx)
     throw UsageError("--qonnx needs an output that ends in .onnx");
 }
@@ -93,6 +98,8 @@ void checkRequest(const Job& job, const Model& model) {
   checkDestinations(job, model);
   forProject(job, [&] { cpp::checkProject(model.graph, job.cppName); });
   if (!job.cppFolder.empty()) OutputFolder(job.cppFolder, model.files);
+  if (job.prune && ops::hasIntegerLayers(model.graph))
+    fail("--prune: the model has integer layers; give it the float model, with --quantize");
   if (job.quantize) {
     withContext([] { return "--quantize"; },
                 [&] { passes::checkQuantizable(model.graph, !job.calibration.empty()); });

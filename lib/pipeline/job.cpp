@@ -7,6 +7,7 @@
 #include "pipeline/checks.hpp"
 #include "pipeline/placing.hpp"
 #include "pipeline/verdict.hpp"
+#include "prune/prune.hpp"
 #include "quant/prequantized.hpp"
 #include "report/html/facts.hpp"
 #include "rewrite/activations.hpp"
@@ -29,6 +30,27 @@ std::vector<std::string> ruleFilesOf(const Job& job) {
   return files;
 }
 
+/// --camera and --boxes.
+void replaceEnds(const Job& job, Model& model, Outcome& outcome) {
+  if (job.camera) {
+    const auto output = job.boxes ? std::nullopt : analysis::boxOutputOf(model.graph);
+    if (output && output->kind == analysis::BoxOutput::Final)
+      fail("{}: --camera: add --boxes, to have the model's boxes in the frame's pixels", job.input);
+    withContext([&] { return job.input + ": --camera"; },
+                [&] { passes::takeFrames(model, *job.camera, job.preprocessing); });
+  }
+  if (!job.boxes) return;
+  withContext([&] { return job.input + ": --boxes"; },
+              [&] { passes::endInBoxes(model, *job.boxes, job.camera.has_value()); });
+  if (!outcome.quantization) return;
+  std::set<std::string> names;
+  for (const Node& layer : model.graph.nodes()) {
+    if (isFloat(layer.output()->type().dtype)) names.insert(layer.name());
+  }
+  const auto isGone = [&](const auto& layer) { return !names.contains(layer.name); };
+  std::erase_if(outcome.quantization->floats, isGone);
+}
+
 /// What the stages of one job work with.
 struct Stages {
   const Job& job;
@@ -44,10 +66,15 @@ struct Stages {
       const Pass fold = passes::foldPixelInput();
       rewriter.run({&fold});
     }
-    if (job.fit) outcome.fitting = fit(rewriter);
+    if (job.prune) {
+      rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
+      outcome.pruning = withContext([] { return "--prune"; }, [&] { return prune(rewriter); });
+    }
+    if (job.fit) outcome.fitting = fit(rewriter, true);
     if (job.quantize && target && learning.source)
       adviseOnTables(*learning.source, rewriter.model(), *target, rewriter.log.notes);
-    if (job.learns()) rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
+    if (job.recover || job.quantize)
+      rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
     if (job.recover)
       withContext([] { return "--recover"; }, [&] { passes::recover(rewriter, learning); });
     if (!job.quantize) return;
@@ -67,13 +94,29 @@ struct Stages {
     rewriter.run(step.kind == Step::Pass ? Stage{passes.find(step.name)} : exactPasses(passes));
   }
 
+  learn::Pruning prune(Rewriter& rewriter) const {
+    passes::PruneOptions options{*job.prune, target};
+    if (target && target->isTimed()) {
+      options.place = [&](Model model) {
+        Rewriter later(model);
+        if (job.fit) fit(later, false);
+        later.finish();
+        Outcome dropped;
+        replaceEnds(job, model, dropped);
+        return schedule::place(model, *target, {sizesFor(job, model, target, arithmetic)});
+      };
+    }
+    return passes::prune(rewriter, learning, options);
+  }
+
   /// It plans for the layers that --quantize will see, with the sizes that they will have.
-  schedule::Fitting fit(Rewriter& rewriter) const {
+  schedule::Fitting fit(Rewriter& rewriter, bool advises) const {
     const Model& model = rewriter.model();
     if (job.quantize && !quant::isQuantized(model.graph))
       passes::prepareForIntegers(rewriter, job.keepFloat);
     const quant::SizeModel sizes = sizesFor(job, model, target, arithmetic);
-    return fit::fitModel(rewriter, {*target, sizes, ruleFilesOf(job), job.allowApproximate},
+    return fit::fitModel(rewriter,
+                         {*target, sizes, ruleFilesOf(job), job.allowApproximate, advises},
                          learning.workers.progress);
   }
 };
@@ -119,27 +162,6 @@ void runStages(const Job& job, const PassRegistry& passes, Model& model, const J
          : job.verify                          ? "; without --verify the model is not run"
                                                : "");
   }
-}
-
-/// --camera and --boxes.
-void replaceEnds(const Job& job, Model& model, Outcome& outcome) {
-  if (job.camera) {
-    const auto output = job.boxes ? std::nullopt : analysis::boxOutputOf(model.graph);
-    if (output && output->kind == analysis::BoxOutput::Final)
-      fail("{}: --camera: add --boxes, to have the model's boxes in the frame's pixels", job.input);
-    withContext([&] { return job.input + ": --camera"; },
-                [&] { passes::takeFrames(model, *job.camera, job.preprocessing); });
-  }
-  if (!job.boxes) return;
-  withContext([&] { return job.input + ": --boxes"; },
-              [&] { passes::endInBoxes(model, *job.boxes, job.camera.has_value()); });
-  if (!outcome.quantization) return;
-  std::set<std::string> names;
-  for (const Node& layer : model.graph.nodes()) {
-    if (isFloat(layer.output()->type().dtype)) names.insert(layer.name());
-  }
-  const auto isGone = [&](const auto& layer) { return !names.contains(layer.name); };
-  std::erase_if(outcome.quantization->floats, isGone);
 }
 
 }  // namespace
@@ -203,6 +225,7 @@ Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
     after = draw(shown.graph, Drawing::After);
   });
   markChanges(before, after);
+  if (outcome.pruning) markChannels(after, *outcome.pruning);
   if (outcome.placement) markUnits(after, *outcome.placement);
   if (drawing == Drawing::Inspected) html::markErrors(after, outcome.layerErrors);
   std::vector<Sample> testInputs;

@@ -34,7 +34,8 @@ struct Job {
   bool unpackWeights = false;
   std::vector<std::string> operatorFiles;
   std::vector<Step> steps;
-  /// These three run after the steps, in this order.
+  /// These four run after the steps, in this order.
+  std::optional<double> prune;
   bool fit = false;
   bool recover = false;
   bool quantize = false;
@@ -74,7 +75,7 @@ struct Job {
   bool noCpuCopy = false;
 
   bool verifies() const { return verify || !samples.empty(); }
-  bool learns() const { return recover || quantize; }
+  bool learns() const { return prune || recover || quantize; }
 };
 
 /// Which diagrams are wanted. Inspected is both, with the facts that the viewer shows.

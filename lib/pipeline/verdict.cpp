@@ -49,6 +49,9 @@ std::string roundingCause(const quant::Quantization& quantization) {
 }
 
 std::string approximationCause(const Job& job, const Outcome& outcome) {
+  if (job.prune.value_or(1) < 1)
+    return "The cause is --prune, which a compact network does not bear. Try a greater share, or "
+           "more calibration data";
   const auto worst = std::ranges::max_element(outcome.layerErrors, {}, &Accuracy::Signal::added);
   return fmt::format("The cause is an approximate rewrite{}. Try {}",
                      worst != outcome.layerErrors.end() && worst->added > 0

@@ -69,8 +69,11 @@ kernels::Copy copyOf(const Array& from, const Array& to) {
   const int64_t* reads = walk.strides[0].data();
   const int64_t* sizes = walk.loops.sizes.data();
   auto rows = reads[inner] == 1 ? inner : std::find(reads, reads + inner, 1) - reads;
-  if (rows == inner && inner > 1 && sizes[inner - 1] < std::min(kFewRows, sizes[inner - 2]))
-    rows = inner - 2;
+  const auto isLong = [&](int64_t loop) { return sizes[loop] >= kFewRows; };
+  if (inner > 0 && !isLong(std::min<int64_t>(rows, inner - 1)) &&
+      (rows == inner || !isLong(inner))) {
+    for (int loop = 0; loop < inner; ++loop) rows = isLong(loop) ? loop : rows;
+  }
   if (rows < inner) {
     for (int64_t* row : {walk.loops.sizes.data(), walk.strides[0].data(), walk.strides[1].data()})
       std::rotate(row + rows, row + rows + 1, row + inner);

@@ -160,6 +160,19 @@ void markChanges(Diagram& before, const Diagram& after) {
     box.changed = !box.type.empty() && !untouched.contains(box.name);
 }
 
+void markChannels(Diagram& diagram, const learn::Pruning& pruning) {
+  std::unordered_map<std::string_view, const learn::Pruning::Layer*> layers;
+  for (const learn::Pruning::Layer& layer : pruning.layers) {
+    if (layer.after < layer.before) layers[layer.name] = &layer;
+  }
+  for (Diagram::Box& box : diagram.boxes) {
+    const auto layer = layers.find(box.name);
+    if (!box.type.empty() && layer != layers.end())
+      box.details.push_back(
+          fmt::format("{} of {} channels", layer->second->after, layer->second->before));
+  }
+}
+
 void markUnits(Diagram& diagram, const schedule::Placement& placement) {
   std::unordered_map<std::string_view, Diagram::Box*> boxes;
   for (Diagram::Box& box : diagram.boxes) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "learn/pruning.hpp"
 #include "schedule/placement.hpp"
 #include "support/json_tree.hpp"
 
@@ -44,6 +45,8 @@ Diagram diagramOf(const Graph& graph);
 /// Marks the layers of `before` that `after` has rewritten or removed.
 void markChanges(Diagram& before, const Diagram& after);
 
+/// Says on each layer that has lost channels how many it had.
+void markChannels(Diagram& diagram, const learn::Pruning& pruning);
 void markUnits(Diagram& diagram, const schedule::Placement& placement);
 
 /// The boxes on the longest path. Graphviz keeps them in line; without that, a model with

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/thumbnail.hpp"
+#include "learn/pruning.hpp"
 #include "quant/widths.hpp"
 #include "report/statistics.hpp"
 #include "schedule/cost.hpp"
@@ -43,6 +44,7 @@ struct Outcome {
   std::vector<data::Thumbnail> changedImages;
   /// On the samples, or else on the calibration data.
   std::vector<Accuracy::Signal> layerErrors;
+  std::optional<learn::Pruning> pruning;
   std::optional<quant::Quantization> quantization;
   std::optional<schedule::Placement> placement;
   std::optional<schedule::Fitting> fitting;
@@ -82,6 +84,10 @@ std::string accuracyText(const Accuracy& accuracy);
 std::string worstLayersText(const Outcome& outcome, size_t count);
 JsonTree accuracyJson(const Outcome& outcome);
 JsonTree lossJson(const Loss& loss);
+/// The same for its pruning. `channelsText` lists each layer.
+std::string pruningText(const learn::Pruning& pruning);
+std::string channelsText(const learn::Pruning& pruning);
+JsonTree pruningJson(const learn::Pruning& pruning);
 /// The same for its quantization.
 std::string quantizationText(const quant::Quantization& quantization);
 JsonTree quantizationJson(const quant::Quantization& quantization);

@@ -114,6 +114,7 @@ JsonTree reportJson(const Outcome& outcome) {
           {"approximated", outcome.approximated},
           {"loss", outcome.loss ? lossJson(*outcome.loss) : null},
           {"quantization", outcome.quantization ? quantizationJson(*outcome.quantization) : null},
+          {"pruning", outcome.pruning ? pruningJson(*outcome.pruning) : null},
           {"placement", outcome.placement ? placementJson(outcome) : null},
           {"verification", outcome.verification ? spellVerification(*outcome.verification) : null}};
 }

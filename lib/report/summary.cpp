@@ -183,6 +183,7 @@ std::string summaryText(const Outcome& outcome, bool explained) {
   add(Rewrites, [&](bool brief) { return rewritesText(outcome.passes, brief); });
   sections.add(notesText(outcome), Rest);
   if (outcome.verification) sections.add(verificationText(*outcome.verification), Rest);
+  if (outcome.pruning) sections.keep(pruningText(*outcome.pruning));
   if (outcome.quantization) sections.add(quantizationText(*outcome.quantization), Rest);
   if (outcome.accuracy) sections.add(accuracyText(*outcome.accuracy), Rest);
   if (outcome.loss && outcome.loss->onCalibration)
@@ -217,6 +218,7 @@ std::string warningText(const Outcome& outcome) {
 std::string explanationText(const Outcome& outcome) {
   constexpr size_t kLayersShown = 10;
   std::string text = worstLayersText(outcome, kLayersShown);
+  if (outcome.pruning) text += channelsText(*outcome.pruning);
   if (outcome.fitting) text += fittingText(*outcome.fitting);
   text += outcome.remarks.empty() ? "No candidate was left alone.\n" : "Left alone\n";
   for (const Remark& remark : outcome.remarks)

@@ -100,12 +100,12 @@ void Lineage::restate(const Value& value, const std::vector<double>& scale,
   model_.graph.edit(value).counterpart = {twin};
 }
 
-void Lineage::select(const Value& value, const Value* twin, const Ints& channels) {
+void Lineage::select(const Value& value, const Value* twin, const Ints& channels, int64_t axis) {
   if (!twin) return;
   GraphBuilder build(*reference_, reference_->graph);
   model_.graph.edit(value).counterpart = {
       build.add("Gather", value.name(), {twin, build.constant(Tensor::ofInts(channels), {})},
-                {{"axis", int64_t{1}}})};
+                {{"axis", axis}})};
 }
 
 }  // namespace ceras

@@ -27,7 +27,7 @@ class Lineage {
   void restate(const Value& value, const std::vector<double>& scale,
                const std::vector<double>& shift);
   /// Says that `value` is now meant to be these channels of `twin`, which is in the reference.
-  void select(const Value& value, const Value* twin, const Ints& channels);
+  void select(const Value& value, const Value* twin, const Ints& channels, int64_t axis = 1);
 
   /// Null for a weight.
   static const Value* counterpartOf(const Value* value) {

@@ -90,6 +90,10 @@ class CommandLine {
       const CLI::Option* option = add("--" + name, help);
       if (passes_.find(name)) steps_[option] = {Step::Pass, name};
     }
+    app_.addValue("--prune", invocation_.job.prune, "SHARE",
+                  "Remove channels until this share of the MACs, or of a target's time, is left "
+                  "(approximate, not in -O)")
+        ->group(kPassGroup);
   }
 
   void addCircuit() {

@@ -180,6 +180,8 @@ class Fitter {
 Fitting fitModel(Rewriter& rewriter, const FitOptions& options, const Progress& progress) {
   if (ops::hasIntegerLayers(rewriter.model().graph))
     rewriter.warn("--fit rewrites no integer layer; give it the float model, with --quantize");
+  if (!options.advises || !options.target.isTimed())
+    return Fitter(rewriter, options, progress).run();
   const Model source = rewriter.model().clone();
   Fitting fitting = Fitter(rewriter, options, progress).run();
   if (fitting.choices.empty()) return fitting;

@@ -12,6 +12,8 @@ struct FitOptions {
   /// It tries their rules before the library's.
   std::vector<std::string> ruleFiles;
   bool allowApproximate = false;
+  /// Whether to find Fitting::savings.
+  bool advises = false;
 };
 
 Fitting fitModel(Rewriter& rewriter, const FitOptions& options, const Progress& progress);

@@ -117,7 +117,8 @@ def test_a_float_model_is_counted_as_its_integers_will_be():
     after = load_json("report.json")["placement"]
     assert (before["counted_in"], after["counted_in"]) == ("int8", None)
     assert (before["bus_bytes"], before["mac_share"]) == (after["bus_bytes"], after["mac_share"])
-    assert before["estimate"] == pytest.approx(after["estimate"], 0.02)
+    for key in ("total_ms", "cpu_ms", "cycles"):
+        assert before["estimate"][key] == pytest.approx(after["estimate"][key], 0.02)
     assert placement_of("-O", *flags, "--emit-cpp", "cpp")["bus_bytes"] > 3 * after["bus_bytes"]
 
 

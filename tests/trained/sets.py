@@ -9,6 +9,8 @@ Debian has as dataset-fashion-mnist. PHOTOS adds models whose data may not be pa
   yolov5n.onnx       Ultralytics' weights, exported at 320x320
   coco/calibration/  COCO images of at most 320x320
   coco/test/         the same, each with its boxes in a .txt file, as YOLO has them
+  cifar/             resnet56.onnx, and CIFAR-10 as calibration.webp and test.webp: 100 images a
+                     row, in which the classes take turns
   imagenet/          one 224x224 image of each ImageNet class, in their order, for timm's models
 """
 
@@ -27,6 +29,7 @@ from score import Array, corners
 HERE = Path(__file__).resolve().parent
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 YOLO_SIZE = 320
+MOMENTS = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 TIMM = {
     "mobilenet_v3": "mobilenetv3_small_100.lamb_in1k",
     "efficientnet_b0": "efficientnet_b0.ra_in1k",
@@ -82,6 +85,16 @@ def yolo(folder: Path, photos: Path) -> None:
     save(model, labels=np.concatenate([boxes(*entry) for entry in enumerate(sets["test"])]))
 
 
+def cifar(folder: Path, photos: Path) -> None:
+    def images(name: str) -> Array:
+        sheet = stack([Image.open(photos / f"cifar/{name}.webp")]).reshape(3, -1, 32, 100, 32)
+        return (sheet.transpose(1, 3, 0, 2, 4).reshape(-1, 3, 32, 32) - MOMENTS[0]) / MOMENTS[1]
+
+    model = Path(shutil.copyfile(photos / "cifar/resnet56.onnx", folder / "resnet56.onnx"))
+    test = images("test")
+    save(model, calibration=images("calibration"), test=test, labels=np.arange(len(test)) % 10)
+
+
 def imagenet(model: Path, weights: str, photos: Path) -> None:
     import timm
     import torch
@@ -97,9 +110,8 @@ def imagenet(model: Path, weights: str, photos: Path) -> None:
         do_constant_folding=False,
         dynamo=False,
     )
-    moments = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
     pixels = stack(map(Image.open, sorted(photos.glob("imagenet/*.jpg"))))
-    images, labels = (pixels - moments[0]) / moments[1], np.arange(len(pixels))
+    images, labels = (pixels - MOMENTS[0]) / MOMENTS[1], np.arange(len(pixels))
     tested = labels % 8 != 0
     save(model, calibration=images[~tested], test=images[tested], labels=labels[tested])
 
@@ -109,6 +121,7 @@ def main(folder: Path, photos: Path | None = None) -> None:
     fashion(folder)
     if photos:
         yolo(folder, photos)
+        cifar(folder, photos)
         for name, weights in TIMM.items():
             imagenet(folder / f"{name}.onnx", weights, photos)
 
