@@ -1,28 +1,16 @@
 // Measures a model that is being changed beside its source.
 #include <algorithm>
+#include <cmath>
 
 #include "eval/evaluator.hpp"
 #include "learning.hpp"
-#include "ops/facts.hpp"
 #include "runtime/runner.hpp"
 
 namespace ceras::passes {
 namespace {
 
-/// Such as ArgMax, TopK and NonMaxSuppression. Behind them, a difference says little of its cause.
-bool picksPositions(const GraphNode& layer) {
-  const auto isPositions = [](const Value* x) { return x && x->type().dtype == DType::Int64; };
-  const auto isScores = [&](const Value* x) { return x && !isPositions(x) && !isComputable(x); };
-  return !ops::has(&layer, OpDef::ShapeOnly) && !ops::has(&layer, OpDef::Converts) &&
-         std::ranges::any_of(layer.outputs(), isPositions) &&
-         std::ranges::any_of(layer.inputs(), isScores);
-}
-
-/// The outputs, or what stands in for those that cannot be compared.
-Values comparableEnds(const Model& model) { return reachableEnds(model.graph, picksPositions); }
-
 bool hasComparableOutputs(const Model& model) {
-  return std::ranges::equal(comparableEnds(model), model.graph.outputs());
+  return std::ranges::equal(comparableEnds(model.graph), model.graph.outputs());
 }
 
 Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::Dataset& set,
@@ -33,7 +21,7 @@ Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::D
   Lineage& lineage = *rewriter.lineage();
   lineage.begin();
   lineage.settle();
-  Values ends = comparableEnds(model);
+  Values ends = comparableEnds(model.graph);
   std::erase_if(ends, [](const Value* end) { return !Lineage::counterpartOf(end); });
   if (ends.empty()) fail<Unsupported>("no layer of the model can be run and compared");
   Values counterparts;
@@ -44,10 +32,11 @@ Accuracy measureEnds(Rewriter& rewriter, const Learning& learning, const data::D
 
 /// By the answers if there are any, and else by the ends.
 Accuracy measureAnswers(Rewriter& rewriter, const Learning& learning, const data::Dataset& set,
-                        const std::vector<size_t>& batches) {
+                        const std::vector<size_t>& batches,
+                        std::map<size_t, double> handicaps = {}) {
   const bool isComparable = hasComparableOutputs(rewriter.model());
   if (isComparable || learning.exam.reading.task() != Task::Classify) {
-    const Exam unlabelled{learning.exam.reading};
+    const Exam unlabelled{.reading = learning.exam.reading, .handicaps = std::move(handicaps)};
     Accuracy accuracy = measureAccuracy(*learning.source, rewriter.model(), set,
                                         &set == learning.samples ? learning.exam : unlabelled,
                                         learning.workers, batches);
@@ -72,17 +61,23 @@ Loss lossOnCalibration(Rewriter& rewriter, const Learning& learning, bool promis
     const Loss noise = Loss::ofNoise(*unseen);
     if (!promises && unseen->changed.empty() && noise.noise < kHarmlessNoise) return noise;
   }
+  const size_t unseenCount = batches.size();
   for (const size_t batch : learn::chosenBatches(set)) {
     if (batches.size() * set.batchSize() < kEnoughAnswers &&
         std::ranges::count(batches, batch) == 0)
       batches.push_back(batch);
   }
-  const Accuracy all = measureAnswers(rewriter, learning, set, batches);
-  Loss loss = Loss::of(all, promises);
-  // Samples that were fitted to do better than new ones, by about the ratio of their errors.
-  if (unseen && unseen->typicalError > all.typicalError)
-    loss.points = std::min(100.0, loss.points * unseen->typicalError / all.typicalError);
-  return loss;
+  // Samples that were fitted to do better than new ones, so their errors are raised to match.
+  std::map<size_t, double> handicaps;
+  if (const auto fitted = std::span(batches).subspan(unseenCount); unseen && !fitted.empty()) {
+    const auto few = fitted.first(std::min(fitted.size(), unseenCount));
+    const double error =
+        measureAnswers(rewriter, learning, set, {few.begin(), few.end()}).typicalError;
+    if (error == 0) return Loss::of(*unseen, promises);
+    for (const size_t batch : fitted)
+      handicaps[batch] = std::sqrt(std::max(unseen->typicalError / error, 1.0));
+  }
+  return Loss::of(measureAnswers(rewriter, learning, set, batches, handicaps), promises);
 }
 
 }  // namespace
@@ -93,8 +88,9 @@ const char* measuredEnds(const Model& model) {
 
 Accuracy measureValidation(Rewriter& rewriter, const Learning& learning) {
   const data::Dataset& set = *learning.calibration;
-  const auto measure = hasComparableOutputs(rewriter.model()) ? measureAnswers : measureEnds;
-  return measure(rewriter, learning, set, learn::validationBatches(set));
+  const std::vector<size_t> batches = learn::validationBatches(set);
+  return hasComparableOutputs(rewriter.model()) ? measureAnswers(rewriter, learning, set, batches)
+                                                : measureEnds(rewriter, learning, set, batches);
 }
 
 Loss measureLoss(Rewriter& rewriter, const Learning& learning, bool promises, Measured known) {

@@ -129,6 +129,17 @@ std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph, const Node
   return values;
 }
 
+Values comparableEnds(const Graph& graph) {
+  // Such as ArgMax, TopK and NonMaxSuppression.
+  return reachableEnds(graph, [](const GraphNode& layer) {
+    const auto isPositions = [](const Value* x) { return x && x->type().dtype == DType::Int64; };
+    const auto isScores = [&](const Value* x) { return x && !isPositions(x) && !isComputable(x); };
+    return !ops::has(&layer, OpDef::ShapeOnly) && !ops::has(&layer, OpDef::Converts) &&
+           std::ranges::any_of(layer.outputs(), isPositions) &&
+           std::ranges::any_of(layer.inputs(), isScores);
+  });
+}
+
 Values reachableEnds(const Graph& graph, const NodeTest& blocks) {
   const std::unordered_set<const Value*> out = valuesOutOfReach(graph, blocks);
   Values ends(graph.outputs().begin(), graph.outputs().end());

@@ -53,6 +53,9 @@ std::unordered_set<const Value*> valuesOutOfReach(const Graph& graph,
                                                   const NodeTest& blocks = nullptr);
 /// The outputs. In place of those that are out of reach, the last floats on the way that are not.
 Values reachableEnds(const Graph& graph, const NodeTest& blocks = nullptr);
+/// The same, where a layer that picks positions blocks too, since a difference behind it says
+/// little of its cause.
+Values comparableEnds(const Graph& graph);
 
 /// The value, if it isComputable(); otherwise null.
 Tensor constantOf(const Value* value);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/dtype.hpp"
 #include "learn/frontier.hpp"
 #include "learn/least_squares.hpp"
+#include "ops/facts.hpp"
 #include "rewrite/lineage.hpp"
 #include "support/checked.hpp"
 
@@ -13,6 +15,12 @@ namespace {
 
 /// What the values in flight may take. It decides how many batches take part.
 constexpr size_t kFrontierBytes = size_t{900} << 20U;
+
+Tensor differenceOf(const Tensor& a, const Tensor& b) {
+  std::vector<float> numbers = a.values<float>();
+  std::ranges::transform(numbers, b.values<float>(), numbers.begin(), std::minus());
+  return Tensor::of(a.shape(), numbers);
+}
 
 /// Both models, run as far as the task at hand.
 class PairedRun {
@@ -29,7 +37,12 @@ class PairedRun {
     std::pair<Tensors, Tensors> both{ours_.reach(task.layer->input(0)), {}};
     notePeak();
     both.second = theirs_.reach(task.target);
-    notePeak();
+    if (task.addend) {
+      std::ranges::transform(both.second, ours_.reach(task.addend), both.second.begin(),
+                             differenceOf);
+    }
+    notePeak(task.addend ? both.second[0].bytes().size() : 0);
+    if (task.addend) ours_.release(task.addend);
     ours_.release(task.layer->input(0));
     theirs_.release(task.target);
     return both;
@@ -41,16 +54,17 @@ class PairedRun {
  private:
   static Values demandsOf(const std::vector<RefitTask>& tasks, bool targets) {
     Values values;
-    for (const RefitTask& task : tasks)
+    for (const RefitTask& task : tasks) {
       values.push_back(targets ? task.target : task.layer->input(0));
+      if (task.addend && !targets) values.push_back(task.addend);
+    }
     return values;
   }
 
-  void notePeak() {
+  void notePeak(size_t total = 0) {
     std::map<const void*, size_t> sizes;
     ours_.addSizes(sizes);
     theirs_.addSizes(sizes);
-    size_t total = 0;
     for (const auto& entry : sizes) total += entry.second;
     peak_ = std::max(peak_, total);
   }
@@ -92,6 +106,21 @@ TaskWork workOf(const RefitTask& task, double results) {
   // Both models run, and rounding takes about as long as solving.
   return {2 * results * (static_cast<double>(filters.width()) + kMacsLikeAMove), refitting.total(),
           refitting.solution / 2};
+}
+
+/// Has the task aim at the sum that its layer ends in, if the other term is settled by then.
+void aimAtSum(RefitTask& task, const std::unordered_set<const Node*>& earlier) {
+  const Value* y = task.layer->output();
+  const Node* sum = y->hasOneUse() ? y->uses().begin()->node : nullptr;
+  if (!ops::has(sum, OpDef::Sums) || !ops::has(sum, OpDef::Commutative) ||
+      sum->inputs().size() != 2)
+    return;
+  const Value* other = sum->input(sum->input(0) == y ? 1 : 0);
+  if (!earlier.contains(other->producer()) || isComputable(other) ||
+      !sameShape(other->type(), y->type()))
+    return;
+  task.target = Lineage::counterpartOf(sum->output());
+  task.addend = other;
 }
 
 }  // namespace
@@ -153,14 +182,18 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
 }
 
 size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
-                   const std::string& pass) {
+                   const std::string& pass, Aim aim) {
   std::vector<RefitTask> tasks;
   const auto outOfReach = valuesOutOfReach(model.graph);
+  std::unordered_set<const Node*> earlier;
   for (const GraphNode& node : model.graph.nodes()) {
-    if (Filters::canDescribe(node) && !outOfReach.contains(node.output()) &&
-        !node.result()->annotated)
+    if (node.outputs().empty() || outOfReach.contains(node.output())) continue;
+    if (Filters::canDescribe(node) && !node.result()->annotated) {
       tasks.push_back(
           {&node, Lineage::counterpartOf(node.output()), [&] { return Filters::of(node); }});
+      if (aim == Aim::Sums) aimAtSum(tasks.back(), earlier);
+    }
+    earlier.insert(&node);
   }
   size_t count = 0;
   refitInOrder(model, reference, tasks, calibration, pass,

@@ -23,6 +23,8 @@ struct RefitTask {
   double scale = 1;
   double zero = 0;
   Effort effort = Effort::Thorough;
+  /// In the model, or null. The target is that of the layer's result plus this.
+  const Value* addend = nullptr;
 };
 
 /// It gets each task's index, the examples to fit to and those for validation, and workers for a
@@ -38,8 +40,11 @@ void refitInOrder(const Model& model, const Model& reference, const std::vector<
                   const Calibration& calibration, const std::string& activity,
                   const std::function<void(size_t, Fit&, const Workers&)>& apply);
 
+/// What a layer is fitted to. With Sums, a residual branch also makes up for its shortcut's errors.
+enum class Aim { Results, Sums };
+
 /// Refits every layer that has weights, in place. Returns how many changed.
 size_t refitLayers(Model& model, const Model& reference, const Calibration& calibration,
-                   const std::string& pass);
+                   const std::string& pass, Aim aim = Aim::Results);
 
 }  // namespace ceras::learn

@@ -78,9 +78,8 @@ Model fixedFor(const Model& model, Values values, const Tensors& example) {
 
 class Profiler {
  public:
-  Profiler(const Model& model, const Values& values, const Calibration& calibration, Errors errors)
+  Profiler(const Model& model, const Values& values, const Calibration& calibration)
       : values_(values),
-        errors_(errors),
         calibration_(calibration),
         example_(calibration[0]),
         part_(fixedFor(model, values, example_)),
@@ -145,7 +144,7 @@ class Profiler {
     std::vector<size_t> batches;
     const auto isAlike = [](const Tensor& a, const Tensor& b) { return a.shape() == b.shape(); };
     for (const size_t index : calibration_.indices(false)) {
-      if (batches.size() < (errors_ == Errors::Shaped ? 4 : 1) * kProbedBatches &&
+      if (batches.size() < kProbedBatches &&
           std::ranges::equal(calibration_[index], example_, isAlike))
         batches.push_back(index);
     }
@@ -200,21 +199,15 @@ class Profiler {
     return reached;
   }
 
-  /// The plain gains, and below them the shaped ones. 0 is on every grid, so only the other numbers
-  /// can be wrong.
-  Sums gainsIn(const Tensor& tensor, const Tensor& gradient, const Profile& profile) const {
+  /// 0 is on every grid, so only the other numbers can be wrong.
+  static Eigen::ArrayXd gainsIn(const Tensor& tensor, const Tensor& gradient, int64_t channels) {
     const Tensor x = tensor.as(DType::Float32);
     const Tensor g = gradient.as(DType::Float32);
-    Sums gains = Sums::Zero(2, std::ssize(profile));
-    forEachRun(x, gains.cols(), [&](int64_t c, int64_t first, int64_t count) {
+    Eigen::ArrayXd gains = Eigen::ArrayXd::Zero(channels);
+    forEachRun(x, channels, [&](int64_t c, int64_t first, int64_t count) {
       const Numbers own(x.data<float>() + first, count);
-      const Numbers slopes(g.data<float>() + first, count);
-      const double sum = (activeIn(own) * slopes).square().sum();
-      if (!std::isfinite(sum)) return;
-      gains(0, c) += sum;
-      if (errors_ == Errors::Shaped && profile[c].variance > 0)
-        gains(1, c) += std::pow(((own - static_cast<float>(profile[c].mean)) * slopes).sum(), 2) /
-                       profile[c].variance;
+      const double sum = (activeIn(own) * Numbers(g.data<float>() + first, count)).square().sum();
+      if (std::isfinite(sum)) gains[c] += sum;
     });
     return gains;
   }
@@ -242,29 +235,25 @@ class Profiler {
     parallelInOrder(
         batches.size(), workers.threads,
         [&](size_t i) {
-          std::vector<Sums> gains(reached.size());
+          std::vector<Eigen::ArrayXd> gains(reached.size());
           runner.run(inputsOf(i), [&](const Tensors& results) {
             parallelFor(gains.size(), runner.threadsOfARun(), [&](size_t k, int) {
               gains[k] =
-                  gainsIn(results[2 * k], results[2 * k + 1], profiles_.at(values_[reached[k]]));
+                  gainsIn(results[2 * k], results[2 * k + 1], channelsIn(values_[reached[k]]));
             });
           });
           return gains;
         },
-        [&](size_t, const std::vector<Sums>& gains) {
+        [&](size_t, const std::vector<Eigen::ArrayXd>& gains) {
           for (size_t k = 0; k < gains.size(); ++k) {
             Profile& profile = profiles_[values_[reached[k]]];
-            for (int64_t c = 0; c < gains[k].cols(); ++c) {
-              profile[c].gain += gains[k](0, c) / count;
-              profile[c].shapedGain += gains[k](1, c) / count;
-            }
+            for (int64_t c = 0; c < gains[k].size(); ++c) profile[c].gain += gains[k][c] / count;
           }
           countdown.advance();
         });
   }
 
   const Values& values_;
-  Errors errors_;
   const Calibration& calibration_;
   Tensors example_;
   Model part_;
@@ -282,13 +271,11 @@ void ChannelProfile::scale(double factor) {
            mean * factor,
            variance * factor * factor,
            gain / (factor * factor),
-           activity,
-           shapedGain / (factor * factor)};
+           activity};
 }
 
-Profiles profilesOf(const Model& model, const Values& values, const Calibration& calibration,
-                    Errors errors) {
-  return values.empty() ? Profiles() : Profiler(model, values, calibration, errors).run(model);
+Profiles profilesOf(const Model& model, const Values& values, const Calibration& calibration) {
+  return values.empty() ? Profiles() : Profiler(model, values, calibration).run(model);
 }
 
 }  // namespace ceras::learn

@@ -21,20 +21,14 @@ struct ChannelProfile {
   double gain = 0;
   /// The share of its numbers that are not 0.
   double activity = 0;
-  /// The gain of an error that varies over the image as the channel itself does.
-  double shapedGain = 0;
 };
 
 /// By the index along axis 1. A value with no fixed number of channels counts as one channel.
 using Profile = std::vector<ChannelProfile>;
 using Profiles = std::unordered_map<const Value*, Profile>;
 
-/// A shaped error gives one number for each sample, and so takes more of them.
-enum class Errors { Random, Shaped };
-
 /// Backpropagates random signs from the outputs of a float model. Where no gradient reaches one of
 /// the `values`, as before a layer with no kernel, that value counts as an output itself.
-Profiles profilesOf(const Model& model, const Values& values, const Calibration& calibration,
-                    Errors errors = Errors::Random);
+Profiles profilesOf(const Model& model, const Values& values, const Calibration& calibration);
 
 }  // namespace ceras::learn

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include <Eigen/Cholesky>
 
@@ -14,7 +13,6 @@ namespace ceras::learn {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-static double knob(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
 Surgeon::Surgeon(Subject subject, std::vector<Moments> moments, double positions,
                  const Workers& workers)
@@ -88,32 +86,28 @@ Surgeon::Part Surgeon::partFor(Moments moments, double positions, const Workers&
   covariance.selfadjointView<Eigen::Lower>().rankUpdate(part.means, -1);
   // Each column is damped by its own variance, so that one that never varies costs nothing. The
   // rest is for the rounding of the sums.
-  const double damping =
-      knob("K_R0", 0.001) + knob("K_R1", 0.05) * static_cast<double>(size) / positions;
-  const double iso = knob("K_ISO", 0);
-  covariance.diagonal().array() +=
-      damping * covariance.diagonal().array().max(0) * (1 - iso) + 1e-5 * energies.array() +
-      (1e-12 + iso * damping) * (energies.mean() > 0 ? energies.mean() : 1);
+  const double damping = 0.001 + 0.05 * static_cast<double>(size) / positions;
+  covariance.diagonal().array() += damping * covariance.diagonal().array().max(0) +
+                                   1e-5 * energies.array() +
+                                   1e-12 * (energies.mean() > 0 ? energies.mean() : 1);
   if (energies.allFinite() && invertInPlace(covariance, workers))
     part.inverse = std::move(covariance);
   return part;
+}
+
+double Surgeon::costOf(const Part& part, const Ints& columns) const {
+  if (part.inverse.size() == 0) return INFINITY;
+  MatrixXd errors = part.weights(Eigen::all, columns).transpose();
+  Eigen::LLT<MatrixXd>(part.inverse(columns, columns)).matrixL().solveInPlace(errors);
+  return errors.colwise().squaredNorm().dot(
+      Eigen::Map<const VectorXd>(&subject_.gains[part.firstRow], part.weights.rows()));
 }
 
 const std::map<int64_t, double>& Surgeon::costs() {
   if (costs_) return *costs_;
   std::map<int64_t, double>& costs = costs_.emplace();
   for (const Part& part : parts_) {
-    const auto gains =
-        Eigen::Map<const VectorXd>(&subject_.gains[part.firstRow], part.weights.rows());
-    for (const auto& [name, columns] : part.columns) {
-      if (part.inverse.size() == 0) {
-        costs[name] = INFINITY;
-        continue;
-      }
-      MatrixXd errors = part.weights(Eigen::all, columns).transpose();
-      Eigen::LLT<MatrixXd>(part.inverse(columns, columns)).matrixL().solveInPlace(errors);
-      costs[name] += errors.colwise().squaredNorm().dot(gains);
-    }
+    for (const auto& [name, columns] : part.columns) costs[name] += costOf(part, columns);
   }
   return costs;
 }
@@ -143,19 +137,34 @@ void Surgeon::ignoreOutput(int64_t output) {
   costs_.reset();
 }
 
-Filters Surgeon::filters() const {
-  Filters filters = subject_.filters;
+Surgeon::Trial Surgeon::without(const Ints& names) const {
+  Trial trial{subject_.filters};
+  Filters& filters = trial.filters;
   for (const Part& part : parts_) {
-    for (int64_t row = 0; row < part.weights.rows(); ++row) {
+    Ints columns;
+    for (const int64_t name : names) {
+      if (part.columns.contains(name))
+        std::ranges::copy(part.columns.at(name), std::back_inserter(columns));
+    }
+    MatrixXd now = part.weights;
+    if (!columns.empty()) {
+      trial.cost += costOf(part, columns);
+      now.noalias() -= Eigen::LLT<MatrixXd>(part.inverse(columns, columns))
+                           .solve(MatrixXd(part.weights(Eigen::all, columns)).transpose())
+                           .transpose() *
+                       MatrixXd(part.inverse(columns, Eigen::all));
+      now(Eigen::all, columns).setZero();
+    }
+    for (int64_t row = 0; row < now.rows(); ++row) {
       float* weights = &filters.rows[(part.firstRow + row) * filters.width() + part.firstColumn];
-      for (int64_t column = 0; column < part.weights.cols(); ++column) {
-        const auto weight = static_cast<float>(part.weights(row, column));
+      for (int64_t column = 0; column < now.cols(); ++column) {
+        const auto weight = static_cast<float>(now(row, column));
         filters.bias[part.firstRow + row] +=
             (std::exchange(weights[column], weight) - weight) * part.means[column];
       }
     }
   }
-  return filters;
+  return trial;
 }
 
 }  // namespace ceras::learn

@@ -16,22 +16,29 @@ class Surgeon {
     Ints names;
     /// Those that cannot go, and so should take the weights of their duplicates.
     std::vector<bool> stay;
-    /// For each output: the harm of an error of variance 1.
+    /// For each output: what an error of variance 1 costs.
     std::vector<double> gains;
   };
 
   /// The moments are sums over so many positions.
   Surgeon(Subject subject, std::vector<Moments> moments, double positions, const Workers& workers);
 
-  /// The harm of removing the channels of each name that is left; infinite if it saw no finite
-  /// data.
+  /// For each name that is left: the cost of the error without its channels. It is infinite if
+  /// there were no finite data.
   const std::map<int64_t, double>& costs();
   /// Names that it does not have are ignored.
   void remove(const Ints& names);
   /// An error in that output no longer matters.
   void ignoreOutput(int64_t output);
   /// With the weights of the removed channels at 0.
-  Filters filters() const;
+  Filters filters() const { return without({}).filters; }
+
+  struct Trial {
+    Filters filters;
+    double cost = 0;
+  };
+  /// What remove() would give, and add to the error.
+  Trial without(const Ints& names) const;
 
  private:
   /// Some consecutive columns of one group, which are taken to know nothing of the others.
@@ -47,6 +54,8 @@ class Surgeon {
 
   Part partFor(Moments moments, double positions, const Workers& workers) const;
   void mergeDuplicates(const Moments& moments);
+
+  double costOf(const Part& part, const Ints& columns) const;
 
   Subject subject_;
   std::vector<Part> parts_;

@@ -1,5 +1,6 @@
 #include "verify/accuracy.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "ir/dtype.hpp"
@@ -31,6 +32,15 @@ Tensors outputsFor(Runner& runner, const data::Dataset& set, size_t batch, const
   Tensors outputs = runner.run(inputs);
   for (Tensor& y : outputs) y = set.withoutFilling(y, batch);
   return outputs;
+}
+
+Tensor withErrorTimes(double factor, const Tensor& want, const Tensor& got) {
+  if (!isFloat(got.dtype()) || got.shape() != want.shape()) return got;
+  std::vector<double> numbers = got.values<double>();
+  std::ranges::transform(
+      numbers, want.values<double>(), numbers.begin(),
+      [&](double ours, double theirs) { return theirs + factor * (ours - theirs); });
+  return Tensor::of(got.shape(), numbers).as(got.dtype());
 }
 
 }  // namespace
@@ -68,6 +78,8 @@ Accuracy measureAccuracy(const Model& source, const Model& model, const data::Da
     const Tensors inputs = samples.batch(index);
     Batch batch{outputsFor(theirs, samples, index, inputs),
                 outputsFor(ours, samples, index, inputs), [] {}};
+    if (exam.handicaps.contains(index))
+      batch.got[0] = withErrorTimes(exam.handicaps.at(index), batch.want[0], batch.got[0]);
     const data::Dataset& own = original ? exam.original->samples : samples;
     const Tensors before =
         original ? outputsFor(*original, own, index, own.batch(index)) : batch.want;

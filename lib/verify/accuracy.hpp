@@ -90,6 +90,8 @@ struct Exam {
   Reading reading;
   data::Annotations annotations;
   std::shared_ptr<const Original> original;
+  /// For some batches: the factor by which the first output's error grows before it is judged.
+  std::map<size_t, double> handicaps;
 };
 
 /// On these batches and without labels, or on all if there are none. Throws Unsupported if a model

@@ -6,12 +6,12 @@
 
 #include "learn/refit.hpp"
 #include "learn/sensitivity.hpp"
+#include "prune/trials.hpp"
 
 namespace ceras::pruning {
 namespace {
 
 using analysis::Filters;
-static double knob(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 
 /// The most columns that are inverted together, so that all inverses fit their share of the memory.
 int64_t sideFor(const std::vector<const Node*>& readers) {
@@ -30,16 +30,20 @@ int64_t sideFor(const std::vector<const Node*>& readers) {
   return side;
 }
 
+/// What an error of variance 1 costs in each output, such that one as large as the results costs 1.
+/// A quiet channel may matter most, so each counts by its gain.
 std::vector<double> gainsOf(const learn::Profile& profile, int64_t outputs, bool isByChannel) {
-  std::vector<double> gains;
-  const double a = knob("K_SHAPE", 0.5), mix = knob("K_MIX", 0.5);
-  double plain = 0, shaped = 0, variance = 0;
-  for (const learn::ChannelProfile& c : profile)
-    plain += c.gain * c.variance, shaped += c.shapedGain * c.variance, variance += c.variance;
-  const double factor = plain > 0 ? std::pow(shaped / plain, a) : 1;
-  const double mean = variance > 0 ? plain / variance : 0;
-  for (int64_t i = 0; i < outputs; ++i)
-    gains.push_back(factor * (isByChannel ? mix * mean + (1 - mix) * profile[i].gain : mean));
+  constexpr double kEvenShare = 0.02;  // For those that the few probes have missed.
+  double harm = 0;
+  double variance = 0;
+  for (const learn::ChannelProfile& channel : profile) {
+    harm += channel.gain * channel.variance;
+    variance += channel.variance;
+  }
+  if (!isByChannel) variance *= static_cast<double>(outputs) / static_cast<double>(profile.size());
+  std::vector<double> gains(outputs, variance > 0 ? 1 / variance : 1);
+  for (int64_t i = 0; isByChannel && harm > 0 && i < outputs; ++i)
+    gains[i] = std::lerp(profile[i].gain / harm, gains[i], kEvenShare);
   return gains;
 }
 
@@ -51,13 +55,16 @@ Chooser::Chooser(const Model& model, const analysis::ChannelTies& ties, Ledger& 
       ledger_(ledger),
       multiple_(multiple),
       workers_(calibration.workers()),
-      costs_(ties.size()) {
+      costs_(ties.size()),
+      harms_(ledger.families().size(), 1) {
   const auto canGo = [&](int64_t tie) { return ties.reasons[tie].empty(); };
   for (const GraphNode* layer : ties.layers) {
     if (ties.isReader(*layer) && std::ranges::any_of(ties.of(layer->input(0))->ties, canGo))
       readers_.push_back(layer);
   }
   measure(model, calibration);
+  updateCosts();
+  measureHarms(Trials(model, calibration));
 }
 
 void Chooser::measure(const Model& model, const learn::Calibration& calibration) {
@@ -67,8 +74,7 @@ void Chooser::measure(const Model& model, const learn::Calibration& calibration)
     results.push_back(layer->output());
     tasks.push_back({layer, layer->output(), [layer] { return Filters::of(*layer); }});
   }
-  const learn::Profiles profiles =
-      learn::profilesOf(model, results, calibration, learn::Errors::Shaped);
+  const learn::Profiles profiles = learn::profilesOf(model, results, calibration);
   const int64_t side = sideFor(readers_);
   learn::visitInOrder(
       model, model, tasks, calibration, "measuring what each channel adds",
@@ -87,6 +93,52 @@ void Chooser::measure(const Model& model, const learn::Calibration& calibration)
         surgeons_.emplace_back(std::move(subject), std::move(moments),
                                static_cast<double>(windows.size()), workers.part(0.5));
       });
+}
+
+/// A trial takes the cheapest ties, until their errors are large enough to measure.
+Ints Chooser::tiesToTry(size_t family) const {
+  constexpr double kEnoughCost = 0.02;
+  Ints ties = ranked(family);
+  size_t count = 0;
+  for (double cost = 0;
+       count + 1 < ties.size() && cost < kEnoughCost && std::isfinite(costs_[ties[count]]);)
+    cost += costs_[ties[count++]];
+  ties.resize(count);
+  return ties;
+}
+
+void Chooser::measureHarms(const Trials& trials) {
+  // In a very deep model, neighbours share a trial.
+  constexpr size_t kMostTrials = 128;
+  const size_t families = harms_.size();
+  const size_t each = (families + kMostTrials - 1) / kMostTrials;
+  Countdown countdown(workers_.progress, "measuring what an error costs",
+                      static_cast<double>(families));
+  std::vector<double> known;
+  for (size_t first = 0; first < families; first += each) {
+    const size_t count = std::min(each, families - first);
+    Ints ties;
+    for (size_t family = first; family < first + count; ++family)
+      std::ranges::copy(tiesToTry(family), std::back_inserter(ties));
+    std::map<const Node*, Filters> filters;
+    double cost = 0;
+    for (size_t i = 0; i < surgeons_.size(); ++i) {
+      const auto& own = surgeons_[i].costs();
+      if (std::ranges::none_of(ties, [&](int64_t tie) { return own.contains(tie); })) continue;
+      learn::Surgeon::Trial trial = surgeons_[i].without(ties);
+      cost += trial.cost;
+      filters.emplace(readers_[i], std::move(trial.filters));
+    }
+    constexpr double kRounding = 1e-8;
+    const double harm = cost > kRounding ? trials.harmOf(filters) / cost : NAN;
+    if (std::isfinite(harm)) known.push_back(harm);
+    std::fill_n(&harms_[first], count, harm);
+    countdown.advance(static_cast<double>(count));
+  }
+  // What could not be measured is taken to be as bad as the worst, and nothing to be harmless.
+  const double worst = known.empty() ? 0 : std::ranges::max(known);
+  for (double& harm : harms_)
+    harm = worst > 0 ? std::isfinite(harm) ? std::max(harm, 1e-4 * worst) : worst : 1;
 }
 
 void Chooser::updateCosts() {
@@ -120,7 +172,7 @@ std::optional<Chooser::Move> Chooser::moveIn(size_t family, double excess) const
     saving = ledger_.savingOf(family, ++count);
   double cost = 0;
   for (const int64_t tie : std::span(ties).first(count)) cost += costs_[tie];
-  return Move{family, count, cost / *saving};
+  return Move{family, count, harms_[family] * cost / *saving};
 }
 
 void Chooser::remove(size_t family, const Ints& ties) {

@@ -7,6 +7,8 @@
 
 namespace ceras::pruning {
 
+class Trials;
+
 class Chooser {
  public:
   /// Measures each layer that reads channels which could go. Those go in `multiple`s.
@@ -27,6 +29,8 @@ class Chooser {
   };
 
   void measure(const Model& model, const learn::Calibration& calibration);
+  Ints tiesToTry(size_t family) const;
+  void measureHarms(const Trials& trials);
   void updateCosts();
   /// The family's ties, the cheapest first.
   Ints ranked(size_t family) const;
@@ -39,8 +43,10 @@ class Chooser {
   Workers workers_;
   std::vector<const Node*> readers_;
   std::vector<learn::Surgeon> surgeons_;
-  /// For each tie.
+  /// For each tie: the errors that its readers would be left with.
   std::vector<double> costs_;
+  /// For each family: what such an error does to the model's answers.
+  std::vector<double> harms_;
 };
 
 }  // namespace ceras::pruning

@@ -1,7 +1,6 @@
 #include "prune/ledger.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "support/checked.hpp"
 
@@ -59,7 +58,7 @@ double Ledger::priceOf(const Charge& charge, const Shares& shares, int64_t count
 
 std::optional<double> Ledger::savingOf(size_t family, int64_t count) const {
   // The costs are those of small errors, and say nothing of a layer that has all but vanished.
-  static const int64_t kLeastShare = getenv("K_MIN") ? atoi(getenv("K_MIN")) : 16;
+  constexpr int64_t kLeastShare = 16;
   const Shares& shares = shares_[family];
   for (const auto& [tensor, each] : shares) {
     if (tallies_[tensor].left - count * each < ceilDiv(tallies_[tensor].all, kLeastShare))

@@ -177,7 +177,7 @@ class Pruner {
       Lineage& lineage = *rewriter_.lineage();
       analysis::removeChannels(model, ties_, gone, filters, &lineage, kPrune);
       lineage.settle();
-      learn::refitLayers(model, lineage.reference(), calibration_, kPrune);
+      learn::refitLayers(model, lineage.reference(), calibration_, kPrune, learn::Aim::Sums);
       removeDeadCode(model);
       makeNamesUnique(model.graph);
     });
