@@ -76,7 +76,12 @@ ceras_layer(passes FOLDER ../passes USES schedule verify PRIVATE Eigen3::Eigen)
 target_include_directories(ceras_passes PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/passes>)
 
 ceras_layer(pipeline USES codegen passes report PRIVATE Eigen3::Eigen)
+include(../cmake/SourceHash.cmake)
 ceras_layer(tool USES pipeline webgpu PRIVATE CLI11::CLI11)
 ceras_embed(ceras_tool operatorTemplate
   tool/run/template/operator.json tool/run/template/operator.wgsl)
 target_compile_definitions(ceras_tool PUBLIC $<BUILD_INTERFACE:CERAS_VERSION="${PROJECT_VERSION}">)
+
+ceras_layer(explore USES tool PRIVATE CLI11::CLI11 Eigen3::Eigen)
+target_include_directories(ceras_explore SYSTEM PRIVATE ${GLIB_INCLUDE_DIRS})
+target_link_libraries(ceras_explore PRIVATE ${GLIB_LINK_LIBRARIES} ${CSV_LIBRARY})

@@ -9,6 +9,8 @@ namespace ceras::studio {
 
 /// The files that the user has given.
 struct Sources {
+  std::vector<StoredFile> all() const;
+
   std::optional<StoredFile> model;
   std::optional<StoredFile> target;
   std::vector<StoredFile> operators;
@@ -19,39 +21,37 @@ struct Sources {
 
 class Request {
  public:
-  /// Only reads the model.
-  explicit Request(const Sources& sources);
   /// Names in `settings` select among the passes and the sources, and are never paths.
   Request(const Sources& sources, const Json& settings, const PassRegistry& passes);
+  /// With flags whose paths are those of the sources.
+  Request(Sources sources, const std::vector<Setting>& flags, const PassRegistry& passes);
 
-  /// Only reads the model, with the data of this role as its samples.
-  static Request forPreview(const Sources& sources, const Json& settings, const std::string& role);
+  /// What reads the model, with no step.
+  static std::vector<Setting> readingFlags(const Sources& sources, const Json& settings);
+  /// All that the page asks for. With `allData`, the calibration data goes in even if nothing
+  /// learns from it.
+  static std::vector<Setting> flagsOf(const Sources& sources, const Json& settings,
+                                      const PassRegistry& passes, bool allData = false);
 
   const Job& job() const { return job_; }
-  bool reads(const StoredFile& file) const;
+  const Sources& sources() const { return sources_; }
+  /// Whether a file that it reads is no longer among these.
+  bool isOutdatedBy(const Sources& now) const;
   /// What the test vectors are made from; nothing unless there are data and integers.
-  const std::optional<StoredFile>& vectorInput() const { return vectorInput_; }
+  std::optional<StoredFile> vectorInput() const;
+  /// Its flags, without those on data and checks.
+  std::string title() const;
   /// Such as "model.opt.json".
   std::string outputName(const std::string& format) const;
-  /// For a POSIX shell.
+  /// For a POSIX shell. It names files as the user does, and not by their paths here.
   std::string command(const std::string& format) const;
 
  private:
-  /// Each adds a flag to the command, and returns what the job takes for it.
-  bool add(const std::string& flag, bool given = true);
-  std::string add(const std::string& flag, const StoredFile& file);
-  void addStep(const Json& step, const Sources& sources, const PassRegistry& passes);
-  void addShapesAndImageFlags(const Json& settings);
-  void addData(const Sources& sources, const Json& settings);
+  std::vector<Setting> shownSettings() const;
 
-  std::string modelName_;
-  std::optional<StoredFile> vectorInput_;
-  /// Those of the flags shown that ceras-run needs too.
-  std::vector<std::string> forRun_;
+  /// They keep their files alive.
+  Sources sources_;
   Job job_;
-  std::set<std::string> paths_;
-  /// The command names files as the user does, and not by their paths here.
-  std::vector<std::string> shown_{"ceras-opt"};
 };
 
 }  // namespace ceras::studio

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "explore/exploration.hpp"
 #include "exports.hpp"
+#include "pipeline/open_job.hpp"
 #include "report/html/page.hpp"
 #include "rules/draft.hpp"
 #include "rules/operators.hpp"
@@ -46,9 +48,12 @@ JsonTree Workbench::catalogue() const {
   const auto spellEntry = [](const fit::LibraryItem& entry) {
     return spellStep("library", entry.name, entry.name, entry.doc);
   };
+  JsonTree targets;
+  for (const std::string& name : target::targetNames()) targets[name] = target::targetText(name);
   return {{"passes", passes},
           {"library", jsonList(fit::libraryItems(), spellEntry)},
           {"arithmetics", quant::presetNames()},
+          {"targets", targets},
           {"uploadLimit", kUploadLimit}};
 }
 
@@ -64,7 +69,17 @@ JsonTree Workbench::perform(const std::string& action, const std::string& body) 
   if (action == "open") return open(json);
   if (action == "data") return takeData(json);
   if (action == "preview") return preview(json);
-  if (action == "run") return run(json);
+  if (action == "run") return stoppable([&](const Progress& progress) { run(json, progress); });
+  if (action == "explore")
+    return stoppable([&](const Progress& progress) { explore(json, progress); });
+  if (action == "select") return select(json.at("run").integer());
+  if (action == "target") return editTarget(json);
+  if (action == "clear") {
+    runs_.clear();
+    shown_.reset();
+    variants_.reset();
+    return state();
+  }
   if (action == "check") return check(json);
   if (action == "rules") return keepRules(json);
   if (action == "export") return exportAs(json.at("format").text(), json.at("run").integer());
@@ -121,7 +136,9 @@ void Workbench::adopt(Sources sources) {
   std::optional<Opened> fresh;
   Model none{.opsets = {{"", kLastOpset}}, .ops = &registry_.ops};
   if (sources.model && !sameModel) {
-    Optimized read = optimize(Request(sources).job(), registry_, Drawing::Inspected, [](auto&) {});
+    const Request request(sources, Request::readingFlags(sources, Json::parse("{}")),
+                          registry_.passes);
+    Optimized read = optimize(request.job(), registry_, Drawing::Inspected, [](auto&) {});
     JsonTree view = viewOf(read, nullptr);
     fresh = Opened{std::move(read.model), std::move(view)};
   } else if (!sources.model) {
@@ -140,20 +157,11 @@ void Workbench::adopt(Sources sources) {
                        : opened_ ? opened_->model
                                  : none,
                        warnings);
-  if (fresh || pathOf(sources.target) != pathOf(sources_.target)) result_.reset();
-  // The result's command names its data and its rule files, which must still be what they were.
-  for (const auto& [role, file] : sources_.data) {
-    const auto now = sources.data.find(role);
-    if (result_ && result_->request.reads(file) &&
-        (now == sources.data.end() || now->second.path != file.path))
-      result_->outdated = true;
-  }
-  for (const StoredFile& file : sources_.rules) {
-    const auto stays = [&](const StoredFile& other) { return other.path == file.path; };
-    if (result_ && result_->request.reads(file) &&
-        std::none_of(sources.rules.begin(), sources.rules.end(), stays))
-      result_->outdated = true;
-  }
+  if (fresh || pathOf(sources.target) != pathOf(sources_.target)) shown_.reset();
+  // The run's command names its data and its rule files, which must still be what they were.
+  if (shown_ && runs_.at(*shown_).request.isOutdatedBy(sources)) offersFiles_ = false;
+  if (sources.target && pathOf(sources.target) != pathOf(sources_.target))
+    targetText_ = utf8Of(target::targetText(sources.target->path));
   if (fresh) opened_ = std::move(fresh);
   sources_ = std::move(sources);
 }
@@ -173,19 +181,23 @@ JsonTree Workbench::state() const {
                  {"data", JsonTree::object()},
                  {"operators", jsonList(sources_.operators, std::mem_fn(&StoredFile::name))}};
   for (const auto& [role, file] : sources_.data) state["data"][role] = printable(file.name);
-  if (sources_.target) state["target"] = sources_.target->name;
-  if (!opened_) return state;
-  const auto& inputs = opened_->model.graph.inputs();
-  const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
-                                   [](const Value* input) { return !input->type().isStatic(); });
-  state["source"] = std::to_string(std::hash<std::string>()(sources_.model->path));
-  state["dynamic"] = dynamic;
-  if (result_) state.update({{"run", runCount_}, {"request", result_->settings}});
-  if (result_ && !result_->outdated) {
-    for (const std::string& format : formatsOf(result_->request, result_->optimized))
-      state["commands"][format] = result_->request.command(format);
+  if (sources_.target) {
+    state["target"] = sources_.target->name;
+    state["targetText"] = targetText_;
   }
-  addKey(state, "view", result_ ? result_->view : opened_->view);
+  state["runs"] = tidied(runs_.html());
+  if (!opened_) return state;
+  state["source"] = std::to_string(std::hash<std::string>()(sources_.model->path));
+  if (const auto& inputs = opened_->model.graph.inputs(); !inputs.empty())
+    state["input"] = printable(inputs[0]->type().str());
+  const Run* run = shown_ ? &runs_.at(*shown_) : nullptr;
+  if (run) state.update({{"run", *shown_}, {"request", run->settings}});
+  if (run && offersFiles_) {
+    state["outdated"] = run->request.isOutdatedBy(sources_);
+    for (const std::string& format : formatsOf(run->request, run->optimized))
+      state["commands"][format] = run->request.command(format);
+  }
+  addKey(state, "view", run ? run->view : opened_->view);
   return state;
 }
 
@@ -222,10 +234,14 @@ JsonTree Workbench::takeData(const Json& body) {
 
 JsonTree Workbench::preview(const Json& body) const {
   constexpr size_t kShown = 6;
-  const Job job = Request::forPreview(sources_, body, body.at("role").text()).job();
-  Model model = opened_.value().model.clone();
-  fixInputShapes(model, job.inputShapes, job.input);
-  const data::Dataset set(model, {job.samples}, {job.preprocessing});
+  const std::string role = body.at("role").text();
+  if (!sources_.data.contains(role)) fail("there are no data for '{}'", role);
+  const Job job = Request(sources_, Request::readingFlags(sources_, body), registry_.passes).job();
+  std::optional<Model> original;
+  const Model model = job.inputShapes.empty() && job.cutInputs.empty()
+                          ? opened_.value().model.clone()
+                          : readModel(job, registry_, original);
+  const data::Dataset set(model, {sources_.data.at(role).path}, {job.preprocessing});
   const size_t count = std::min(set.samples(), kShown);
   std::vector<data::Thumbnail> pictures;
   for (size_t i = 0; i < count; ++i) {
@@ -240,32 +256,103 @@ JsonTree Workbench::preview(const Json& body) const {
           {"pictures", html::picturesJson(pictures)}};
 }
 
-JsonTree Workbench::run(const Json& body) {
+JsonTree Workbench::stoppable(const std::function<void(const Progress&)>& work) {
   const auto progress = [&](const std::string& activity) {
     if (cancelled_) throw Cancelled();
     const std::lock_guard lock(activityMutex_);
     activity_ = activity;
   };
   cancelled_ = false;
-  Request request(sources_, body, registry_.passes);
   try {
     progress("reading the model");
-    Job job = request.job();
-    job.pictures = true;  // They go only to the user's own browser.
-    Optimized done = optimize(job, registry_, Drawing::Inspected, progress);
-    progress("drawing the result");
-    JsonTree view = viewOf(done, &done.after);
-    result_ = Result{std::move(request), body.tree(), std::move(done), std::move(view)};
-    ++runCount_;
+    work(progress);
   } catch (const Cancelled&) {
-    return {{"cancelled", true}};
+    return {{"cancelled", true}, {"runs", tidied(runs_.html())}};
   }
   return state();
 }
 
+void Workbench::keep(Request request, const Json& settings, Optimized done,
+                     const std::string& title) {
+  JsonTree view = viewOf(done, &done.after);
+  shown_ =
+      runs_.add({std::move(request), settings.tree(), std::move(done), std::move(view)}, title);
+  offersFiles_ = true;
+}
+
+void Workbench::run(const Json& body, const Progress& progress) {
+  const Request request(sources_, body, registry_.passes);
+  Job job = request.job();
+  job.pictures = true;  // They go only to the user's own browser.
+  Optimized done = optimize(job, registry_, Drawing::Inspected, progress);
+  progress("drawing the result");
+  keep(request, body, std::move(done), request.title());
+}
+
+void Workbench::explore(const Json& body, const Progress& progress) {
+  const PassRegistry& passes = registry_.passes;
+  explore::Question question;
+  question.job = Request(sources_, Request::flagsOf(sources_, body, passes, true), passes).job();
+  question.models = {std::exchange(question.job.input, "")};
+  for (const Json& text : body.at("vary").array()) {
+    const explore::Axis& axis = question.axes.emplace_back(explore::Axis::parse(text.text()));
+    const auto isPreset = [](const std::string& name) {
+      return std::ranges::count(quant::presetNames(), name) > 0;
+    };
+    if (axis.key == "target" ||
+        (axis.key == "arithmetic" && !std::ranges::all_of(axis.values, isPreset)))
+      fail("the page cannot name a file; vary the presets, or keys of the open target");
+  }
+  if (body.find("budgetMs")) question.budgetMs = body.at("budgetMs").real();
+  if (body.find("maxDrop")) question.maxDrop = body.at("maxDrop").real();
+  explore::checkQuestion(question);
+  if (!variants_) variants_ = newFolder();
+  explore::Exploration exploration(question, variants_->path(), registry_, progress);
+  const auto onChange = [&] { runs_.noteExploration(exploration.comparison()); };
+  onChange();
+  exploration.run(
+      [&](size_t row, Optimized& done) {
+        const explore::Variant& variant = exploration.variant(row);
+        keep(Request(sources_, variant.settings, passes), body, std::move(done), variant.name);
+      },
+      onChange);
+}
+
+/// The run's model is opened with it. All other files stay, since they may not be saved.
+JsonTree Workbench::select(int64_t number) {
+  Sources sources = sources_;
+  sources.model = runs_.at(number).request.sources().model;
+  sources.operators = runs_.at(number).request.sources().operators;
+  adopt(std::move(sources));
+  shown_ = number;
+  offersFiles_ = true;
+  return state();
+}
+
+/// Without a name, it only checks the text.
+JsonTree Workbench::editTarget(const Json& body) {
+  const std::optional<Json> name = body.find("name");
+  const auto folder = newFolder();
+  const std::string own = name ? name->text() : "target";
+  const StoredFile file{folder->pathOf(fileName(own)), own, folder};
+  writeFile(file.path, body.at("text").text());
+  if (name) {
+    Sources sources = sources_;
+    sources.target = file;
+    adopt(std::move(sources));
+    return state();
+  }
+  std::vector<std::string> warnings;
+  const Model none{.opsets = {{"", kLastOpset}}, .ops = &registry_.ops};
+  const target::Target target =
+      target::loadTarget(file.path, opened_ ? opened_->model : none, warnings);
+  return {{"units", target.units.size()}, {"timed", target.isTimed()}, {"warnings", warnings}};
+}
+
 const Model& Workbench::modelOn(const Json& body) const {
   if (!opened_) fail("open a model first");
-  return body.at("side").text() == "after" && result_ ? result_->optimized.model : opened_->model;
+  return body.at("side").text() == "after" && shown_ ? runs_.at(*shown_).optimized.model
+                                                     : opened_->model;
 }
 
 JsonTree Workbench::check(const Json& body) const {
@@ -302,10 +389,10 @@ JsonTree Workbench::keepRules(const Json& body) {
 
 JsonTree Workbench::exportAs(const std::string& format, int64_t run) {
   constexpr size_t kMostKept = 8;
-  if (!result_ || run != runCount_) fail("another tab has replaced this result; reload the page");
+  const Run& result = runs_.at(run);
   const auto folder = newFolder();
   const std::vector<std::string> paths =
-      writeExport(format, result_->request, result_->optimized, *folder);
+      writeExport(format, result.request, result.optimized, *folder);
   JsonTree files;
   for (const std::string& written : paths) {
     const std::string id = std::to_string(exportCount_);

@@ -4,8 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "request.hpp"
-#include "support/json_tree.hpp"
+#include "runs.hpp"
 
 namespace ceras::studio {
 
@@ -32,14 +31,6 @@ class Workbench {
   std::string tidied(std::string text) const;
 
  private:
-  struct Result {
-    Request request;
-    JsonTree settings;
-    Optimized optimized;
-    JsonTree view;
-    /// One of its rule files has changed since.
-    bool outdated = false;
-  };
   struct Opened {
     Model model;
     JsonTree view;
@@ -51,7 +42,13 @@ class Workbench {
   JsonTree open(const Json& body);
   JsonTree takeData(const Json& body);
   JsonTree preview(const Json& body) const;
-  JsonTree run(const Json& body);
+  /// Gives `work` a way to tell of its progress, which throws once the user has stopped it.
+  JsonTree stoppable(const std::function<void(const Progress&)>& work);
+  void keep(Request request, const Json& settings, Optimized done, const std::string& title);
+  void run(const Json& body, const Progress& progress);
+  void explore(const Json& body, const Progress& progress);
+  JsonTree select(int64_t number);
+  JsonTree editTarget(const Json& body);
   JsonTree check(const Json& body) const;
   JsonTree keepRules(const Json& body);
   JsonTree exportAs(const std::string& format, int64_t run);
@@ -63,11 +60,16 @@ class Workbench {
   std::mutex mutex_;
   Sources sources_;
   std::optional<Opened> opened_;
-  std::optional<Result> result_;
+  std::string targetText_;
+  Runs runs_;
+  /// The number of the run that the page shows, and whether it offers that run's files.
+  std::optional<int64_t> shown_;
+  bool offersFiles_ = false;
+  /// The store of the explorations.
+  std::shared_ptr<const ScratchFolder> variants_;
   std::shared_ptr<const ScratchFolder> uploads_;
   uint64_t uploadedBytes_ = 0;
   std::map<std::string, StoredFile> exports_;
-  int64_t runCount_ = 0;
   size_t exportCount_ = 0;
 
   /// These are used while a run holds `mutex_`.

@@ -50,6 +50,7 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   needs("--no-cpu-copy", job.noCpuCopy, "--target", !job.target.empty());
   needs("--require-target", job.requireTarget, "--target", !job.target.empty());
   needs("--trace", !job.trace.empty(), "--target", !job.target.empty());
+  needs("--set", !job.targetChanges.empty(), "--target", !job.target.empty());
   needs("--fit", job.fit, "--target", !job.target.empty());
   needs("--fit-rules", !job.fitRules.empty(), "--fit", job.fit);
   needs("--allow-approximate", job.allowApproximate, "--fit", job.fit);

@@ -1,238 +1,87 @@
 #include "pipeline/job.hpp"
 
-#include <algorithm>
-
-#include "fit/fit.hpp"
-#include "passes.hpp"
-#include "pipeline/checks.hpp"
+#include "pipeline/open_job.hpp"
 #include "pipeline/placing.hpp"
-#include "pipeline/verdict.hpp"
-#include "prune/prune.hpp"
-#include "quant/prequantized.hpp"
+#include "pipeline/stages.hpp"
 #include "report/html/facts.hpp"
 #include "rewrite/activations.hpp"
-#include "rewrite/cut.hpp"
-#include "rewrite/weights.hpp"
-#include "rules/operators.hpp"
-#include "support/memory.hpp"
 #include "support/text.hpp"
-#include "verify/checked_run.hpp"
 
 namespace ceras {
 namespace {
 
-std::vector<std::string> ruleFilesOf(const Job& job) {
-  std::vector<std::string> files = job.fitRules;
-  for (const Step& step : job.steps) {
-    // Or else it is the library's.
-    if (step.kind == Step::Rules && fileExists(step.name)) files.push_back(step.name);
-  }
-  return files;
+Diagram drawn(const Graph& graph, Drawing drawing, Drawing needed) {
+  return drawing < needed                ? Diagram()
+         : drawing == Drawing::Inspected ? html::inspectedDiagram(graph)
+                                         : diagramOf(graph);
 }
 
-/// --camera and --boxes.
-void replaceEnds(const Job& job, Model& model, Outcome& outcome) {
-  if (job.camera) {
-    const auto output = job.boxes ? std::nullopt : analysis::boxOutputOf(model.graph);
-    if (output && output->kind == analysis::BoxOutput::Final)
-      fail("{}: --camera: add --boxes, to have the model's boxes in the frame's pixels", job.input);
-    withContext([&] { return job.input + ": --camera"; },
-                [&] { passes::takeFrames(model, *job.camera, job.preprocessing); });
-  }
-  if (!job.boxes) return;
-  withContext([&] { return job.input + ": --boxes"; },
-              [&] { passes::endInBoxes(model, *job.boxes, job.camera.has_value()); });
-  if (!outcome.quantization) return;
-  std::set<std::string> names;
-  for (const Node& layer : model.graph.nodes()) {
-    if (isFloat(layer.output()->type().dtype)) names.insert(layer.name());
-  }
-  const auto isGone = [&](const auto& layer) { return !names.contains(layer.name); };
-  std::erase_if(outcome.quantization->floats, isGone);
+void placeAndDraw(const Job& job, Drawing drawing, Optimized& done) {
+  Outcome& outcome = done.outcome;
+  if (done.target && outcome.failure.empty()) placeOnTarget(job, done.model, *done.target, outcome);
+  showJoined(done.model, [&](const Model& shown) {
+    outcome.after = statisticsOf(shown.graph);
+    outcome.remarks = standingRemarks(shown, outcome.passes);
+    if (drawing == Drawing::Inspected || !job.report.empty())
+      outcome.changes = changesIn(shown.graph);
+    done.after = drawn(shown.graph, drawing, Drawing::After);
+  });
+  markChanges(done.before, done.after);
+  if (outcome.pruning) markChannels(done.after, *outcome.pruning);
+  if (outcome.placement) markUnits(done.after, *outcome.placement);
+  if (drawing == Drawing::Inspected) html::markErrors(done.after, outcome.layerErrors);
 }
 
-/// What the stages of one job work with.
-struct Stages {
-  const Job& job;
-  const PassRegistry& passes;
-  const target::Target* target;
-  const quant::Arithmetic& arithmetic;
-  const passes::Learning& learning;
-
-  /// The order of a job's rewrites stands here, and nowhere else.
-  void run(Rewriter& rewriter, Outcome& outcome) const {
-    for (const Step& step : job.steps) runStep(step, rewriter);
-    if (job.pixelInput || job.camera) {
-      const Pass fold = passes::foldPixelInput();
-      rewriter.run({&fold});
-    }
-    if (job.prune) {
-      rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
-      outcome.pruning = withContext([] { return "--prune"; }, [&] { return prune(rewriter); });
-    }
-    if (job.fit) outcome.fitting = fit(rewriter, true);
-    if (job.quantize && target && learning.source)
-      adviseOnTables(*learning.source, rewriter.model(), *target, rewriter.log.notes);
-    if (job.recover || job.quantize)
-      rehearseOutputs(job, rewriter.model(), learning.samples, arithmetic);
-    if (job.recover)
-      withContext([] { return "--recover"; }, [&] { passes::recover(rewriter, learning); });
-    if (!job.quantize) return;
-    const passes::QuantizeOptions options{arithmetic, job.keepFloat, job.maxDrop, job.recover,
-                                          target};
-    passes::Quantized done = withContext(
-        [] { return "--quantize"; }, [&] { return passes::quantize(rewriter, learning, options); });
-    outcome.quantization = std::move(done.layers);
-    outcome.validation = std::move(done.validation);
-  }
-
-  void runStep(const Step& step, Rewriter& rewriter) const {
-    if (step.kind == Step::Rules) {
-      return fit::applyRules(step.name, rewriter, target,
-                             sizesFor(job, rewriter.model(), target, arithmetic));
-    }
-    rewriter.run(step.kind == Step::Pass ? Stage{passes.find(step.name)} : exactPasses(passes));
-  }
-
-  learn::Pruning prune(Rewriter& rewriter) const {
-    passes::PruneOptions options{*job.prune, target};
-    if (target && target->isTimed()) {
-      options.place = [&](Model model) {
-        Rewriter later(model);
-        if (job.fit) fit(later, false);
-        later.finish();
-        Outcome dropped;
-        replaceEnds(job, model, dropped);
-        return schedule::place(model, *target, {sizesFor(job, model, target, arithmetic)});
-      };
-    }
-    return passes::prune(rewriter, learning, options);
-  }
-
-  /// It plans for the layers that --quantize will see, with the sizes that they will have.
-  schedule::Fitting fit(Rewriter& rewriter, bool advises) const {
-    const Model& model = rewriter.model();
-    if (job.quantize && !quant::isQuantized(model.graph))
-      passes::prepareForIntegers(rewriter, job.keepFloat);
-    const quant::SizeModel sizes = sizesFor(job, model, target, arithmetic);
-    return fit::fitModel(rewriter,
-                         {*target, sizes, ruleFilesOf(job), job.allowApproximate, advises},
-                         learning.workers.progress);
-  }
-};
-
-void runStages(const Job& job, const PassRegistry& passes, Model& model, const JobData& data,
-               const target::Target* target, const Progress& progress, Outcome& outcome) {
-  const auto& inputs = model.graph.inputs();
-  const bool dynamic = std::any_of(inputs.begin(), inputs.end(),
-                                   [](const Value* input) { return !input->type().isStatic(); });
-  const quant::Arithmetic arithmetic = !job.arithmetic.empty()
-                                           ? quant::Arithmetic::load(job.arithmetic)
-                                       : target ? target->arithmetic
-                                                : quant::Arithmetic();
-  Rewriter rewriter(model);
-  rewriter.log = {.warnings = outcome.warnings, .notes = outcome.notes};
-  std::optional<Model> source;
-  if (data.calibration || data.samples) {
-    source = model.clone();
-    rewriter.keepLineage();
-  }
-  const passes::Learning learning{data.calibration ? &*data.calibration : nullptr,
-                                  data.samples ? &*data.samples : nullptr,
-                                  source ? &*source : nullptr,
-                                  data.exam,
-                                  {job.threads, progress},
-                                  job.learns()};
-  try {
-    checkLabels(job, model, data);
-    if (job.learns()) data.readAhead(learning.workers);
-    CheckedRun run = runChecked(rewriter, {job.verifies(), learning.samples, progress}, [&] {
-      Stages{job, passes, target, arithmetic, learning}.run(rewriter, outcome);
-    });
-    outcome.verification = std::move(run.verification);
-    outcome.failure = std::move(run.failure);
-    outcome.passes = std::move(rewriter.log.records);
-    outcome.warnings = std::move(rewriter.log.warnings);
-    outcome.notes = std::move(rewriter.log.notes);
-    if (outcome.failure.empty()) data.measure(job, rewriter, learning, outcome);
-  } catch (const OutOfMemory& purpose) {
-    fail("{}: out of memory for {}{}", job.input, purpose.what(),
-         source                                ? "; give smaller --samples, or fewer --threads"
-         : dynamic || !job.inputShapes.empty() ? "; give a smaller --input-shape"
-         : job.verify                          ? "; without --verify the model is not run"
-                                               : "");
-  }
+/// From the files as they are now. Empty unless the result is to be stored.
+std::string fingerprintOf(const OpenJob& open) {
+  FileHashes hashes;
+  return open.job.store.empty() ? "" : open.fingerprint(hashes);
 }
 
 }  // namespace
 
 Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
                    const Progress& progress) {
-  checkJob(job, registry.passes);
-  const OpRegistry& ops = registry.ops;
-  CustomOperators custom;
-  for (const std::string& path : job.operatorFiles) rules::loadOperators(path, ops, custom);
-  Model model = loadModel(job.input, ops, custom);
-  // No output may replace these either.
-  model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
-  std::ranges::move(ruleFilesOf(job), std::back_inserter(model.files));
-  if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
-  if (job.freezeWeights)
-    withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
-  std::optional<Model> original = fixInputShapes(model, job.inputShapes, job.input);
-  for (Model* each : {&model, original ? &*original : nullptr}) {
-    if (each)
-      withContext([&] { return job.input; },
-                  [&] { cutModel(*each, job.cutInputs, job.cutOutputs); });
-  }
-  Outcome outcome{.input = job.input};
-  outcome.warnings = versionWarnings(model);
-  if ((!job.steps.empty() || job.fit || job.learns()) && model.opset() < kFirstOpset) {
-    outcome.warnings.push_back(
-        fmt::format("the model's opset is {}; only layers of opsets {} to {} are optimized",
-                    model.opset(), kFirstOpset, kLastOpset));
-  }
-  const auto draw = [&](const Graph& graph, Drawing needed) {
-    return drawing < needed                ? Diagram()
-           : drawing == Drawing::Inspected ? html::inspectedDiagram(graph)
-                                           : diagramOf(graph);
-  };
+  Statistics statistics;
   Diagram before;
-  showJoined(model, [&](const Model& shown) {
-    outcome.before = statisticsOf(shown.graph);
-    before = draw(shown.graph, Drawing::Both);
+  OpenJob open(job, registry, [&](const Model& source) {
+    showJoined(source, [&](const Model& shown) {
+      statistics = statisticsOf(shown.graph);
+      before = drawn(shown.graph, drawing, Drawing::Both);
+    });
   });
-  const JobData data(job, model, std::move(original), outcome);
-  std::optional<target::Target> target = targetOf(job, model, outcome.warnings);
-  checkRequest(job, model);
-  if (job.camera || job.boxes) {  // On a copy, to find a fault before the slow work.
-    Model copy = model.clone();
-    Outcome dropped;
-    replaceEnds(job, copy, dropped);
-    rehearseOnnx(job, copy);
-  }
-  if (job.unpackWeights) unpackWeights(model.graph);
-  runStages(job, registry.passes, model, data, target ? &*target : nullptr, progress, outcome);
-  if (job.pictures) data.addPictures(model, outcome);
-  if (outcome.failure.empty()) replaceEnds(job, model, outcome);
-  if (target && outcome.failure.empty()) placeOnTarget(job, model, *target, outcome);
-  Diagram after;
-  showJoined(model, [&](const Model& shown) {
-    outcome.after = statisticsOf(shown.graph);
-    outcome.remarks = standingRemarks(shown, outcome.passes);
-    if (drawing == Drawing::Inspected || !job.report.empty())
-      outcome.changes = changesIn(shown.graph);
-    after = draw(shown.graph, Drawing::After);
-  });
-  markChanges(before, after);
-  if (outcome.pruning) markChannels(after, *outcome.pruning);
-  if (outcome.placement) markUnits(after, *outcome.placement);
-  if (drawing == Drawing::Inspected) html::markErrors(after, outcome.layerErrors);
+  const std::string fingerprint = fingerprintOf(open);
+  const JobData& data = *open.data;
+  Outcome& outcome = open.outcome;
+  outcome.before = std::move(statistics);
+  runStages(job, registry.passes, open.model, data, open.circuit(), progress, outcome);
+  if (fingerprintOf(open) != fingerprint) fail("an input changed while it was in use; try again");
+  if (job.pictures) data.addPictures(open.model, outcome);
+  if (outcome.failure.empty()) replaceEnds(job, open.model, outcome);
   std::vector<Sample> testInputs;
   if (data.samples && !data.samples->hasImages() && !job.camera && outcome.verification)
     testInputs = outcome.verification->samples;
-  return {std::move(model),  std::move(target), std::move(outcome),
-          std::move(before), std::move(after),  std::move(testInputs)};
+  Optimized done{std::move(open.model),
+                 std::move(open.target),
+                 std::move(outcome),
+                 std::move(before),
+                 {},
+                 std::move(testInputs),
+                 fingerprint};
+  placeAndDraw(job, drawing, done);
+  return done;
+}
+
+Optimized optimizeLike(const Optimized& twin, const Job& job, const Registry& registry,
+                       Drawing drawing, const Progress& progress) {
+  OpenJob open(job, registry);
+  Optimized done{twin.model.clone(), open.target,        twin.outcome, twin.before, {},
+                 twin.testInputs,    fingerprintOf(open)};
+  if (std::exchange(done.outcome.targetMissed, false)) done.outcome.failure.clear();
+  done.outcome.fitting =
+      runStagesWithoutData(job, registry.passes, open.model, open.circuit(), true, progress);
+  placeAndDraw(job, drawing, done);
+  return done;
 }
 
 }  // namespace ceras

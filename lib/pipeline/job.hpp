@@ -21,6 +21,14 @@ struct Step {
   std::string name;
 };
 
+/// A flag that shapes the result, as it was given.
+struct Setting {
+  std::string flag;
+  std::optional<std::string> value;
+  /// The value names a file or a folder that exists.
+  bool isPath = false;
+};
+
 /// Each member is one of ceras-opt's flags. An empty path asks for no file.
 struct Job {
   std::string input;
@@ -47,6 +55,8 @@ struct Job {
   std::optional<double> maxDrop;
   int threads = coreCount();
   std::string target;
+  /// Changes to it, such as "units.0.buffer_bytes=65536".
+  std::vector<std::string> targetChanges;
   /// A preset or a file; empty for the target's, or the default.
   std::string arithmetic;
   bool requireTarget = false;
@@ -73,6 +83,9 @@ struct Job {
   std::string cppName;
   bool embedWeights = false;
   bool noCpuCopy = false;
+  std::string store;
+  /// The flags that the members above came from, without the model, outputs and threads.
+  std::vector<Setting> settings;
 
   bool verifies() const { return verify || !samples.empty(); }
   bool learns() const { return prune || recover || quantize; }
@@ -89,11 +102,17 @@ struct Optimized {
   Diagram after;
   /// For an emitted self-test. A project gets passed around, so they are never the user's photos.
   std::vector<Sample> testInputs;
+  /// Empty unless the job has a store.
+  std::string fingerprint;
 };
 
 /// All of the job but the writing.
 Optimized optimize(const Job& job, const Registry& registry, Drawing drawing,
                    const Progress& progress);
+
+/// The same with no work on data, for a job whose forecast has the weights of `twin`'s.
+Optimized optimizeLike(const Optimized& twin, const Job& job, const Registry& registry,
+                       Drawing drawing, const Progress& progress);
 
 /// They refer to `done`.
 cpp::ProjectOptions projectOptionsOf(const Job& job, const Optimized& done);

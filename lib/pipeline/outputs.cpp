@@ -5,6 +5,7 @@
 
 #include "formats/pending_model.hpp"
 #include "pipeline/checks.hpp"
+#include "pipeline/store.hpp"
 #include "report/html/layout.hpp"
 #include "report/html/page.hpp"
 #include "support/json_tree.hpp"
@@ -138,15 +139,19 @@ Outcome runJob(Job job, const Registry& registry, const Progress& progress) {
   checkJob(job, registry.passes);
   const bool blocked = !job.dotIsNamed && !job.dot.empty() && !isFreeForDrawing(job.dot);
   const std::string inTheWay = blocked ? std::exchange(job.dot, "") : "";
-  if (!job.html.empty()) html::requireGraphviz();
-  const Drawing drawing = !job.html.empty()        ? Drawing::Inspected
+  const bool hasPage = !job.html.empty() || !job.store.empty();
+  if (hasPage) html::requireGraphviz();
+  const auto store = job.store.empty() ? std::nullopt : std::optional(Store(job.store));
+  const Drawing drawing = hasPage                  ? Drawing::Inspected
                           : !job.dotBefore.empty() ? Drawing::Both
                           : !job.dot.empty()       ? Drawing::After
                                                    : Drawing::None;
   Optimized done = optimize(job, registry, drawing, progress);
+  const std::vector<std::string> stored = store ? store->keep(done) : std::vector<std::string>();
   if (blocked)
     done.outcome.warnings.push_back(staysText(inTheWay) + "; --dot FILE draws the result");
   JobOutputs(job, done, progress).write();
+  done.outcome.written.insert(done.outcome.written.end(), stored.begin(), stored.end());
   return std::move(done.outcome);
 }
 

@@ -33,7 +33,7 @@ std::vector<schedule::Advice> adviceOn(const Model& model, const target::Target&
 std::optional<target::Target> targetOf(const Job& job, Model& model,
                                        std::vector<std::string>& warnings) {
   if (job.target.empty()) return std::nullopt;
-  target::Target target = target::loadTarget(job.target, model, warnings);
+  target::Target target = target::loadTarget(job.target, model, warnings, job.targetChanges);
   if (!job.trace.empty() && !target.isTimed())
     fail("{}: --trace needs the target's clock_mhz, and a unit's macs_per_cycle", job.target);
   target.isRequired = job.requireTarget;

@@ -107,6 +107,7 @@ JsonTree reportJson(const Outcome& outcome) {
           {"notes", outcome.notes},
           {"before", spellStatistics(outcome.before)},
           {"after", spellStatistics(outcome.after)},
+          {"stored_bytes", std::round(outcome.after.parameterBytes)},
           {"passes", jsonList(outcome.passes, spellPass)},
           {"changes", jsonList(outcome.changes, spellChange)},
           {"remarks", jsonList(outcome.remarks, spellRemark)},

@@ -23,8 +23,9 @@ void countMacs(const Graph& graph, Statistics& statistics) {
 Statistics statisticsOf(const Graph& graph) {
   Statistics statistics;
   forEachTensor(graph, [&](const Tensor& tensor) {
-    if (tensor.dtype() != DType::Int64 && tensor.dtype() != DType::Bool)
-      statistics.parameters += static_cast<double>(tensor.size());
+    if (tensor.dtype() == DType::Int64 || tensor.dtype() == DType::Bool) return;
+    statistics.parameters += static_cast<double>(tensor.size());
+    statistics.parameterBytes += static_cast<double>(tensor.bytes().size());
   });
   forEachGraph(graph, [&](const Graph& nested) {
     for (const GraphNode& node : nested.nodes()) {

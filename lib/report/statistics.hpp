@@ -14,6 +14,7 @@ struct Statistics {
   std::map<std::string, size_t> fusedActivations;
   /// The elements of all stored tensors but indices, shapes and masks.
   double parameters = 0;
+  double parameterBytes = 0;
   /// The weights that are also inputs, and those that a Cast widens.
   size_t overridable = 0;
   size_t packed = 0;

@@ -5,6 +5,7 @@
 #include "analysis/channels.hpp"
 #include "ops/integer.hpp"
 #include "schedule/placement.hpp"
+#include "support/text.hpp"
 
 namespace ceras::schedule {
 
@@ -26,6 +27,20 @@ quant::BandWidth bandWidths(const Model& model, const Target& target,
         {depthwise ? channels : layer.input(0)->type().dim(1).value(), channels}, depthwise);
     return wide && unit->objection(layer, wide).empty() ? std::optional(wide->out) : std::nullopt;
   };
+}
+
+std::string bandLimits(const Model& model, const Target& target, const quant::SizeModel& sizes) {
+  std::string text;
+  for (const Placement::Layer& layer : place(model, target, {sizes}).layers)
+    text += fmt::format("{} {}\n", layer.unit, layer.leader);
+  for (const Unit& unit : target.units) {
+    for (const auto& [key, limit] : unit.limits) {
+      text += fmt::format("{} {} {} {} {} {}\n", unit.name, key, limit.depthwise, limit.min,
+                          limit.max, limit.multipleOf);
+      for (const Ints& allowed : limit.allowed) text += listText(allowed);
+    }
+  }
+  return text;
 }
 
 Layers helpersOfBands(const Node& layer, const std::function<bool(const Node*)>& isOnUnit) {

@@ -10,6 +10,9 @@ namespace ceras::schedule {
 quant::BandWidth bandWidths(const Model& model, const Target& target,
                             const quant::SizeModel& sizes);
 
+/// All that those widths depend on besides the model, as text to compare.
+std::string bandLimits(const Model& model, const Target& target, const quant::SizeModel& sizes);
+
 /// If `layer` joins the bands of one integer layer, and units run them all: it and the Slices that
 /// cut them. Like the cutting and joining of any tiles, they need no unit.
 Layers helpersOfBands(const Node& layer, const std::function<bool(const Node*)>& isOnUnit);

@@ -1,5 +1,6 @@
 #include "support/process.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -96,6 +97,16 @@ std::optional<std::string> inIsolation(const std::function<std::string()>& work,
   std::string text(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
   if (status != 0) throw Error(text);
   return text;
+}
+
+std::string shellCommand(const std::vector<std::string>& words) {
+  const auto isPlain = [](char c) { return g_ascii_isalnum(c) || std::strchr("-_./=,:+@", c); };
+  std::vector<std::string> quoted = words;
+  for (std::string& word : quoted) {
+    if (word.empty() || !std::ranges::all_of(word, isPlain))
+      word = takeText(g_shell_quote(word.c_str()));
+  }
+  return join(quoted, " ");
 }
 
 bool launch(std::vector<std::string> command) {

@@ -19,6 +19,9 @@ std::optional<std::string> filterThrough(std::vector<std::string> command, std::
 std::optional<std::string> inIsolation(const std::function<std::string()>& work,
                                        std::chrono::seconds patience);
 
+/// As a POSIX shell takes it.
+std::string shellCommand(const std::vector<std::string>& words);
+
 /// Starts the program and does not wait for it. False if it is not on the PATH.
 bool launch(std::vector<std::string> command);
 

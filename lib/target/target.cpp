@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
+#include <sstream>
 
 #include "rules/json_source.hpp"
 #include "support/embedded.hpp"
 #include "support/files.hpp"
+#include "support/json_tree.hpp"
 
 namespace ceras {
 EmbeddedFiles exampleTargets();
@@ -16,16 +18,31 @@ EmbeddedFiles exampleTargets();
 namespace ceras::target {
 namespace {
 
-std::shared_ptr<const InputFile> openTarget(const std::string& pathOrName) {
-  if (fileExists(pathOrName) || pathOrName.find_first_of("./") != std::string::npos)
-    return InputFile::open(pathOrName);
-  std::vector<std::string> names;
-  for (const auto& [file, text] : exampleTargets()) {
-    if (names.emplace_back(file.substr(0, file.rfind('.'))) == pathOrName)
-      return InputFile::fromMemory(std::string(text));
+/// An entry of a list goes by its number or its name.
+JsonTree& entryOf(JsonTree& parent, const std::string& key) {
+  if (parent.is_null() || parent.is_object()) return parent[key];
+  for (size_t i = 0; parent.is_array() && i < parent.size(); ++i) {
+    if (key == std::to_string(i) || (parent[i].contains("name") && parent[i]["name"] == key))
+      return parent[i];
   }
-  fail("the target '{}' is neither a file nor one of {}{}", pathOrName, join(names, ", "),
-       suggestion(pathOrName, names));
+  fail("there is no entry '{}'", key);
+}
+
+Json withChanges(Json root, const std::vector<std::string>& changes) {
+  for (const std::string& change : changes) {
+    const size_t equals = change.find('=');
+    if (equals == std::string::npos)
+      fail<UsageError>("--set takes KEY=VALUE, such as clock_mhz=300, not '{}'", change);
+    JsonTree tree = root.tree();
+    JsonTree* place = &tree;
+    std::istringstream keys(change.substr(0, equals));
+    for (std::string key; std::getline(keys, key, '.');)
+      place = withContext([&] { return "--set " + change; }, [&] { return &entryOf(*place, key); });
+    const std::string value = change.substr(equals + 1);
+    *place = JsonTree::accept(value) ? Json::parse(value).tree() : JsonTree(value);
+    root = Json::parse(jsonLine(tree));
+  }
+  return root;
 }
 
 Limit readLimit(const Json& json, const std::string& key) {
@@ -169,18 +186,36 @@ double Target::transferNs(int64_t bytes) const {
          (transferMbPerS > 0 ? 1e3 * static_cast<double>(bytes) / transferMbPerS : 0);
 }
 
-Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings) {
+std::vector<std::string> targetNames() {
+  std::vector<std::string> names;
+  for (const auto& [file, text] : exampleTargets())
+    names.emplace_back(file.substr(0, file.rfind('.')));
+  return names;
+}
+
+std::string targetText(const std::string& path) {
+  if (fileExists(path) || path.find_first_of("./") != std::string::npos)
+    return std::string(InputFile::open(path)->text());
+  for (const auto& [file, text] : exampleTargets()) {
+    if (file == path + ".json") return std::string(text);
+  }
+  fail("the target '{}' is neither a file nor one of {}{}", path, join(targetNames(), ", "),
+       suggestion(path, targetNames()));
+}
+
+Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings,
+                  const std::vector<std::string>& changes) {
   std::vector<std::string> known{"Conv2D", "Dense", "Relu6", "Rescale", "Table"};
   for (const OpDef& op : model.ops->all()) known.push_back(op.name);
   for (const auto& custom : model.operators) known.push_back(custom->op.name);
   for (const GraphNode& node : model.graph.nodes()) {
     if (!node.op()) known.push_back(node.type());
   }
-  const auto file = openTarget(path);
+  const std::string text = targetText(path);
   return withContext(
       [&] { return path; },
       [&] {
-        const Json root = Json::parse(file->text());
+        const Json root = withChanges(Json::parse(text), changes);
         checkFileKeys(root,
                       {"name", "units", "free", "clock_mhz", "transfer_mb_s", "arithmetic", "cpu",
                        "cpu_macs_per_s", "cpu_profile", "latency_cycles", "alignment"});

@@ -97,8 +97,13 @@ struct Target {
   bool isTimed() const;
 };
 
-/// `path` may also be the name of one in examples/targets.
-Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings);
+/// `path` may also be the name of one in examples/targets. Each of the `changes` is KEY=VALUE,
+/// where the key has dots between the levels of the file.
+Target loadTarget(const std::string& path, const Model& model, std::vector<std::string>& warnings,
+                  const std::vector<std::string>& changes = {});
+/// The file's text.
+std::string targetText(const std::string& path);
+std::vector<std::string> targetNames();
 
 /// Whether a target's `type`, which may be Conv2D, Dense or Relu6, names this layer. An integer
 /// layer also goes by the type that it has in floats.

@@ -39,6 +39,12 @@ class Flags : public CLI::App {
     add_flag("--bgr", images.bgr, "For a model that takes blue first");
   }
 
+  /// An unset variable in a script must not turn a check or an output off.
+  void expectPath(const char* flag) const {
+    if (count(flag) > 0 && get_option(flag)->as<std::string>().empty())
+      fail<UsageError>("{} needs a path, and '' is none", flag);
+  }
+
   /// Returns the answer to --help or --version, or nothing. Throws UsageError; for a stray
   /// argument, with `advice`.
   std::string read(int argc, const char* const* argv, std::string_view advice) {

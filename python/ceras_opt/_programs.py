@@ -24,6 +24,10 @@ def _become(name: str) -> None:
     os.execv(program, [name, *sys.argv[1:]])
 
 
+def explore() -> None:
+    _become("ceras-explore")
+
+
 def opt() -> None:
     _become("ceras-opt")
 

@@ -4,6 +4,7 @@ Usage: pruning.py CERAS_OPT SETS PLOT.svg
 SETS is the output of tests/trained/sets.py. It fails if a point loses more than its bar allows.
 """
 
+import itertools
 import json
 import subprocess
 import sys
@@ -54,9 +55,9 @@ class Trial:
         labels = np.load(self.model.with_suffix(".labels.npy"))
         return self.macs_of(model) / self.macs, score(np.load(outputs), labels)
 
-    def peer(self, share: float, is_global: bool) -> Point:
+    def peer(self, share: float, model: Path, is_global: bool) -> Point:
         """By the magnitude of each group, as its manual has it, until the share is reached."""
-        network = onnx2torch.convert(self.optimized).eval()
+        network = onnx2torch.convert(model).eval()
         x = torch.tensor(np.load(self.model.with_suffix(".test.npy"), mmap_mode="r")[:1])
         pruner = tp.pruner.BasePruner(
             network,
@@ -73,6 +74,7 @@ class Trial:
             if tp.utils.count_ops_and_params(network, x)[0] > goal:
                 pruner.step()
         torch.onnx.export(network, (x,), self.result, opset_version=17, dynamo=False)
+        subprocess.run([self.program, "-q", "-O", self.result, "-o", self.result], check=True)
         return self.point_of(self.result)
 
     def run(self) -> "Trial":
@@ -81,7 +83,8 @@ class Trial:
             flags = ["-O", self.model, "--prune", share, *data, "-o", self.result]
             cost = cost_of([self.program, *flags], runs=1)
             self.ours.append(self.point_of(self.result))
-            self.peers.append(max((self.peer(share, how) for how in (False, True)), key=score_of))
+            ways = itertools.product((self.model, self.optimized), (False, True))
+            self.peers.append(max((self.peer(share, *way) for way in ways), key=score_of))
             source, own, peer = self.ours[0][1], self.ours[-1][1], self.peers[-1]
             figures = [f"{source:.2f}", f"{own:.2f}", f"{peer[1]:.2f} at {peer[0]:.2f}"]
             costs = [f"{cost.seconds:.0f}", f"{cost.peak_mb:,.0f}"]
@@ -109,9 +112,10 @@ def layers_to_keep(network: torch.fx.GraphModule) -> list[torch.nn.Module]:
             for operand in node.all_input_nodes:
                 keep(operand)
 
-    has_pads = any("Pad" in str(node.target) for node in network.graph.nodes)
+    kinds = {name: type(layer).__name__ for name, layer in network.named_modules()}
+    has_pads = any("Pad" in kind for kind in kinds.values())
     for node in network.graph.nodes:
-        if node.op == "output" or (has_pads and "Add" in str(node.target)):
+        if node.op == "output" or (has_pads and "BinaryMath" in kinds.get(node.target, "")):
             keep(node)
     return list(kept)
 

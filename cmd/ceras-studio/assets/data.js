@@ -2,6 +2,7 @@
 import {picture} from 'ceras/accuracy.js';
 import {call, upload} from 'ceras/api.js';
 import {button, counted, html, note, put, section} from 'ceras/dom.js';
+import {Fields, rows} from 'ceras/fields.js';
 
 const SETS = {
   calibration: ['Calibration', 'A hundred images or more to learn from. They need no labels.'],
@@ -36,32 +37,26 @@ export class Data {
   #hasModel = false;
   #round = 0;
 
-  /** `studio` has guard, working, tell, update, changed and shapeList. */
+  /** `studio` has guard, working, tell, update, changed and reading. */
   constructor(panel, studio) {
     this.studio = studio;
     const onchange = () => {
       studio.changed();
       this.refresh();
     };
-    const text = (placeholder) => html('input', {type: 'text', placeholder, onchange});
-    const choice = (...options) =>
-      html(
-        'select',
-        {onchange},
-        options.map(([value, label]) => html('option', {value}, label)),
-      );
-    const oneOf = (...names) => choice(['', 'default'], ...names.map((name) => [name, name]));
-    this.fields = {
-      preprocess: ['Preset', choice(['', 'none'], ['imagenet', 'ImageNet'], ['yolo', 'YOLO'])],
-      resize: ['Resize', oneOf('crop', 'pad', 'stretch')],
-      'crop-fraction': ['Crop keeps', text('0.875')],
-      interpolation: ['Interpolation', oneOf('bilinear', 'bicubic', 'opencv')],
-      'pixel-range': ['Pixels', choice(['', '0 to 1'], ['255', '0 to 255'])],
-      mean: ['Mean', text('0.485,0.456,0.406')],
-      std: ['Deviation', text('0.229,0.224,0.225')],
-      'image-size': ['Size', text('480x640, if the model takes any')],
-      bgr: ['Blue first', html('input', {type: 'checkbox', onchange})],
-    };
+    const fields = (this.fields = new Fields(onchange));
+    const oneOf = (name, label, ...names) => fields.choice(name, label, ['', 'default'], ...names);
+    const preprocessing = rows(
+      fields.choice('preprocess', 'Preset', ['', 'none'], ['imagenet', 'ImageNet'], ['yolo', 'YOLO']),
+      oneOf('resize', 'Resize', 'crop', 'pad', 'stretch'),
+      fields.text('crop-fraction', 'Crop keeps', '0.875'),
+      oneOf('interpolation', 'Interpolation', 'bilinear', 'bicubic', 'opencv'),
+      fields.choice('pixel-range', 'Pixels', ['', '0 to 1'], ['255', '0 to 255']),
+      fields.text('mean', 'Mean', '0.485,0.456,0.406'),
+      fields.text('std', 'Deviation', '0.229,0.224,0.225'),
+      fields.text('image-size', 'Size', '480x640, if the model takes any'),
+      fields.tick('bgr', 'Blue first'),
+    );
     this.views = {calibration: html('div'), samples: html('div')};
     this.names = Object.fromEntries(
       ['calibration', 'samples', 'labels', 'arithmetic'].map((role) => [role, html('p')]),
@@ -85,13 +80,7 @@ export class Data {
       Object.entries(SETS).map(set),
       section(
         'How images become inputs',
-        html(
-          'div',
-          {class: 'fields'},
-          Object.values(this.fields).map(([label, field]) =>
-            html('label', {}, html('span', {}, label), field),
-          ),
-        ),
+        preprocessing,
         html('div', {class: 'choices'}, this.#chooser('arithmetic', 'Arithmetic file…', 'Arithmetic file')),
         this.names.arithmetic,
       ),
@@ -100,18 +89,11 @@ export class Data {
 
   /** By their flags. */
   get settings() {
-    const entries = Object.entries(this.fields).map(([flag, [, field]]) => [
-      flag,
-      field.type === 'checkbox' ? field.checked : field.value.trim(),
-    ]);
-    return Object.fromEntries(entries.filter(([, value]) => value));
+    return this.fields.values;
   }
 
   set settings(values) {
-    for (const [flag, [, field]] of Object.entries(this.fields)) {
-      if (field.type === 'checkbox') field.checked = Boolean(values[flag]);
-      else field.value = values[flag] ?? '';
-    }
+    this.fields.values = values;
     this.refresh();
   }
 
@@ -137,7 +119,7 @@ export class Data {
     Object.entries(this.views).forEach(async ([role, view]) => {
       if (!this.#given[role]) return put(view, note(SETS[role][1]));
       if (!this.#hasModel) return put(view, note('Open a model to see what it gets.'));
-      const question = {role, shapes: this.studio.shapeList(), images: this.settings};
+      const question = {role, ...this.studio.reading()};
       const answer = await call('preview', question).catch((error) => ({error}));
       if (round === this.#round) put(view, this.#preview(role, answer));
     });

@@ -4,7 +4,10 @@ import {Data, isData} from 'ceras/data.js';
 import {button, html, note, put} from 'ceras/dom.js';
 import {Downloads} from 'ceras/downloads.js';
 import {Editor} from 'ceras/editor.js';
+import {ModelSettings} from 'ceras/model.js';
+import {Runs} from 'ceras/runs.js';
 import {Steps} from 'ceras/steps.js';
+import {TargetEditor} from 'ceras/target.js';
 import {Viewer} from 'ceras/viewer.js';
 
 const POLL_MS = 150;
@@ -42,8 +45,26 @@ class Studio {
       working: (...job) => this.working(...job),
       tell: (text) => this.tell(text),
       update: (state) => this.update(state),
-      shapeList: () => this.shapeList(),
+      reading: () => this.reading(),
     });
+    this.model = new ModelSettings(this.viewer, () => {
+      changed();
+      this.data.refresh();
+    });
+    const useTarget = async (name, text) => {
+      this.show(await call('target', {name, text}));
+      this.tell(`${name} is the target; press Run.`);
+    };
+    this.target = new TargetEditor(this.viewer.tabs.add('Target'), catalogue.targets, useTarget, guard);
+    this.runs = new Runs(
+      this.viewer.tabs.add('Runs'),
+      {
+        explore: (question) => this.explore(question),
+        select: (run) => this.select(run),
+        clear: async () => this.show(await call('clear')),
+      },
+      guard,
+    );
     this.arithmetic = html(
       'select',
       {'aria-label': 'Arithmetic', onchange: changed},
@@ -61,14 +82,14 @@ class Studio {
     };
     this.shapes = html('input', {
       type: 'text',
-      placeholder: 'Input shape, as in x=1x3x224x224',
+      placeholder: 'Input size, as in 1x3x224x224',
       'aria-label': 'Input shapes',
       oninput: changed,
       onchange: () => this.data.refresh(),
     });
     this.runButton = button(
       'Run',
-      guard(() => (this.busy ? call('cancel') : this.run())),
+      guard(() => (this.busy ? call('cancel') : this.run('run'))),
       {class: 'primary', title: 'Ctrl+Enter'},
     );
 
@@ -159,8 +180,13 @@ class Studio {
     else this.progress.removeAttribute('value');
   }
 
-  shapeList() {
-    return this.shapes.value.split(/\s+/).filter(Boolean);
+  /** The settings that decide what the model's inputs get. */
+  reading() {
+    return {
+      shapes: this.shapes.value.split(/\s+/).filter(Boolean),
+      images: this.data.settings,
+      model: this.model.settings,
+    };
   }
 
   /** An error is shown, and leaves the rest as it was. */
@@ -204,7 +230,7 @@ class Studio {
     this.steps.restore(state.request.steps);
     for (const [key, box] of Object.entries(this.options)) box.checked = state.request[key];
     this.shapes.value = state.request.shapes.join(' ');
-    this.shapes.hidden &&= !this.shapes.value;
+    this.model.settings = state.request.model ?? {};
     this.arithmetic.value = state.request.arithmetic ?? '';
     this.data.settings = state.request.images ?? {};
   }
@@ -229,12 +255,25 @@ class Studio {
     this.tell(`Opened ${files.map((file) => file.name).join(', ')}.`);
   }
 
-  async run() {
+  async select(run) {
+    const state = await this.working('Loading…', () => call('select', {run}));
+    this.viewer.tabs.open('Summary');
+    this.show(state);
+    this.tell(`This is run ${run}.${state.outdated ? ' Its command needs the files as they were.' : ''}`);
+  }
+
+  async explore(question) {
+    await this.run('explore', question);
+    this.viewer.tabs.open('Runs');
+  }
+
+  async run(action, question = {}) {
+    if (this.busy) throw new Error('Wait for the work at hand, or stop it.');
     const request = {
       steps: this.steps.chosen,
-      shapes: this.shapeList(),
       arithmetic: this.arithmetic.value,
-      images: this.data.settings,
+      ...this.reading(),
+      ...question,
     };
     for (const [key, box] of Object.entries(this.options))
       request[key] = box.checked && !box.row.hidden;
@@ -246,10 +285,11 @@ class Studio {
     }, POLL_MS);
     this.runButton.textContent = 'Stop';
     try {
-      const state = await this.working('Running…', () => call('run', request));
-      if (!state.cancelled) this.show(state);
+      const state = await this.working('Running…', () => call(action, request));
+      if (state.cancelled) this.runs.show(state.runs);
+      else this.show(state);
       this.tell(state.cancelled ? 'Stopped.' : `Done in ${elapsed()}.`);
-      if (state.view?.report.failure) throw new Error(state.view.report.failure);
+      if (action === 'run' && state.view?.report.failure) throw new Error(state.view.report.failure);
     } finally {
       clearInterval(poll);
       this.runButton.textContent = 'Run';
@@ -272,6 +312,7 @@ class Studio {
   update(state) {
     this.state = state;
     this.downloads.offer(state.commands, state.run);
+    this.runs.show(state.runs);
     this.options.recover.row.hidden = !state.data.calibration;
     for (const [value, given] of [
       ['target', state.target],
@@ -307,8 +348,10 @@ class Studio {
       state.target && listed('Target', state.target),
     );
     this.options.fit.row.hidden = this.options.allowApproximate.row.hidden = !state.target;
-    if (isNew) this.shapes.value = '';
-    this.shapes.hidden = !state.dynamic;
+    if (isNew) [this.shapes.value, this.model.settings] = ['', {}];
+    this.shapes.hidden = !view;
+    this.shapes.title = `The model takes ${state.input}.`;
+    this.target.show(state.target, state.targetText);
     this.runButton.disabled = !view;
     this.update(state);
     this.viewer.show(view, sameLayout);

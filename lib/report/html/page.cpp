@@ -38,6 +38,22 @@ start(JSON.parse(document.getElementById('data').textContent));
 </html>
 )";
 
+constexpr std::string_view kPlainPage = R"(<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>
+{styles}</style>
+</head>
+<body class="plain">
+{body}</body>
+</html>
+)";
+
 JsonTree spellBox(const Diagram::Box& box, const Layout::Box& place) {
   constexpr std::array kKinds{"input", "layer", "foreign", "output"};
   JsonTree object{
@@ -104,6 +120,13 @@ std::string pageOf(std::string_view entry, const JsonTree& json, EmbeddedFiles e
   return fmt::format(kPage, fmt::arg("nonce", Hasher().add(data).digest()),
                      fmt::arg("styles", styles), fmt::arg("modules", jsonLine(modules)),
                      fmt::arg("data", data), fmt::arg("entry", entry));
+}
+
+std::string plainPage(std::string_view title, std::string_view body) {
+  std::string styles;
+  for (const auto& [name, text] : viewerFiles()) styles += name.ends_with(".css") ? text : "";
+  return fmt::format(kPlainPage, fmt::arg("title", title), fmt::arg("styles", styles),
+                     fmt::arg("body", body));
 }
 
 std::string reportPage(const Diagram& before, const Diagram& after, const Outcome& outcome) {

@@ -15,6 +15,9 @@ JsonTree picturesJson(const std::vector<data::Thumbnail>& pictures);
 /// started with `json`.
 std::string pageOf(std::string_view entry, const JsonTree& json, EmbeddedFiles extra = {});
 
+/// A page with the viewer's styles and no script. Both texts are HTML.
+std::string plainPage(std::string_view title, std::string_view body);
+
 /// The read-only page. The diagrams come from inspectedDiagram.
 std::string reportPage(const Diagram& before, const Diagram& after, const Outcome& outcome);
 

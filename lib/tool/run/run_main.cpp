@@ -69,6 +69,9 @@ int runCommand(int argc, const char* const* argv, const Registry& registry) {
   flags.add_flag("--profile", request.profile, "Show the time and MACs of each layer");
   flags.addFile("--target", request.target,
                 "Profile, and show what this circuit leaves on the CPU");
+  flags
+      .addValue("--set", request.targetChanges, "KEY=VALUE", "Change that target, as in ceras-opt")
+      ->needs("--target");
   flags.addValue("--dump", request.dump, "DIR", "Write every layer's output as .npy");
   flags.addFile("--report", request.report, "Write all figures as JSON");
   flags.option_defaults()->group("Testing a circuit");

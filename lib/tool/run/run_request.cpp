@@ -208,7 +208,7 @@ class ModelRunner {
     if (gpu_ && ops::hasIntegerLayers(model.graph))
       fail("{}: WebGPU has no kernels for integer layers; use --device cpu", request_.model);
     if (request_.target.empty()) return model;
-    target_ = target::loadTarget(request_.target, model, warnings_);
+    target_ = target::loadTarget(request_.target, model, warnings_, request_.targetChanges);
     model.files.insert(model.files.end(), target_->files.begin(), target_->files.end());
     options_.assignments = schedule::assignLayers(model, *target_);
     return model;

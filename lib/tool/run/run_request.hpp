@@ -23,6 +23,7 @@ struct RunRequest {
   int repeat = 1;
   bool profile = false;
   std::string target;
+  std::vector<std::string> targetChanges;
   std::string dump;
   std::string drawings;
   std::string vectors;
