@@ -39,4 +39,4 @@ endfunction()
 
 # What is compiled or linked into the programs themselves.
 set(CERAS_BUILT_IN CLI/CLI.hpp Eigen/Core H5public.h fmt/core.h protozero/pbf_reader.hpp
-                   nlohmann/json.hpp stb/stb_image.h)
+                   flatbuffers/verifier.h nlohmann/json.hpp stb/stb_image.h)

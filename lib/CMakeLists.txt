@@ -42,7 +42,7 @@ ceras_layer(rules USES analysis)
 target_sources(ceras_rules PRIVATE ${PROJECT_BINARY_DIR}/rule_library.cpp)
 
 ceras_layer(formats USES rules)
-target_include_directories(ceras_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(ceras_formats SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(ceras_formats PRIVATE ${CERAS_HDF5_LIBRARIES})
 
 ceras_layer(data USES formats metrics)

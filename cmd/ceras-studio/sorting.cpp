@@ -24,7 +24,7 @@ std::string_view listedIn(const StoredFile& file) {
 bool isNamedLikeModel(const StoredFile& file) {
   const std::string extension = extensionOf(file.name);
   return extension == ".json" || extension == ".onnx" || extension == ".keras" ||
-         extension == ".h5";
+         extension == ".h5" || extension == ".tflite";
 }
 
 }  // namespace

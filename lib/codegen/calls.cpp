@@ -204,7 +204,8 @@ struct CallSpeller {
             "integers.cpp",
             {field(w.type), choice("Combine", w.operation), field(w.loops),
              field("a", w.a, w.loops), field("b", w.b, w.loops), field("zeros", w.zeros),
-             field("multipliers", w.multipliers), field("shift", w.shift), field(w.epilogue)}};
+             field("multipliers", w.multipliers), field("shift", w.shift), field(w.epilogue),
+             field("termShifts", w.termShifts), field("sumMultiplier", w.sumMultiplier)}};
   }
   KernelCall operator()(const Lookup& w) const {
     return {"Lookup",
@@ -230,6 +231,9 @@ struct CallSpeller {
             "integers.cpp",
             {field(w.type), field("outer", w.outer), field("length", w.length),
              field("inner", w.inner)}};
+  }
+  KernelCall operator()(const IntegerSoftmax& w) const {
+    return {"IntegerSoftmax", "integers.cpp", {field("rows", w.rows), field("length", w.length)}};
   }
   KernelCall operator()(const Quantize& w) const {
     return {

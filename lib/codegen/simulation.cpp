@@ -13,6 +13,19 @@
 namespace ceras::vectors {
 namespace {
 
+/// Verilog's two kinds. The lines keep their numbers.
+std::string withoutComments(std::string text) {
+  for (size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
+    const bool isBlock = text.compare(at, 2, "/*") == 0;
+    if (!isBlock && text.compare(at, 2, "//") != 0) continue;
+    const size_t close = text.find(isBlock ? "*/" : "\n", at + 2);
+    if (isBlock && close == std::string::npos) fail("a comment that begins with '/*' does not end");
+    const size_t end = isBlock ? close + 2 : std::min(close, text.size());
+    for (char& c : std::span(text).subspan(at, end - at)) c = c == '\n' ? c : ' ';
+  }
+  return text;
+}
+
 /// For an element that the file leaves out, or has as x or z.
 constexpr int64_t kUndefined = INT64_MIN;
 
@@ -31,12 +44,12 @@ int64_t fieldOf(std::string_view digits, int64_t first, int64_t bits) {
 /// As $writememh writes them. A memory may be larger than its tensor.
 Ints readWords(const std::string& text, const Vector& vector, int64_t perWord) {
   Ints values(vector.values.size(), kUndefined);
-  std::istringstream lines(text);
+  std::istringstream lines(withoutComments(text));
   uint64_t address = 0;
   size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
-    std::istringstream words(line.substr(0, line.find("//")));
+    std::istringstream words(line);
     for (std::string word; words >> word;) {
       std::erase(word, '_');
       const bool jumps = word.starts_with('@');

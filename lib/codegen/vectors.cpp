@@ -162,6 +162,14 @@ class Recorder {
       entry["lowest"] = ops::Grid::ofInput(attrs, 0).lowest();
       return;
     }
+    if (node.is("IntSoftmax"))
+      entry["powers"] = keyOf(add(name_ + ".powers", layer_.operands[1], 32));
+    for (const char* key : {"origin", "in_floats"}) {
+      if (attrs.has(key)) entry[key] = attrs.integer(key);
+    }
+    if (const char* key = "coordinate_transformation_mode"; attrs.has(key))
+      entry[key] = attrs.text(key);
+    if (!attrs.has("rounding")) return;
     if (ops::hasAccumulator(node)) {
       addOperand("weight", 1, "weight_bits");
       addOperand("bias", 2, "accumulator_bits");

@@ -67,8 +67,9 @@ void Comparison::rank() {
   }
   isTimed = std::ranges::all_of(ranked, [](const Row* row) { return row->ms.has_value(); }) &&
             std::ranges::any_of(rows, [](const Row& row) { return row.ms.has_value(); });
-  std::ranges::stable_sort(
-      ranked, {}, [&](const Row* row) { return std::pair(costOf(*row), -*row->accuracy); });
+  std::ranges::stable_sort(ranked, {}, [&](const Row* row) {
+    return std::tuple(costOf(*row), -*row->accuracy, row->weightBytes);
+  });
   source = 0;
   for (const Row* row : ranked) source = std::max(source, row->source);
   best.reset();

@@ -7,6 +7,7 @@
 #include "formats/onnx/fields.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/pending_model.hpp"
+#include "formats/tflite/tflite.hpp"
 #include "ops/bind.hpp"
 #include "ops/quantized.hpp"
 #include "rewrite/activations.hpp"
@@ -27,8 +28,6 @@ void refuseLookalike(std::string_view bytes) {
   if ((zip && holds("data.pkl")) ||
       (head[0] == '\x80' && head.size() > 1 && head[1] >= 2 && head[1] <= 5))
     fail("this is a PyTorch checkpoint or a pickle; export the model with torch.onnx.export first");
-  if (at(4).starts_with("TFL3"))
-    fail("this is a TensorFlow Lite model; convert it to ONNX first, for example with tf2onnx");
   if (at(4).starts_with("ORTM")) fail("this is in ONNX Runtime's own format; use the .onnx file");
   if (zip || head.starts_with("\x1F\x8B")) fail("this is an archive; unpack the model first");
   if (head.starts_with("\x93NUMPY")) fail("this is a NumPy array, not a model");
@@ -43,6 +42,7 @@ void refuseLookalike(std::string_view bytes) {
 Model readAnyFormat(const std::shared_ptr<const InputFile>& file, const std::string& path,
                     const OpRegistry& ops, const CustomOperators& custom) {
   if (isOnnx(file->text())) return readOnnx(file, path, ops, custom);
+  if (isTflite(file->text())) return readTflite(file->text(), path, ops, custom);
   if (looksLikeKeras(file->text())) return readKeras(file, path, ops, custom);
   refuseLookalike(file->text());
   if (looksLikeJson(file->text())) return readCerasJson(file->text(), path, ops, custom);

@@ -37,6 +37,34 @@ struct ShortProduct {
   Finisher finish;
 };
 
+/// For int8, terms that shrink, and what a Finisher takes.
+struct StagedSum {
+  explicit StagedSum(const Combine& work)
+      : zeros{all(work.zeros[0]), all(work.zeros[1])},
+        subtracts(work.multipliers[1] < 0),
+        first(termOf(work, 0)),
+        second(termOf(work, 1)),
+        finish(all(work.sumMultiplier), all(work.shift), work.epilogue) {}
+
+  static Finisher termOf(const Combine& work, size_t index) {
+    return {all(std::abs(work.multipliers[index])),
+            all(work.termShifts[index]),
+            {Type::Int32, work.epilogue.rounding, 0, INT32_MIN, INT32_MAX}};
+  }
+
+  Ints operator()(Ints a, Ints b) const {
+    const int32_t lift = 1 << liftFor(Type::Int8);
+    const Ints term = second((b - zeros[1]) * lift);
+    return finish(first((a - zeros[0]) * lift) + (subtracts ? -term : term));
+  }
+
+  std::array<Ints, 2> zeros;
+  bool subtracts;
+  Finisher first;
+  Finisher second;
+  Finisher finish;
+};
+
 struct LongCombination {
   explicit LongCombination(const Combine& combination) : work(combination) {}
 
@@ -82,6 +110,7 @@ __attribute__((flatten)) void combineWith(const Combine& work, const CombinedRow
 
 /// For a shift from 0 on, and results that are below 2^61 before it.
 inline void combineRows(const Combine& work, const CombinedRows& rows) {
+  if (work.operation == Combine::StagedAdd) return combineWith<StagedSum, int8_t>(work, rows);
   if (work.type == Type::Int16) return combineWith<LongCombination, int16_t>(work, rows);
   const int64_t largest = std::max(std::abs(work.multipliers[0]), std::abs(work.multipliers[1]));
   if (work.operation == Combine::Add && largest <= INT16_MAX && work.shift < 30)
@@ -172,7 +201,12 @@ inline void quantizeRun(const Quantize& whole, const float* x, void* y) {
     Floats v{};
     if (at + kLanes <= work.count) v = loadAs<Floats>(x + at);
     if (at + kLanes > work.count) std::memcpy(&v, x + at, (work.count - at) * sizeof(float));
-    const auto steps = bitsAs<Ints>(within(v / work.scale, low, high) + kRounder);
+    v = within(v / work.scale, low, high);
+    if (work.epilogue.rounding == Rounding::HalfAway) {
+      const Floats away = v < 0 ? Floats{} - 0.5F : Floats{} + 0.5F;
+      v = v - (v + kRounder - kRounder) == away ? v + away : v;
+    }
+    const auto steps = bitsAs<Ints>(v + kRounder);
     storeEnded(steps - (bitsAs<int32_t>(kRounder) - work.epilogue.zero), work.epilogue.type, y, at,
                work.count - at);
   }

@@ -6,6 +6,11 @@ inline V divided(V v, V shift, Rounding rounding) {
   const V half = ((V{} + 1) << shift) >> 1;
   if (rounding == Rounding::HalfUp) return (v + half) >> shift;
   if (rounding == Rounding::Floor) return v >> shift;
+  if (rounding == Rounding::Tflite) {
+    // Two roundings are one, with the first one's half a step added away from zero.
+    const V first = (V{} + (1 << (kFirstStage - 1))) & (shift > static_cast<int>(kFirstStage));
+    return (v + half + (v < 0 ? -first : first)) >> shift;
+  }
   const V down = rounding == Rounding::HalfAway ? v < 0 : (v >> shift & 1) - 1;
   return (v + half + (down & (half > 0))) >> shift;
 }
@@ -25,14 +30,22 @@ class Finisher {
       shifts_[odd] = bitsAs<Pairs>(shifts) >> (32 * odd) & 0xFFFFFFFF;
       addends_[odd] = (one << 62) - (multipliers_[odd] << 31);
       if (rounding_ != Rounding::Floor) addends_[odd] += one << (shifts_[odd] - 1);
+      if (rounding_ != Rounding::Tflite) continue;
+      // As in divided(). A moved sum has this bit unless it was negative.
+      signs_[odd] = (kFirstStage - shifts_[odd]) >> 63 << kFirstStage;
+      addends_[odd] -= signs_[odd] >> 1;
     }
     raised_ = shifted((Pairs{} + 1) << 62, (Pairs{} + 1) << 62);
   }
 
   Ints operator()(Ints sums) const {
     const auto moved = bitsAs<Pairs>(sums ^ INT32_MIN);
-    const Pairs even = multiplyLow(moved, multipliers_[0]) + addends_[0];
-    const Pairs odd = multiplyLow(moved >> 32, multipliers_[1]) + addends_[1];
+    Pairs even = multiplyLow(moved, multipliers_[0]) + addends_[0];
+    Pairs odd = multiplyLow(moved >> 32, multipliers_[1]) + addends_[1];
+    if (rounding_ == Rounding::Tflite) {
+      even += moved & signs_[0];
+      odd += moved >> 32 & signs_[1];
+    }
     auto result = bitsAs<Ints>(shifted(even, odd) - raised_);
     if (rounding_ == Rounding::HalfEven || rounding_ == Rounding::HalfAway) {
       const auto down = bitsAs<Ints>(shifted(even - 1, odd - 1) - raised_);  // Less only on a tie.
@@ -49,6 +62,7 @@ class Finisher {
   std::array<Pairs, 2> multipliers_;
   std::array<Pairs, 2> shifts_;
   std::array<Pairs, 2> addends_;
+  std::array<Pairs, 2> signs_{};
   Words raised_;
   Ints min_;
   Ints max_;

@@ -33,10 +33,33 @@ void combineRow(const Combine work, const T* a, const T* b, Y* y, int64_t length
   for (int64_t i = 0; i < length; ++i) {
     const int64_t x0 = a[i * aStep] - work.zeros[0];
     const int64_t x1 = b[i * bStep] - work.zeros[1];
-    y[i] = static_cast<Y>(
-        end(work.epilogue, work.operation == Combine::Add
-                               ? divide(x0 * m0 + x1 * m1, work.shift, work.epilogue.rounding)
-                               : scale(x0 * x1, m0, work.shift, work.epilogue.rounding)));
+    const Rounding rounding = work.epilogue.rounding;
+    y[i] = static_cast<Y>(end(
+        work.epilogue,
+        work.operation == Combine::Add   ? divide(x0 * m0 + x1 * m1, work.shift, rounding)
+        : work.operation == Combine::Mul ? scale(x0 * x1, m0, work.shift, rounding)
+                                         : scale(stagedTerm(work, 0, x0) + stagedTerm(work, 1, x1),
+                                                 work.sumMultiplier, work.shift, rounding)));
+  }
+}
+
+void softmaxRow(const int8_t* x, const int32_t* powers, int8_t* y, int64_t length) {
+  constexpr int64_t kSumBits = 12;
+  const int8_t most = *std::max_element(x, x + length);
+  int64_t sum = 0;
+  for (int64_t i = 0; i < length; ++i)
+    sum += divide(powers[most - x[i]], kSumBits, Rounding::HalfAway);
+  // The sum is 2^whole * (1 + x).
+  int64_t whole = 0;
+  while (sum >> (32 - kSumBits + whole) > 0) ++whole;
+  const int64_t fraction = (sum << kSumBits >> whole) & INT32_MAX;
+  const int64_t reciprocal = std::min<int64_t>(2 * twiceOverOnePlus(fraction), INT32_MAX);
+  for (int64_t i = 0; i < length; ++i) {
+    const int64_t share = divide(reciprocal * powers[most - x[i]], 31, Rounding::HalfUp);
+    y[i] = static_cast<int8_t>(
+        std::clamp<int64_t>(divide(share, std::min(whole + 23, kMostShift), Rounding::HalfAway), 0,
+                            255) +
+        INT8_MIN);
   }
 }
 
@@ -44,8 +67,12 @@ int64_t bytesOf(Type type) { return type == Type::Int8 ? 1 : 2; }
 
 bool fitsVectors(const Combine& work) {
   const int inner = work.loops.count - 1;
-  const bool fits = work.operation == Combine::Add || work.type == Type::Int8 ||
-                    std::abs(work.multipliers[0]) < 1 << 29;
+  const bool fits =
+      work.operation == Combine::StagedAdd
+          ? work.type == Type::Int8 && work.multipliers[0] >= 0 && work.sumMultiplier >= 0 &&
+                std::min({work.termShifts[0], work.termShifts[1], work.shift}) >= kFirstStage
+          : work.operation == Combine::Add || work.type == Type::Int8 ||
+                std::abs(work.multipliers[0]) < 1 << 29;
   return fits && work.shift >= 0 && (work.a[inner] | work.b[inner]) >> 1 == 0;
 }
 
@@ -110,6 +137,15 @@ void total(Context& context, const Total& work, const void* x, void* y) {
               (at / blocks * work.length * work.inner + first) * bytesOf(work.type),
           static_cast<int32_t*>(y) + at / blocks * work.inner + first);
     }
+  });
+}
+
+void integerSoftmax(Context& context, const IntegerSoftmax& work, const void* x, const void* powers,
+                    void* y) {
+  context.share(work.rows, 8 * work.length + 32, [&](int64_t first, int64_t last, std::byte*) {
+    for (int64_t at = first * work.length; at < last * work.length; at += work.length)
+      softmaxRow(static_cast<const int8_t*>(x) + at, static_cast<const int32_t*>(powers),
+                 static_cast<int8_t*>(y) + at, work.length);
   });
 }
 

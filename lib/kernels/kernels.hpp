@@ -328,7 +328,7 @@ void warp(Context& context, const Warp& work, const void* x, const void* grid, v
 
 // Integer layers. rounding.hpp defines their results.
 
-enum class Rounding { HalfUp, HalfEven, HalfAway, Floor };
+enum class Rounding { HalfUp, HalfEven, HalfAway, Floor, Tflite };
 
 /// How an integer layer ends: clamp(round(v / 2^shift) + zero, min, max), as Int8 or Int16.
 struct Epilogue {
@@ -351,9 +351,10 @@ void rescale(Context& context, const Rescale& work, const void* x, const void* b
              const void* multipliers, const void* shifts, void* y);
 
 /// With a and b less their zeros, y ends a * multipliers[0] + b * multipliers[1], or
-/// a * b * multipliers[0]. It is written in the order of the loops.
+/// a * b * multipliers[0]. A StagedAdd rounds each term by itself, as stagedTerm() says, and ends
+/// their sum times sumMultiplier. It is written in the order of the loops.
 struct Combine {
-  enum Operation { Add, Mul };
+  enum Operation { Add, Mul, StagedAdd };
   Type type;
   Operation operation;
   Loops loops;
@@ -363,6 +364,8 @@ struct Combine {
   std::array<int64_t, 2> multipliers;
   int64_t shift;
   Epilogue epilogue;
+  std::array<int64_t, 2> termShifts;
+  int64_t sumMultiplier;
 };
 void combine(Context& context, const Combine& work, const void* a, const void* b, void* y);
 
@@ -414,7 +417,17 @@ struct Total {
 };
 void total(Context& context, const Total& work, const void* x, void* y);
 
-/// Ends the float32 x / scale, where ties go to the even number and NaN to the minimum.
+/// Each row of the int8 x[rows, length] as int8 probabilities, in 256ths from -128 on. `powers`
+/// has 256 int32: e^-d for each distance d from a row's largest, with 31 bits after the point.
+struct IntegerSoftmax {
+  int64_t rows;
+  int64_t length;
+};
+void integerSoftmax(Context& context, const IntegerSoftmax& work, const void* x, const void* powers,
+                    void* y);
+
+/// Ends the float32 x / scale, where NaN goes to the minimum. Ties go to the even number, unless
+/// the rounding is HalfAway.
 struct Quantize {
   int64_t count;
   float scale;

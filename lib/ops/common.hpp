@@ -95,6 +95,7 @@ void addRuntimeFusions(OpRegistry& registry);
 void addSelections(OpRegistry& registry);
 void addSliceAndPad(OpRegistry& registry);
 void addSparseConstant(OpRegistry& registry);
+void addTfliteLayers(OpRegistry& registry);
 void addUnary(OpRegistry& registry);
 
 }  // namespace ceras::ops

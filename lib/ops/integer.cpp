@@ -80,7 +80,8 @@ void Grid::storeInputs(const std::vector<Grid>& grids, Attrs& attrs) {
 }
 
 const std::vector<std::string>& roundingNames() {
-  static const std::vector<std::string> names{"half_up", "half_even", "half_away", "floor"};
+  static const std::vector<std::string> names{"half_up", "half_even", "half_away", "floor",
+                                              "tflite"};
   return names;
 }
 

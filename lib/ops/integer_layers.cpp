@@ -2,6 +2,7 @@
 //
 //   IntConv, IntConvTranspose, IntDense   out((bias + sum(x * weight)) * multiplier)
 //   IntAdd                                out(x0 * multiplier0 + x1 * multiplier1)
+//     or with three multipliers           out((round(x0 * ...) + round(x1 * ...)) * multiplier2)
 //   IntMul                                out(x0 * x1 * multiplier)
 //   IntMean, IntAveragePool               out(sum(x) * multiplier)
 //   IntRescale                            out(x * multiplier)
@@ -11,46 +12,22 @@
 
 #include "ops/common.hpp"
 #include "ops/conv.hpp"
-#include "ops/integer.hpp"
+#include "ops/integer_schema.hpp"
 
 namespace ceras::ops {
 namespace {
 
 using kernels::Binary;
 using Scaling = plan::Builder::Scaling;
-using Specs = std::vector<AttrSpec>;
-
-enum Part : unsigned { Reads = 1, Gives = 2, Rounds = 4, Lists = 8 };
-
-Specs attributes(unsigned parts, Specs specs = {}) {
-  const auto add = [&](Part part, const Specs& more) {
-    if ((parts & part) != 0) specs.insert(specs.end(), more.begin(), more.end());
-  };
-  add(Reads, {requiredAttr("input_scales", std::vector<float>()),
-              requiredAttr("input_zero_points", Ints()), requiredAttr("input_bits", Ints())});
-  add(Gives, {requiredAttr("scale", float{}), requiredAttr("zero_point", int64_t{}),
-              requiredAttr("bits", int64_t{}), optionalAttr("function", std::string()),
-              optionalAttr("parameters", std::vector<float>())});
-  add(Rounds, {requiredAttr("rounding", std::string()), requiredAttr("min", int64_t{}),
-               requiredAttr("max", int64_t{})});
-  add(Lists, {requiredAttr("multipliers", Ints()), requiredAttr("shifts", Ints())});
-  return specs;
-}
-
-void expectIntegers(const OpCall& call, size_t inputs) {
-  for (size_t i = 0; i < inputs; ++i) {
-    const DType dtype = Grid::ofInput(call.attrs, i).dtype();
-    if (contradicts({dtype}, {call.type(i).dtype}))
-      fail("input {} must be {}, but is {}", i + 1, nameOf(dtype), call.type(i).str());
-  }
-}
 
 /// The type of a result of this shape, for a layer that lists its multipliers.
-Types listedResult(const OpCall& call, std::optional<Shape> shape, size_t multipliers = 1) {
+Types listedResult(const OpCall& call, std::optional<Shape> shape, size_t multipliers = 1,
+                   size_t shifts = 1) {
   expectIntegers(call, call.operands.size());
   const Scaling scaling = scalingOf(call);
-  if (scaling.multipliers.size() != multipliers || scaling.shifts.size() != 1)
-    fail("it must have {} and one shift", counted(multipliers, "multiplier"));
+  if (scaling.multipliers.size() != multipliers || scaling.shifts.size() != shifts)
+    fail("it must have {} and {}", counted(multipliers, "multiplier"),
+         shifts == 1 ? "one shift" : counted(shifts, "shift"));
   return {{Grid::of(call.attrs).dtype(), std::move(shape)}};
 }
 
@@ -149,27 +126,37 @@ OpDef defineProduct(std::string name, Product kind, OpDef op) {
   op.name = std::move(name);
   op.operands = {operand("x"), operand("weight"), operand("bias"), operand("multipliers"),
                  operand("shifts")};
-  op.attrs = attributes(Reads | Gives | Rounds, op.attrs);
+  op.attrs = integerAttributes(Reads | Gives | Rounds, op.attrs);
   op.maxOutputs = 2;
   op.infer = [=](const OpCall& call) { return inferProduct(call, kind); };
   op.run = Lowered{[=](const CallSite& site) { return lowerProduct(site, kind); }};
   return op;
 }
 
+bool isStaged(const OpCall& call, kernels::Combine::Operation operation) {
+  return operation == kernels::Combine::Add && call.attrs.ints("multipliers").size() == 3;
+}
+
 OpDef defineCombination(std::string name, kernels::Combine::Operation operation) {
   return {.name = std::move(name),
           .operands = {operand("a"), withRole(OperandSpec::Data, operand("b"))},
-          .attrs = attributes(Reads | Gives | Rounds | Lists),
+          .attrs = integerAttributes(Reads | Gives | Rounds | Lists),
           .infer =
               [=](const OpCall& call) {
                 const auto& [a, b] = std::tie(call.type(0).shape, call.type(1).shape);
-                return listedResult(call, a && b ? std::optional(broadcast(*a, *b)) : std::nullopt,
-                                    operation == kernels::Combine::Add ? 2 : 1);
+                const auto shape = a && b ? std::optional(broadcast(*a, *b)) : std::nullopt;
+                if (!isStaged(call, operation))
+                  return listedResult(call, shape, operation == kernels::Combine::Add ? 2 : 1);
+                const Ints& shifts = call.attrs.ints("shifts");
+                if (shifts.size() == 3 && std::min(shifts[0], shifts[1]) < 1)
+                  fail("the shifts of its terms must be positive");
+                return listedResult(call, shape, 3, 3);
               },
           .run = Lowered{[=](const CallSite& site) {
-            return site.finish(site.build.combine(operation, site.operand(0), site.operand(1),
-                                                  site.call.attrs.ints("input_zero_points"),
-                                                  scalingOf(site.call)));
+            return site.finish(site.build.combine(
+                isStaged(site.call, operation) ? kernels::Combine::StagedAdd : operation,
+                site.operand(0), site.operand(1), site.call.attrs.ints("input_zero_points"),
+                scalingOf(site.call)));
           }},
           .routes = broadcastAxes};
 }
@@ -198,6 +185,11 @@ Arrays lowerMean(const CallSite& site) {
 Types inferAverage(const OpCall& call) {
   const TensorType& x = call.type(0);
   const Ints& kernel = call.attrs.ints("kernel_shape");
+  if (const Grid grid = Grid::of(call.attrs);
+      call.attrs.has("origin") &&
+      (grid != Grid::ofInput(call.attrs, 0) || call.attrs.integer("origin") < grid.lowest() ||
+       call.attrs.integer("origin") > grid.highest()))
+    fail("with an 'origin', its input and its result need one grid, which has that integer");
   Shape shape = slidShape(call.attrs, kernel, x, x.dim(1));
   return listedResult(call, std::move(shape),
                       call.attrs.ints("multipliers").size() == 1 ? 1 : product(kernel));
@@ -234,11 +226,12 @@ Arrays lowerAverage(const CallSite& site) {
   shape.insert(shape.begin(), {q.shape[1], 1});
   plan::Builder::Filter filter{Array::of(ones(shape)), {}, q.shape[1], axes, {}, true};
   Scaling scaling = scalingOf(site.call);
-  if (const Array y = scaling.multipliers.size() == 1
-                          ? build.integerConv(q, zeroOf(site), filter, scaling)
-                          : Array())
+  const int64_t zero = attrs.has("origin") ? attrs.integer("origin") : zeroOf(site);
+  if (attrs.has("origin")) scaling.epilogue.zero = static_cast<int32_t>(zero);
+  if (const Array y =
+          scaling.multipliers.size() == 1 ? build.integerConv(q, zero, filter, scaling) : Array())
     return site.finish(y);
-  const Array x = build.centred(q, zeroOf(site), window, 1);
+  const Array x = build.centred(q, zero, window, 1);
   filter.weight = build.cast(filter.weight, x.dtype());
   const Array sums = build.conv(x, filter);
   if (scaling.multipliers.size() == 1) return site.finish(build.rescale(sums, 0, scaling));
@@ -278,13 +271,7 @@ Arrays lowerDequantize(const CallSite& site) {
 }  // namespace
 
 void addIntegerLayers(OpRegistry& registry) {
-  const auto add = [&](OpDef op) {
-    op.domain = kIntegerDomain;
-    op.traits = OpDef::Pinned | (op.traits & OpDef::Slides);
-    if (!op.routes) op.routes = axesOfEqualSize;
-    for (AttrSpec& spec : op.attrs) spec.since = 0;
-    registry.add(std::move(op));
-  };
+  const auto add = [&](OpDef op) { addIntegerLayer(registry, std::move(op)); };
   const auto standard = [&](std::string_view name) { return *registry.find(name, kLastOpset); };
   constexpr unsigned kAll = Reads | Gives | Rounds | Lists;
   add(defineProduct("IntConv", Product::Conv, standard("Conv")));
@@ -303,24 +290,25 @@ void addIntegerLayers(OpRegistry& registry) {
   add(defineCombination("IntMul", kernels::Combine::Mul));
   add({.name = "IntMean",
        .operands = {operand("x")},
-       .attrs = attributes(kAll),
+       .attrs = integerAttributes(kAll),
        .infer = inferMean,
        .run = Lowered{lowerMean},
        .routes = batchAndChannels});
   OpDef average = standard("AveragePool");
   average.name = "IntAveragePool";
-  average.attrs = attributes(kAll, average.attrs);
+  average.attrs = integerAttributes(kAll, average.attrs);
+  average.attrs.push_back(optionalAttr("origin", int64_t{}));
   average.infer = inferAverage;
   average.run = Lowered{lowerAverage};
   add(average);
   add({.name = "IntRescale",
        .operands = {operand("x")},
-       .attrs = attributes(kAll),
+       .attrs = integerAttributes(kAll),
        .infer = [](const OpCall& call) { return listedResult(call, call.type(0).shape); },
        .run = Lowered{lowerRescale}});
   add({.name = "IntTable",
        .operands = {operand("x"), operand("table")},
-       .attrs = attributes(Reads | Gives),
+       .attrs = integerAttributes(Reads | Gives),
        .infer = inferTable,
        .run = Lowered{[](const CallSite& site) {
          return site.finish(site.build.lookup(site.operand(0), site.operand(1),
@@ -328,14 +316,19 @@ void addIntegerLayers(OpRegistry& registry) {
        }}});
   add({.name = "Quantize",
        .operands = {operand("x")},
-       .attrs = attributes(Gives, {requiredAttr("min", int64_t{}), requiredAttr("max", int64_t{})}),
+       .attrs =
+           integerAttributes(Gives, {requiredAttr("min", int64_t{}), requiredAttr("max", int64_t{}),
+                                     optionalAttr("rounding", std::string())}),
        .infer = [](const OpCall& call) -> Types {
+         const kernels::Rounding ties = epilogueOf(call.attrs).rounding;
+         if (ties != kernels::Rounding::HalfEven && ties != kernels::Rounding::HalfAway)
+           fail("its 'rounding' must be half_even or half_away");
          return {{Grid::of(call.attrs).dtype(), call.type(0).shape}};
        },
        .run = Lowered{lowerQuantize}});
   add({.name = "Dequantize",
        .operands = {operand("x")},
-       .attrs = attributes(Reads, {textAttr("to", "float32")}),
+       .attrs = integerAttributes(Reads, {textAttr("to", "float32")}),
        .infer = [](const OpCall& call) -> Types {
          expectIntegers(call, 1);
          return {{parseDType(call.attrs.text("to")), call.type(0).shape}};

@@ -22,9 +22,6 @@ Types inferQuantization(const OpCall& call, bool quantizes) {
   return {{dtype, call.type(0).shape}};
 }
 
-constexpr auto kUInt4 = static_cast<DType>(21);
-constexpr auto kInt4 = static_cast<DType>(22);
-
 /// Stored 4-bit integers as int8; any other array as it is.
 Array withoutNibbles(const Array& x) {
   if (!x || !x.isConstant() || (x.dtype() != kUInt4 && x.dtype() != kInt4)) return x;

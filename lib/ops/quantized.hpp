@@ -5,6 +5,9 @@
 
 namespace ceras::ops {
 
+inline constexpr auto kUInt4 = static_cast<DType>(21);
+inline constexpr auto kInt4 = static_cast<DType>(22);
+
 inline constexpr std::string_view kRuntimeDomain = "com.microsoft";
 inline constexpr std::string_view kQonnxDomain = "qonnx.custom_op.general";
 

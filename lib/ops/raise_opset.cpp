@@ -2,13 +2,15 @@
 
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/graph_builder.hpp"
 #include "ops/opsets.hpp"
 
 namespace ceras {
 namespace {
 
 /// Makes `node` a call of `op`, a later definition of its operator. Returns false if it cannot.
-bool redefine(Graph& graph, GraphNode& node, const OpDef& op, int64_t opset) {
+bool redefine(const Model& raised, Graph& graph, GraphNode& node, const OpDef& op) {
+  const int64_t opset = raised.opset();
   Attrs attrs = node.attrs();
   Values operands(node.inputs().begin(), node.inputs().end());
   if (op.name == "Resize") {
@@ -23,7 +25,18 @@ bool redefine(Graph& graph, GraphNode& node, const OpDef& op, int64_t opset) {
   } else if (op.name.ends_with("Softmax")) {
     const TensorType& x = node.input(0)->type();
     const int64_t axis = x.shape ? ops::normalizeAxis(attrs.integer("axis"), x.rank()) : 0;
-    if (!x.shape || !ops::dimProduct(std::span(*x.shape).subspan(axis + 1)).is(1)) return false;
+    if (!x.shape) return false;
+    if (!ops::dimProduct(std::span(*x.shape).subspan(axis + 1)).is(1)) {
+      // The old one covers all axes from its own.
+      GraphBuilder build(raised, graph, &node);
+      const Value* rows = build.add("Flatten", node.name() + ".rows", operands, {{"axis", axis}});
+      const Value* shares =
+          build.add(op.name, node.name() + ".flat", {rows}, {{"axis", int64_t{1}}});
+      const Value* shape = build.add("Shape", node.name() + ".shape", operands);
+      node.retype("Reshape");
+      defineNode(graph, node, *raised.ops->find("Reshape", opset), {}, {shares, shape}, opset);
+      return true;
+    }
     attrs.set("axis", axis);
   } else {
     return false;
@@ -38,12 +51,14 @@ bool redefine(Graph& graph, GraphNode& node, const OpDef& op, int64_t opset) {
 void raiseOpset(Model& model, int64_t opset) {
   const int64_t old = model.opset();
   if (old >= opset) return;
+  std::erase_if(model.opsets, [](const auto& entry) { return entry.first.empty(); });
+  model.opsets.emplace(model.opsets.begin(), "", opset);
   forEachGraph(model.graph, [&](Graph& graph) {
     for (GraphNode& node : graph.nodes()) {
       if (!node.domain().empty() && !model.callee(node)) continue;
       if (node.is("BatchNormalization")) node.mutableAttrs().erase("spatial");
       const OpDef* op = model.ops->find("", node.is("Upsample") ? "Resize" : node.type(), opset);
-      const bool same = node.op() ? op == node.op() || (op && redefine(graph, node, *op, opset))
+      const bool same = node.op() ? op == node.op() || (op && redefine(model, graph, node, *op))
                                   : node.domain().empty() && (node.isStandard("If") ||
                                                               sameVersion(node.type(), old, opset));
       if (!same) {
@@ -54,8 +69,6 @@ void raiseOpset(Model& model, int64_t opset) {
       }
     }
   });
-  std::erase_if(model.opsets, [](const auto& entry) { return entry.first.empty(); });
-  model.opsets.emplace(model.opsets.begin(), "", opset);
   if (model.irVersion > 0)
     model.irVersion = std::max<int64_t>(model.irVersion, opset > 18 ? 10 : 7);
 }

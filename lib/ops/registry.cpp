@@ -17,7 +17,7 @@ OpRegistry OpRegistry::builtin() {
         ops::addMovement,     ops::addNormalizations, ops::addPools,       ops::addQonnx,
         ops::addQuantization, ops::addRecurrent,      ops::addReductions,  ops::addReshapes,
         ops::addResize,       ops::addSelections,     ops::addSliceAndPad, ops::addSparseConstant,
-        ops::addUnary,        ops::addBoxes,          ops::addFrame})
+        ops::addUnary,        ops::addBoxes,          ops::addFrame,       ops::addTfliteLayers})
     add(registry);
   // These build on those above.
   ops::addIntegerLayers(registry);

@@ -1,4 +1,5 @@
-// The layers that --camera and --boxes add. docs/format.md lists their attributes.
+// The layers at a model's ends, such as those that --camera and --boxes add. docs/format.md lists
+// their attributes.
 #pragma once
 
 #include "ceras/pass.hpp"

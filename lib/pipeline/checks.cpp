@@ -54,7 +54,8 @@ void checkJob(const Job& job, const PassRegistry& passes) {
   needs("--fit", job.fit, "--target", !job.target.empty());
   needs("--fit-rules", !job.fitRules.empty(), "--fit", job.fit);
   needs("--allow-approximate", job.allowApproximate, "--fit", job.fit);
-  needs("--arithmetic", !job.arithmetic.empty(), "--quantize", job.quantize);
+  needs("--arithmetic", !job.arithmetic.empty(), "--quantize or --target",
+        job.quantize || !job.target.empty());
   needs("--keep-float", !job.keepFloat.empty(), "--quantize", job.quantize);
   needs("--labels", !job.labels.empty(), "--samples", !job.samples.empty());
   needs("--max-drop", job.maxDrop.has_value(), "--samples or --calibration",
@@ -138,7 +139,8 @@ void rehearseOutputs(const Job& job, const Model& model, const data::Dataset* sa
   if (!job.quantize || formatOfPath(job.output) != Format::Onnx) return;
   const int64_t bits = std::max(arithmetic.activationBits, arithmetic.weightBits[0]);
   Model copy = model.clone();
-  raiseOpset(copy, onnx::opsetForIntegers(bits > 8, job.save.qonnx));
+  raiseOpset(copy,
+             onnx::opsetForIntegers(bits > 8 || arithmetic.weightBits[0] <= 4, job.save.qonnx));
 }
 
 }  // namespace ceras

@@ -25,7 +25,8 @@ Model readModel(const Job& job, const Registry& registry, std::optional<Model>& 
   model.files.insert(model.files.end(), job.operatorFiles.begin(), job.operatorFiles.end());
   std::ranges::move(ruleFilesOf(job), std::back_inserter(model.files));
   if (fileExists(job.arithmetic)) model.files.push_back(job.arithmetic);
-  if (job.freezeWeights)
+  // Weights that are to be rounded or removed cannot stay inputs.
+  if (job.freezeWeights || job.quantize || job.prune)
     withContext([&] { return job.input; }, [&] { freezeWeights(model.graph); });
   original = fixInputShapes(model, job.inputShapes, job.input);
   for (Model* each : {&model, original ? &*original : nullptr}) {

@@ -1,8 +1,10 @@
 // Runs a job, and writes its files.
+#include <algorithm>
 #include <filesystem>
 #include <list>
 #include <utility>
 
+#include "formats/onnx/quantized.hpp"
 #include "formats/pending_model.hpp"
 #include "pipeline/checks.hpp"
 #include "pipeline/store.hpp"
@@ -71,6 +73,8 @@ class JobOutputs {
     }
     model_.emplace(done_.model, job_.output, job_.save);
     checkDiagnostics(job_, done_.model, model_->paths());
+    if (job_.save.qonnx)
+      std::ranges::move(onnx::qonnxWarnings(done_.model), std::back_inserter(outcome_.warnings));
     try {
       if (job_.verifies()) readBack();
       outcome_.output = job_.output;

@@ -36,6 +36,8 @@ std::optional<target::Target> targetOf(const Job& job, Model& model,
   target::Target target = target::loadTarget(job.target, model, warnings, job.targetChanges);
   if (!job.trace.empty() && !target.isTimed())
     fail("{}: --trace needs the target's clock_mhz, and a unit's macs_per_cycle", job.target);
+  if (!job.quantize && !job.arithmetic.empty())
+    target.arithmetic = quant::Arithmetic::load(job.arithmetic);
   target.isRequired = job.requireTarget;
   std::ranges::copy(target.files, std::back_inserter(model.files));
   return target;

@@ -113,8 +113,9 @@ void judgeLoss(const Job& job, Rewriter& rewriter, const passes::Learning& learn
   std::string cause =
       rounding ? roundingCause(*outcome.quantization) : approximationCause(job, outcome);
   if (learning.exam.original) {
+    constexpr double kTellingNoise = 0.05;  // Beside the source at the new size.
     cause = "That includes what the new --input-shape costs" +
-            (rewriter.log.approximated ? ". " + cause : "");
+            (loss.noise > kTellingNoise ? ". " + cause : "");
   }
   if (job.maxDrop) {
     if (loss.exceeds(*job.maxDrop))

@@ -145,8 +145,11 @@ class Builder {
   Array dequantize(const Array& x, float scale, int64_t zero);
   /// `x` is whole numbers in int32 or floats. Its channels are `axis`.
   Array rescale(const Array& x, int64_t axis, const Scaling& scaling);
+  /// A StagedAdd has a multiplier and a shift for each term, and then for their sum.
   Array combine(kernels::Combine::Operation operation, const Array& a, const Array& b,
                 const Ints& zeros, const Scaling& scaling);
+  /// Along the last axis.
+  Array integerSoftmax(const Array& x, const Array& powers);
   Array lookup(const Array& x, const Array& table, int64_t lowest);
 
  private:

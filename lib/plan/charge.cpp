@@ -39,6 +39,9 @@ class StepCharger {
     return {Charge::Pool, windows(Charge::Pool, work.axes).work, results_};
   }
   Charge operator()(const kernels::Combine& work) const {
+    // Each of its three roundings costs about what a product's does.
+    if (work.operation == kernels::Combine::StagedAdd)
+      return {Charge::Multiply, 3 * results_, results_};
     const bool isShort =
         work.type == kernels::Type::Int8 && work.operation == kernels::Combine::Add;
     return each(isShort ? Charge::Add : Charge::Multiply);
@@ -68,6 +71,7 @@ class StepCharger {
                 (rows * real(scaling.columns.count) * (taps + 2) + converted * kTapsForColour),
             results_};
   }
+  Charge operator()(const kernels::IntegerSoftmax& /*work*/) const { return each(Charge::Rescale); }
   Charge operator()(const kernels::Total& /*work*/) const { return reading(Charge::Mean); }
   Charge operator()(const kernels::Binary& work) const {
     return each(work.operation == kernels::Binary::Pow ? Charge::FloatFunction

@@ -103,17 +103,29 @@ Array Builder::combine(kernels::Combine::Operation operation, const Array& a, co
                               walk.strides[0],
                               walk.strides[1],
                               {zeros.at(0), zeros.at(1)},
-                              {scaling.multipliers.front(), scaling.multipliers.back()},
-                              scaling.shifts.at(0),
-                              scaling.epilogue},
+                              {scaling.multipliers.at(0),
+                               scaling.multipliers.at(scaling.multipliers.size() > 1)},
+                              scaling.shifts.back(),
+                              scaling.epilogue,
+                              {scaling.shifts.at(0), scaling.shifts.at(scaling.shifts.size() > 1)},
+                              scaling.multipliers.back()},
              operands, result, operands[0].shape, order, result == dtype);
+}
+
+Array Builder::integerSoftmax(const Array& x, const Array& powers) {
+  Ints order = x.order();
+  std::ranges::stable_partition(order, [&](int64_t axis) { return axis != x.rank() - 1; });
+  return add(kernels::IntegerSoftmax{x.size() / x.shape.back(), x.shape.back()},
+             {dense(x, order), dense(powers, {0})}, DType::Int8, x.shape, order);
 }
 
 Array Builder::lookup(const Array& x, const Array& table, int64_t lowest) {
   const Ints order = x.order();
-  const DType from = x.dtype() == DType::UInt8 ? DType::Int8 : x.dtype();
+  const auto asSigned = [](DType dtype) {
+    return kernelType(dtype == DType::UInt8 ? DType::Int8 : dtype);
+  };
   return add(
-      kernels::Lookup{kernelType(from), kernelType(table.dtype()), x.size(), lowest, table.size()},
+      kernels::Lookup{asSigned(x.dtype()), asSigned(table.dtype()), x.size(), lowest, table.size()},
       {dense(x, order), dense(table, {0})}, table.dtype(), x.shape, order,
       table.dtype() == x.dtype());
 }

@@ -77,12 +77,12 @@ inline std::string_view nameOf(kernels::Warp::Padding value) {
 }
 
 inline std::string_view nameOf(kernels::Rounding value) {
-  constexpr std::array kNames{"HalfUp", "HalfEven", "HalfAway", "Floor"};
+  constexpr std::array kNames{"HalfUp", "HalfEven", "HalfAway", "Floor", "Tflite"};
   return kNames[static_cast<size_t>(value)];
 }
 
 inline std::string_view nameOf(kernels::Combine::Operation value) {
-  return value == kernels::Combine::Add ? "Add" : "Mul";
+  return std::array{"Add", "Mul", "StagedAdd"}[value];
 }
 
 inline std::string_view nameOf(kernels::IntegerConv::Method value) {

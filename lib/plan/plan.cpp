@@ -54,6 +54,9 @@ struct Executor {
     integerConv(context, work, at[0], at[1], at[2], at[3], at[4]);
   }
   void operator()(const kernels::Peak& work) const { peak(context, work, at[0], at[1]); }
+  void operator()(const kernels::IntegerSoftmax& work) const {
+    integerSoftmax(context, work, at[0], at[1], at[2]);
+  }
   void operator()(const kernels::Total& work) const { total(context, work, at[0], at[1]); }
   void operator()(const kernels::Quantize& work) const { quantize(context, work, at[0], at[1]); }
   void operator()(const kernels::Dequantize& work) const {

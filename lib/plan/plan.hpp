@@ -65,8 +65,8 @@ using Work =
                  kernels::Sort, kernels::Scan, kernels::Reduce, kernels::Softmax, kernels::Pack,
                  kernels::Conv, kernels::Slide, kernels::Overlap, kernels::Warp, kernels::Rescale,
                  kernels::Combine, kernels::IntegerConv, kernels::Peak, kernels::Total,
-                 kernels::Quantize, kernels::Dequantize, kernels::Lookup, kernels::Frame,
-                 kernels::Boxes, Host, Circuit, ShaderCall>;
+                 kernels::IntegerSoftmax, kernels::Quantize, kernels::Dequantize, kernels::Lookup,
+                 kernels::Frame, kernels::Boxes, Host, Circuit, ShaderCall>;
 
 /// The arrays of a ShaderCall are row-major, and each is a whole buffer.
 /// A kernel gets the first element of each array, inputs before outputs.

@@ -25,6 +25,10 @@ std::optional<Arithmetic> preset(const std::string& name) {
     arithmetic.weightBits = {arithmetic.activationBits = arithmetic.tableBits = 16};
     arithmetic.accumulatorBits = 48;
   }
+  if (name == "tflite") {
+    arithmetic.multiplierBits = 32;
+    arithmetic.rounding = kernels::Rounding::Tflite;
+  }
   return arithmetic;
 }
 
@@ -45,7 +49,7 @@ size_t choiceOf(const Json& json, const std::vector<std::string>& names) {
 }  // namespace
 
 const std::vector<std::string>& presetNames() {
-  static const std::vector<std::string> names{"int8", "int8-shift", "w4a8", "int16"};
+  static const std::vector<std::string> names{"int8", "int8-shift", "w4a8", "int16", "tflite"};
   return names;
 }
 
@@ -70,7 +74,7 @@ Arithmetic Arithmetic::read(const Json& json) {
   };
   number("activation_bits", 4, 16, own.activationBits);
   number("accumulator_bits", 6, 64, own.accumulatorBits);
-  number("multiplier_bits", 2, 31, own.multiplierBits);
+  number("multiplier_bits", 2, 32, own.multiplierBits);
   number("table_bits", 4, 16, own.tableBits = own.activationBits);
   ifPresent(json, "weight_scales", [&](const Json& v) {
     own.scalesByChannel = choiceOf(v, {"tensor", "channel"}) == 1;
@@ -83,6 +87,8 @@ Arithmetic Arithmetic::read(const Json& json) {
   ifPresent(json, "rounding", [&](const Json& v) {
     own.rounding = static_cast<kernels::Rounding>(choiceOf(v, ops::roundingNames()));
   });
+  if (own.isTflite() && (own.multiplierBits != 32 || own.shiftsOnly))
+    fail("the 'rounding' tflite needs 'multiplier_bits' of 32, and a 'rescale' by multiplier");
   if (const int64_t product = own.weightBits[0] + own.activationBits;
       own.accumulatorBits < product) {
     fail("'accumulator_bits' is {}, and one product of a weight and an activation takes {}",
@@ -125,6 +131,10 @@ std::string Arithmetic::objection(const Node& layer) const {
   if (!zeroPoints && !ops::allEqual(zeros, 0))
     return "it has a zero point, and the target's arithmetic has none";
   if (!attrs.has("rounding")) return {};
+  const bool isStaged = attrs.has("shifts") && attrs.ints("shifts").size() > 1;
+  if (!isTflite() && (isStaged || attrs.has("origin")))
+    return "it computes as TFLite does, and the target's arithmetic is not tflite";
+  if (attrs.has("origin")) return {};
   if (const std::string& own = ops::roundingNames()[static_cast<size_t>(rounding)];
       attrs.text("rounding") != own)
     return fmt::format("it rounds {}, and the target's arithmetic {}", attrs.text("rounding"), own);

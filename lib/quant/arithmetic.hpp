@@ -29,6 +29,8 @@ struct Arithmetic {
 
   /// Multipliers of a few bits cannot express the ratios of other scales.
   bool hasPowersOfTwo() const { return shiftsOnly || multiplierBits < 8; }
+  /// Its sums, averages and weights then follow TFLite too.
+  bool isTflite() const { return rounding == kernels::Rounding::Tflite; }
   /// The finest grid that reaches from `low` to `high`, and holds 0.
   Grid gridFor(double low, double high, int64_t bits) const;
   /// The nearest multipliers for these ratios, which share one shift.

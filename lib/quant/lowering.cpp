@@ -6,6 +6,7 @@
 #include "eval/evaluator.hpp"
 #include "ops/common.hpp"
 #include "ops/graph_builder.hpp"
+#include "ops/tflite_scaling.hpp"
 #include "rewrite/lineage.hpp"
 
 namespace ceras::quant {
@@ -131,6 +132,8 @@ class Lowering {
     std::vector<Range> inputs;
     for (const Value* x : group.inputs) inputs.push_back(ranges_.at(x));
     if (group.kind == LayerGroup::Add) alignTerms(inputs);
+    if (group.kind == LayerGroup::Average && arithmetic_.isTflite())
+      return {lowerPlainAverage(group)};
     Values operands;
     std::vector<Grid> grids;
     for (const Range& input : inputs) {
@@ -140,6 +143,10 @@ class Lowering {
     Attrs attrs = attrsFor(grids, clamped(range, group.function),
                            group.kind == LayerGroup::Average ? group.first().attrs() : Attrs());
     setMultipliers(attrs, stepsOf(group, grids));
+    if (arithmetic_.isTflite() && group.kind == LayerGroup::Add)
+      ops::tflite::scaleAdd(ops::signOf(group.first(), 1) < 0, attrs);
+    if (arithmetic_.isTflite() && group.kind == LayerGroup::Mean)
+      ops::tflite::scaleMean(std::llround(grids[0].scale / stepsOf(group, grids)[0]), attrs);
     if (group.function) ops::setFunction(attrs, *group.function);
     static const std::map<LayerGroup::Kind, const char*> types{
         {LayerGroup::Add, "IntAdd"},
@@ -148,6 +155,28 @@ class Lowering {
         {LayerGroup::Average, "IntAveragePool"},
         {LayerGroup::Clamp, "IntRescale"}};
     return {add(types.at(group.kind), group.first().name(), operands, attrs, group.outputs[0])};
+  }
+
+  /// TFLite's averages keep their input's grid.
+  const Value* lowerPlainAverage(const LayerGroup& group) {
+    const GraphNode& old = group.first();
+    const Grid& grid = gridOf(group.inputs[0]);
+    const Value* x = operand(group.inputs[0]);
+    Attrs attrs = attrsFor({grid}, Range::all(grid), old.attrs());
+    const Ints& pads = old.attrs().has("pads") ? old.attrs().ints("pads") : Ints();
+    // Padding that counts has to add nothing.
+    const bool countsPadding =
+        old.attrs().integer("count_include_pad") != 0 &&
+        (!ops::allEqual(pads, 0) || old.attrs().text("auto_pad").starts_with("SAME"));
+    ops::tflite::scaleAverage(product(old.attrs().ints("kernel_shape")), !dividesEvenly(old),
+                              countsPadding ? grid.zero : 0, attrs);
+    x = add("IntAveragePool", old.name(), {x}, attrs, old.output());
+    const Range range = clamped(ranges_.at(group.outputs[0]), group.function);
+    if (range == Range::all(grid)) return x;
+    attrs = attrsFor({grid}, range);
+    setMultipliers(attrs, {grid.scale});
+    if (group.function) ops::setFunction(attrs, *group.function);
+    return add("IntRescale", old.name() + ".rescaled", {x}, attrs, group.outputs[0]);
   }
 
   /// A term that is too fine for the smallest multiplier is made coarser first.

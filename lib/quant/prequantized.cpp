@@ -156,6 +156,19 @@ Range rangeFor(const Quantizer& own, const Arithmetic& arithmetic) {
           static_cast<int64_t>(own.high - own.zero) + grid.zero};
 }
 
+/// The Clip that is the only reader of a QuantizeLinear, and so narrows it; else null.
+const Node* takeClip(const Node& quantizer, Quantizer& own) {
+  const Value* y = quantizer.output();
+  const Node* clip = y->hasOneUse() ? y->uses()[0].node : nullptr;
+  if (kindOf(quantizer) != Kind::Quantize || !clip || !clip->is("Clip") || clip->input(0) != y)
+    return nullptr;
+  const auto low = clip->input(1) ? numberIn(clip->input(1)) : own.low;
+  const auto high = clip->input(2) ? numberIn(clip->input(2)) : own.high;
+  if (!low || !high || *low > *high) return nullptr;
+  std::tie(own.low, own.high) = std::pair(*low, *high);
+  return clip;
+}
+
 /// Replaces the quantizers of activations. Integers that they gave become floats.
 class Stripper {
  public:
@@ -165,14 +178,16 @@ class Stripper {
   void visit(GraphNode& node) {
     const bool dequantizes = kindOf(node) == Kind::Dequantize;
     if (dequantizes || isQonnx(node) || kindOf(node) == Kind::Quantize) {
-      const auto own = quantizerOf(node);
+      std::optional<Quantizer> own = quantizerOf(node);
       if (!own) return;
+      const Node* clip = takeClip(node, *own);
       if (dequantizes && reals_.contains(node.input(0))) {
         const auto& [real, source] = reals_.at(node.input(0));
         // Another scale than the one that it was quantized with makes it another value.
         if (source.scale == own->scale && source.zero == own->zero) return replace(node, real);
       }
       state(node, *own, dequantizes || !own->rounds);
+      if (clip) reals_[clip->output()] = reals_.at(node.output());
     } else if (const size_t moved = ops::movedOperands(node);
                moved == 1 && !ops::fillerIndexOf(node) && reals_.contains(node.input(0))) {
       const auto [real, source] = reals_.at(node.input(0));

@@ -38,6 +38,7 @@ class Rounder {
                                         fit.filters.width())),
         rowsOfAGroup_(fit.filters.outputs / fit.filters.groups),
         top_(std::exp2(static_cast<float>(task.bits - 1)) - 1),
+        bottom_(task.arithmetic.isTflite() ? -top_ : -top_ - 1),
         unit_(double{task.output.grid.scale} / task.input.scale),
         importance_(Rows::Ones(fit.filters.groups, fit.filters.width())) {
     for (const Fit::Part& part : fit.parts) {
@@ -129,7 +130,7 @@ class Rounder {
     Scales scales;
     for (int64_t row = 0; row < weights_.rows(); ++row) {
       const double full =
-          std::max(weights_.row(row).maxCoeff() / top_, -weights_.row(row).minCoeff() / (top_ + 1));
+          std::max(weights_.row(row).maxCoeff() / top_, weights_.row(row).minCoeff() / bottom_);
       scales.push_back(std::max(full * share, finestScale(row)));
     }
     if (!byChannel()) scales.assign(scales.size(), *std::max_element(scales.begin(), scales.end()));
@@ -176,7 +177,7 @@ class Rounder {
 
   template <class Numbers>
   auto nearest(const Numbers& steps) const {
-    return steps.rint().max(-top_ - 1).min(top_);
+    return steps.rint().max(bottom_).min(top_);
   }
 
   /// `share` is its share of all the work.
@@ -282,6 +283,7 @@ class Rounder {
   Rows weights_;
   int64_t rowsOfAGroup_;
   float top_;
+  float bottom_;
   /// The scale of weights whose multiplier is 1.
   double unit_;
   /// For each group, the variance of each column's input.

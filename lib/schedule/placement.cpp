@@ -19,7 +19,7 @@ namespace {
 bool convertsIntegers(const Node& layer, const quant::SizeModel& sizes) {
   const bool isEntry =
       sizes.isOfIntegers() && layer.outputs().size() == 1 && quant::isEntry(layer.output());
-  return isEntry || layer.is("Quantize") || layer.is("Dequantize");
+  return isEntry || layer.is("Quantize") || layer.is("Dequantize") || layer.is("Recentre");
 }
 
 std::string reasonOfChore(const Node& layer, const quant::SizeModel& sizes) {

@@ -36,7 +36,7 @@ class CommandLine {
  private:
   void addFiles() {
     Job& job = invocation_.job;
-    app_.addFile("MODEL", job.input, "An ONNX, Keras or Ceras JSON model")->type_name("");
+    app_.addFile("MODEL", job.input, "An ONNX, Keras, TFLite or Ceras JSON model")->type_name("");
     app_.addFile("-o,--output", job.output, "Write the model; .json or .onnx picks the format");
     app_.add_option("--weights", weights_,
                     "inline or external; by default the model's size decides")

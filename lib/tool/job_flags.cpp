@@ -94,8 +94,9 @@ void JobFlags::addCircuit() {
 
 void JobFlags::addQuantization() {
   app_.option_defaults()->group("Quantization");
-  app_.addValue("--arithmetic", job_.arithmetic, "NAME|FILE",
-                "int8, int8-shift, w4a8, int16 or a file; by default the target's, or int8");
+  app_.addValue(
+      "--arithmetic", job_.arithmetic, "NAME|FILE",
+      "int8, int8-shift, w4a8, int16, tflite or a file; by default the target's, or int8");
   app_.add_option("--keep-float", job_.keepFloat, "Leave these layers in float; * matches anything")
       ->type_name("A,B")
       ->delimiter(',')

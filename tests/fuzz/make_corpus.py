@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+import lite_networks
 from cases import CASES
 from integer_networks import NETWORKS, build, quantize
+from lite import Lite
 from test_quantized_exchange import UNSIGNED, quantized_by_runtime
 
 RULES = [
@@ -36,6 +38,14 @@ def write_quantized(models: Path) -> None:
             shutil.copy("in.onnx", models / f"{network.__name__}-qoperator.onnx")
 
 
+def write_tflite(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for network, dtypes in lite_networks.NETWORKS.items():
+        for dtype in dtypes:
+            net = Lite(dtype)
+            net.save(*network(net), path=folder / f"{network.__name__}-{dtype}.tflite")
+
+
 def main(program: str, folder: Path) -> None:
     models, rules, weights = folder / "model", folder / "rules", folder / "weights"
     for corpus in (models, rules, weights):
@@ -45,6 +55,7 @@ def main(program: str, folder: Path) -> None:
     shutil.copy(Path(__file__).parents[1] / "formats/v1/custom-layers.json", models)
     shutil.copy(Path(__file__).parents[1] / "formats/v2/integers.json", models)
     write_quantized(models.resolve())
+    write_tflite(folder / "tflite")
     for case in CASES:
         source = case.write(models)
         as_json = source.with_suffix(".json")

@@ -23,6 +23,9 @@ def read(folder, tensor):
 def divide(values, shift, rounding):
     """values / 2**shift."""
     values, shift = np.asarray(values).astype(object), np.asarray(shift).astype(object)
+    if rounding == "tflite":
+        first = divide(values, np.minimum(shift, 31), "half_up")
+        return divide(first, np.maximum(shift - 31, 0), "half_away")
     values, unit = values * 2 ** np.maximum(-shift, 0), 2 ** np.maximum(shift, 0)
     floor, twice = values // unit, values % unit * 2
     tie = {"half_up": True, "half_even": floor % 2 == 1, "half_away": floor >= 0, "floor": False}
@@ -66,12 +69,23 @@ def compute(layer, tensors):
     inputs = [tensors[name] for name in layer["inputs"]]
     if kind == "Table":
         return tensors[layer["table"]][inputs[0] - layer["lowest"]]
+    if "origin" in layer:
+        layer = layer | {"input_zero_points": [layer["origin"]], "zero_point": layer["origin"]}
     x = [value - zero for value, zero in zip(inputs, layer["input_zero_points"], strict=True)]
     along = (-1, *[1] * (len(shape) - 2)) if kind.startswith("Conv") else (-1,)
     multiplier, shift = (
         np.array(layer[k], object).reshape(along) for k in ("multipliers", "shifts")
     )
-    if kind == "Add":
+    if kind == "Add" and len(shift) == 3:
+        terms = zip(x, multiplier, shift)
+        x = [
+            sum(
+                np.sign(m) * divide(v.astype(object) * abs(m) << 20, s, "tflite")
+                for v, m, s in terms
+            )
+        ]
+        multiplier, shift = multiplier[2], shift[2]
+    elif kind == "Add":
         x, multiplier = [sum(v.astype(object) * m for v, m in zip(x, multiplier, strict=True))], 1
     elif kind == "Mul":
         x = [x[0] * x[1]]

@@ -37,7 +37,7 @@ def test_same_bits(cpu):
     build(every_kernel, 1)
     x = images(2, seed=3)
     np.save("x.npy", x)
-    for arithmetic in ["int8", {"rounding": "half_even"}]:
+    for arithmetic in ["int8", {"rounding": "half_even"}, "tflite"]:
         quantize("--samples", "x.npy", "--emit-cpp", "cpp", arithmetic=arithmetic)
         projects.build("cpp", *projects.EXACT_FLAGS, *flags, compiler=f"{prefix}g++")
         assert "right bits" in projects.call(

@@ -169,7 +169,8 @@ def test_old_opset_is_raised():
     assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > 25
     n = Net("spanning", opset=9)
     save(n, n.op("Softmax", n.conv(n.input("n", 3, 8, 8), (4, 3, 3, 3))))
-    assert "needs opset 13" in quantize(output="out.onnx", code=1)
+    quantize("--verify", output="out.onnx")
+    assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > 25
 
 
 @pytest.mark.parametrize("network", NETWORKS)

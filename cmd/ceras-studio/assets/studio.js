@@ -154,7 +154,7 @@ class Studio {
       this.viewer.before.empty,
       html('h3', {}, 'Drop a model here'),
       note(
-        `ONNX, Keras or Ceras JSON, with its weights file if it has one. Up to ${catalogue.uploadLimit / 2 ** 30} GiB at a time.`,
+        `ONNX, Keras, TFLite or Ceras JSON, with its weights file if it has one. Up to ${catalogue.uploadLimit / 2 ** 30} GiB at a time.`,
       ),
     );
     put(this.viewer.after.empty, note('Tick passes on the left, and press Run.'));

@@ -8,6 +8,7 @@
 //   sum = bias + the sum of (x - input_zero_point) * weight, where padding adds nothing
 //   y   = clamp(round(sum * multiplier / 2^shift) + zero_point, min, max)
 //
+// With the rounding "tflite", the first 31 bits go half up, and any others half away from zero.
 // An IntTable has the operands x and table, whose first entry is for the lowest x. IntAdd and the
 // other integer layers have multipliers and shifts as attributes.
 #pragma once

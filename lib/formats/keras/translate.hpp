@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "formats/keras/layer.hpp"
-#include "formats/keras/terms.hpp"
+#include "formats/terms.hpp"
 
 namespace ceras::keras {
 

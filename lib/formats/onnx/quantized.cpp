@@ -1,13 +1,16 @@
 #include "formats/onnx/quantized.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "eval/evaluator.hpp"
+#include "kernels/rounding.hpp"
 #include "ops/common.hpp"
 #include "ops/graph_builder.hpp"
 #include "ops/integer.hpp"
+#include "ops/quantized.hpp"
 #include "ops/raise_opset.hpp"
 #include "rewrite/commit.hpp"
 
@@ -31,6 +34,14 @@ Tensor asUnsigned(const Tensor& bytes) {
   std::ranges::transform(bytes.bytes(), result.mutableData<std::byte>(),
                          [](std::byte byte) { return byte ^ std::byte{0x80}; });
   return result;
+}
+
+/// Two in each byte, the first in the lower half.
+Tensor asNibbles(const Tensor& bytes) {
+  std::vector<std::byte> packed((bytes.size() + 1) / 2);
+  for (int64_t i = 0; i < bytes.size(); ++i)
+    packed[i / 2] |= (bytes.bytes()[i] & std::byte{15}) << (i % 2 * 4);
+  return Tensor::copyOf(ops::kInt4, bytes.shape(), packed);
 }
 
 /// The factor with which `reals` round to within 1 of a table's entries; 1 if that will do.
@@ -168,27 +179,50 @@ class Speller {
   GraphValue* rounded(const Value* y, const Grid& grid, const Attrs& layer) {
     const int64_t min = layer.has("min") ? layer.integer("min") : grid.lowest();
     const int64_t max = layer.has("max") ? layer.integer("max") : grid.highest();
-    const Grid held = qonnx_ ? grid : Grid{.bits = bitsOf(grid.dtype())};
     const bool floors = layer.has("rounding") && layer.text("rounding") == "floor";
-    if (floors && !qonnx_ && !layer.has("accumulator_bits")) {
+    if (qonnx_) return asQonnx(y, grid, min, max, floors, layer.has("function"));
+    if (floors && !layer.has("accumulator_bits")) {
       // Just under half a step, so that a whole number stays what it is.
       y = add("Sub", ".floor", {y, constant(realOf(0.499 * grid.scale), ".half")});
     }
-    if (max < held.highest() || (min > held.lowest() && min != grid.zero)) {
-      y = add("Clip", ".clip", {y},
-              {{"min", static_cast<float>(grid.realOf(min))},
-               {"max", static_cast<float>(grid.realOf(max))}});
-    } else if (min == grid.zero && (min > held.lowest() || (qonnx_ && layer.has("function")))) {
+    const Grid held{.bits = bitsOf(grid.dtype())};
+    const bool clamps = min > held.lowest() || max < held.highest();
+    // ONNX Runtime has integer kernels only for a layer that QuantizeLinear reads at once, and
+    // clips no integers of 16 bits.
+    if (clamps && held.bits > 8) y = clipped(y, grid, min, max);
+    Values operands = withGrid(y, grid, true);
+    operands[0] = add("QuantizeLinear", ".quantize", operands);
+    if (clamps && held.bits == 8) {
+      const auto bound = [&](int64_t q, const char* suffix) {
+        return constant(Tensor::scalar(DType::UInt8, static_cast<double>(q - held.lowest())),
+                        suffix);
+      };
+      operands[0] = add("Clip", ".clip", {operands[0], bound(min, ".min"), bound(max, ".max")});
+    }
+    return add("DequantizeLinear", ".dequantize", operands);
+  }
+
+  const Value* clipped(const Value* y, const Grid& grid, int64_t min, int64_t max) {
+    if (min == grid.zero && max == Grid{.bits = qonnx_ ? grid.bits : 16}.highest())
+      return add("Relu", ".relu", {y});
+    return add("Clip", ".clip", {y},
+               {{"min", static_cast<float>(grid.realOf(min))},
+                {"max", static_cast<float>(grid.realOf(max))}});
+  }
+
+  /// FINN takes only an unsigned Quant after a Relu, so that has just the bits that are left.
+  GraphValue* asQonnx(const Value* y, const Grid& grid, int64_t min, int64_t max, bool floors,
+                      bool hasFunction) {
+    const auto levels = static_cast<uint64_t>(max - min + 1);
+    const bool isUnsigned = min == grid.zero && levels > 1 && std::has_single_bit(levels);
+    if (isUnsigned && (hasFunction || min > grid.lowest()))
       y = add("Relu", ".relu", {y});
-    }
-    if (!qonnx_) {
-      Values operands = withGrid(y, grid, true);
-      operands[0] = add("QuantizeLinear", ".quantize", operands);
-      return add("DequantizeLinear", ".dequantize", operands);
-    }
-    const bool isSigned = grid.zero != grid.lowest();
+    else if (!isUnsigned && (min > grid.lowest() || max < grid.highest()))
+      y = clipped(y, grid, min, max);
+    const bool isSigned = !isUnsigned && grid.zero != grid.lowest();
     return &graph_.edit(
-        *quant(y, realOf(grid.scale), isSigned ? grid.zero : 0, grid.bits,
+        *quant(y, realOf(grid.scale), isSigned ? grid.zero : 0,
+               isUnsigned ? std::countr_zero(levels) : grid.bits,
                {{"signed", int64_t{isSigned}}, {"rounding_mode", floors ? "FLOOR" : "ROUND"}}));
   }
 
@@ -199,11 +233,16 @@ class Speller {
                                                : add("Cast", ".float", {x}, {{"to", int64_t{1}}});
     }
     if (node.is("IntTable")) return table(node);
+    if (node.is("IntSoftmax")) return softmax(node);
+    if (node.is("IntResize")) return resized(node);
     const plan::Builder::Scaling scaling = ops::scalingOf(callOf(node));
     if (ops::hasAccumulator(node)) return product(node, scaling);
+    const int64_t widest = std::ranges::max(node.attrs().ints("input_bits"));
+    const double lift = std::exp2(kernels::liftFor(plan::kernelType(Grid{.bits = widest}.dtype())));
     // What the layer multiplies by, over what the scales ask for.
     const auto gain = [&](size_t term, double step) {
-      return scaling.ratio(term) * node.attrs().real("scale") / step;
+      return (scaling.shifts.size() > 1 ? lift * scaling.ratio(2) : 1) * scaling.ratio(term) *
+             node.attrs().real("scale") / step;
     };
     const auto times = [&](const Value* x, double factor) {
       return std::abs(factor - 1) < 1e-3
@@ -232,6 +271,21 @@ class Speller {
     return times(
         add(type, "", {operand(0)}, attrsAs(type)),
         gain(scaling.multipliers.size() - 1, steps[0] / static_cast<double>(count.value())));
+  }
+
+  const Value* softmax(const GraphNode& node) {
+    const float beta = node.attrs().real("beta");
+    const Value* x = operand(0);
+    if (beta != 1) x = add("Mul", ".beta", {x, constant(realOf(beta), ".factor")});
+    return add("Softmax", "", {x}, {{"axis", x->type().rank() - 1}});
+  }
+
+  const Value* resized(const GraphNode& node) {
+    if (!node.output()->type().isStatic()) fail("its batch has no fixed size");
+    Attrs attrs = attrsAs("Resize");
+    attrs.set("mode", std::string("linear"));
+    const Value* sizes = constant(Tensor::ofInts(node.output()->type().dims()), ".sizes");
+    return add("Resize", "", {operand(0), nullptr, nullptr, sizes}, attrs);
   }
 
   /// Those of the layer's attributes that the standard operator has too.
@@ -282,9 +336,14 @@ class Speller {
       const Tensor zero =
           Tensor::scalar(offset ? DType::UInt8 : integers.dtype(), offset ? 128 : 0);
       const Tensor zeros = ops::broadcastTo(zero, scale.shape());
+      const bool packs = bits <= 4 && integers.dtype() == DType::Int8;
       return add("DequantizeLinear", suffix + ".float",
-                 {constant(offset ? asUnsigned(integers) : integers, name),
-                  constant(scale, suffix + "_scale"), constant(zeros, suffix + "_zero_point")},
+                 {constant(packs    ? asNibbles(integers)
+                           : offset ? asUnsigned(integers)
+                                    : integers,
+                           name),
+                  constant(scale, suffix + "_scale"),
+                  constant(packs ? asNibbles(zeros) : zeros, suffix + "_zero_point")},
                  {{"axis", axis}});
     }
     std::vector<float> reals = ops::broadcastTo(scale, integers.shape()).values<float>();
@@ -312,6 +371,11 @@ class Speller {
     }
     const int64_t outputs = std::ssize(bias);
     const Value* x = operand(0);
+    if (qonnx_) {  // FINN scales a bias that comes from a Quant.
+      for (int64_t c = 0; c < outputs; ++c) bias[c] *= biasScales[c % biasScales.size()];
+      return weighted(node, x, scales,
+                      constant(Tensor::of({outputs}, bias).as(DType::Float32), ".bias"));
+    }
     if (std::ranges::all_of(bias, [](double v) { return std::abs(v) < 0x1p31; })) {
       const Tensor integers = Tensor::of({outputs}, bias).as(DType::Int32);
       return weighted(node, x, scales, stored(integers, biasScales, 0, 32, ".bias"));
@@ -372,24 +436,27 @@ class Speller {
   GraphNode* node_ = nullptr;
 };
 
-bool hasWideIntegers(const Graph& graph) {
+bool hasOtherWidths(const Graph& graph) {
   const auto isWide = [](const Value* value) {
     return value && value->type().dtype == DType::Int16;
   };
   return std::ranges::any_of(graph.nodes(), [&](const GraphNode& node) {
+    const bool isNarrow = ops::hasAccumulator(node) && node.attrs().integer("weight_bits") <= 4;
     return ops::isIntegerLayer(node) &&
-           (isWide(node.output()) || std::ranges::any_of(node.inputs(), isWide));
+           (isNarrow || isWide(node.output()) || std::ranges::any_of(node.inputs(), isWide));
   });
 }
 
 }  // namespace
 
-// Scales by channel need opset 13, and 16 bits need 21.
-int64_t opsetForIntegers(bool wide, bool qonnx) { return qonnx ? 11 : wide ? 21 : 13; }
+// Scales by channel need opset 13, and 4 or 16 bits need 21.
+int64_t opsetForIntegers(bool otherWidths, bool qonnx) {
+  return qonnx ? 11 : otherWidths ? 21 : 13;
+}
 
 Model withStandardQuantization(const Model& model, bool qonnx) {
   Model copy = model.clone();
-  raiseOpset(copy, opsetForIntegers(hasWideIntegers(copy.graph), qonnx));
+  raiseOpset(copy, opsetForIntegers(hasOtherWidths(copy.graph), qonnx));
   Speller(copy, qonnx).run();
   if (ops::hasIntegerLayers(copy.graph))
     fail("integer layers in a subgraph cannot be written as ONNX");

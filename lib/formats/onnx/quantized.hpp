@@ -8,7 +8,11 @@ namespace ceras::onnx {
 /// QuantizeLinear and DequantizeLinear, or QONNX's Quant. Its opset is raised if it has to be.
 Model withStandardQuantization(const Model& model, bool qonnx);
 
-/// The least opset that it gives the model. `wide` is for integers of more than 8 bits.
-int64_t opsetForIntegers(bool wide, bool qonnx);
+/// What FINN and hls4ml will not take of the model, once it is written as QONNX.
+std::vector<std::string> qonnxWarnings(const Model& model);
+
+/// The least opset that it gives the model. `otherWidths` is for integers of more than 8 bits, and
+/// for weights of up to 4.
+int64_t opsetForIntegers(bool otherWidths, bool qonnx);
 
 }  // namespace ceras::onnx

@@ -189,12 +189,14 @@ class ModelRunner {
   }
 
   void writeOutputs() {
-    std::map<std::string, const Spool*> entries;
-    for (size_t i = 0; i < joined_.size(); ++i)
-      entries[outputNames_[i] + ".npy"] = &joined_[i].finish();
+    std::vector<std::pair<std::string, const Spool*>> entries;
+    std::set<std::string> names;  // A model may list an output twice.
+    for (size_t i = 0; i < joined_.size(); ++i) {
+      if (names.insert(outputNames_[i]).second)
+        entries.emplace_back(outputNames_[i] + ".npy", &joined_[i].finish());
+    }
     OutputFile file(request_.output);
-    isOneArray() ? entries.begin()->second->copyTo(file)
-                 : zipped({entries.begin(), entries.end()}).copyTo(file);
+    isOneArray() ? entries.begin()->second->copyTo(file) : zipped(entries).copyTo(file);
     file.commit();
   }
 

@@ -1,4 +1,4 @@
-#include "formats/keras/terms.hpp"
+#include "formats/terms.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 
-namespace ceras::keras {
+namespace ceras {
 namespace {
 
 Ints inverseOf(const Ints& permutation) {
@@ -60,12 +60,12 @@ const Value* TermBuilder::constant(const Tensor& tensor, const std::string& role
 }
 
 const Value* TermBuilder::named(const std::string& name, const OpDef& op, const Values& operands,
-                                Attrs attrs) {
-  GraphNode& node = model_.graph.addNode(name, op.name, op.domain, 1);
-  node.result()->rename(name);
+                                Attrs attrs, size_t result) {
+  GraphNode& node = model_.graph.addNode(name, op.name, op.domain, result + 1);
+  for (size_t i = 0; i <= result; ++i) node.result(i)->rename(name);
   defineNode(model_.graph, node, op, std::move(attrs), operands, model_.opset());
   inferNode(model_.graph, node);
-  return node.output();
+  return node.output(result);
 }
 
 const Value* TermBuilder::add(const OpDef& op, const Values& operands, Attrs attrs) {
@@ -77,9 +77,10 @@ const Value* TermBuilder::add(const std::string& type, const Values& operands, A
   return add(*model_.ops->find(type, model_.opset()), operands, std::move(attrs));
 }
 
-const Value* TermBuilder::move(const std::string& type, const Values& operands, Attrs attrs) {
+const Value* TermBuilder::move(const std::string& type, const Values& operands, Attrs attrs,
+                               size_t result) {
   return named(layer_ + "/" + type, *model_.ops->find(type, model_.opset()), operands,
-               std::move(attrs));
+               std::move(attrs), result);
 }
 
 Term TermBuilder::map(const std::string& type, const Term& x, Values rest, Attrs attrs) {
@@ -180,4 +181,4 @@ void TermBuilder::align(Terms& terms, int64_t at) {
   }
 }
 
-}  // namespace ceras::keras
+}  // namespace ceras

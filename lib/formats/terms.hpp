@@ -1,14 +1,14 @@
-// Builds the graph. Each Keras tensor is held in whatever layout it happens to have, and is moved
-// only for a layer that needs another.
+// Builds the graph of a channels-last model. Each tensor is held in whatever layout it happens to
+// have, and is moved only for a layer that needs another.
 #pragma once
 
 #include <map>
 
 #include "ir/model.hpp"
 
-namespace ceras::keras {
+namespace ceras {
 
-/// A Keras tensor. "Logical" axes are those that Keras sees.
+/// A tensor of the source. "Logical" axes are those that the source sees.
 struct Term {
   const Value* value = nullptr;
   /// Axis i of `value` is the logical axis layout[i].
@@ -50,8 +50,10 @@ class TermBuilder {
   }
   const Value* add(const std::string& type, const Values& operands, Attrs attrs = {});
   const Value* add(const OpDef& op, const Values& operands, Attrs attrs);
-  /// For nodes that only help to move data, which do not take the layer's own name.
-  const Value* move(const std::string& type, const Values& operands, Attrs attrs = {});
+  /// For nodes that only help to move data, which do not take the layer's own name. It gives that
+  /// one of their results.
+  const Value* move(const std::string& type, const Values& operands, Attrs attrs = {},
+                    size_t result = 0);
 
   /// An element-wise layer on `x` and these further operands.
   Term map(const std::string& type, const Term& x, Values rest = {}, Attrs attrs = {});
@@ -62,7 +64,7 @@ class TermBuilder {
   }
 
   Term inLayout(const Term& scrambled, const Ints& layout);
-  /// As Keras sees it.
+  /// As the source sees it.
   Term plain(const Term& x);
   /// In any layout, but with its columns in order.
   Term unscrambled(const Term& x);
@@ -74,7 +76,8 @@ class TermBuilder {
   void align(Terms& terms, int64_t at);
 
  private:
-  const Value* named(const std::string& name, const OpDef& op, const Values& operands, Attrs attrs);
+  const Value* named(const std::string& name, const OpDef& op, const Values& operands, Attrs attrs,
+                     size_t result = 0);
 
   Model& model_;
   std::string layer_;
@@ -84,4 +87,4 @@ class TermBuilder {
   std::map<std::pair<const Value*, Ints>, const Value*> moved_;
 };
 
-}  // namespace ceras::keras
+}  // namespace ceras
