@@ -336,6 +336,13 @@ void keepScales(const Filters& filters, const std::vector<float>& integers, Roun
   task.bits = arithmetic.name.empty() ? bits : *fitting;
 }
 
+double shareMovedByBiases(const Filters& filters, const RoundingTask& task) {
+  double share = 0;
+  for (size_t row = 0; row < task.scales.size(); ++row)
+    share += std::abs(std::remainder(filters.bias[row], task.scales[row] * task.input.scale));
+  return share / task.output.grid.scale / static_cast<double>(filters.outputs);
+}
+
 bool hasIntegers(const Node& layer, const std::vector<float>& integers) {
   const std::vector<float> own =
       analysis::LinearLayer::of(&layer)->weightByOutput().values<float>();

@@ -19,6 +19,8 @@ void takeActivations(Model& model, const Arithmetic& arithmetic, Prequantized& s
 /// Sets the width and the scales with which `filters` are these `integers` again. Throws Error
 /// likewise.
 void keepScales(const Filters& filters, const std::vector<float>& integers, RoundingTask& task);
+/// After keepScales(): about what share of the results changes as the biases become whole numbers.
+double shareMovedByBiases(const Filters& filters, const RoundingTask& task);
 /// Whether an integer layer's weights are these. A negative factor may have turned a row's signs.
 bool hasIntegers(const Node& layer, const std::vector<float>& integers);
 

@@ -156,7 +156,9 @@ class Quantizer {
   }
 
   void keepWeights(Graph& graph) {
+    constexpr double kNotableShare = 0.003;
     std::vector<std::string> rounded;
+    std::vector<std::string> moved;
     for (size_t i = 0; i < layers_.size(); ++i) {
       const GraphNode& layer = *layers_[i].layer;
       const std::vector<float>& own = stated_.integers.at(layer.name());
@@ -165,6 +167,15 @@ class Quantizer {
                   [&] { quant::keepScales(layers_[i].filters, own, task); });
       store(graph, i, round(i, {layers_[i].filters}, task, learning_.workers), task.bits);
       if (!quant::hasIntegers(layer, own)) rounded.push_back(layer.name());
+      if (task.output.grid.bits <= 8 &&
+          quant::shareMovedByBiases(layers_[i].filters, task) > kNotableShare)
+        moved.push_back(layer.name());
+    }
+    if (!moved.empty()) {
+      log_.warnings.push_back(fmt::format(
+          "the biases of {} lie between the steps of their accumulators, so some results differ by "
+          "one step; train with integer biases to have the model's own results. The first is '{}'",
+          counted(moved.size(), "layer"), moved[0]));
     }
     log_.notes.push_back(
         fmt::format("--quantize: the model is quantized already, and keeps {}",

@@ -1,4 +1,4 @@
-// Both model readers, and everything that a model they accept then goes through.
+// The model readers, and everything that a model they accept then goes through.
 #include <cstdlib>
 #include <filesystem>
 

@@ -73,6 +73,19 @@ def test_a_clip_between_quantize_and_dequantize_is_the_layers_bounds(bounds):
     assert snr_db(result_of("out.json", X), want) > 40
 
 
+def test_biases_between_the_accumulators_steps_are_named():
+    as_from_brevitas()
+    model = onnx.load("in.onnx")
+    (quant,) = (
+        n for n in model.graph.node if n.op_type == "Quant" and n.input[0].startswith("div")
+    )
+    (scale,) = (t for t in model.graph.initializer if t.name == quant.input[1])
+    assert "integer biases" not in opt("--quantize", "in.onnx")
+    scale.CopyFrom(onnx.numpy_helper.from_array(np.float32(0.5), scale.name))
+    onnx.save(model, "in.onnx")
+    assert "train with integer biases" in opt("--quantize", "in.onnx")
+
+
 def test_qonnx_may_list_its_weights_as_inputs():
     as_from_brevitas()
     opt("--quantize", "in.onnx", "-o", "plain.json")
@@ -96,7 +109,8 @@ def test_finn_gets_no_sign_after_relu_and_a_stored_bias():
 @pytest.mark.skipif(SANITIZED, reason="it compiles hls4ml's code")
 def test_hls4mls_simulation_gives_our_results():
     two_convolutions()
-    quantize(arithmetic={"rescale": "shift", "zero_points": False, "rounding": "half_even"})
+    shifts = {"rescale": "shift", "zero_points": False, "weight_scales": "tensor"}
+    quantize(arithmetic=shifts | {"rounding": "half_even"})
     assert "hls4ml" not in opt("out.json", "--qonnx", "-o", "out.onnx")
     x = np.round(X * 1024) / 1024  # It rounds its input before any layer.
     want = np.moveaxis(result_of("out.json", x), 1, -1)

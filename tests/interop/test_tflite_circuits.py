@@ -77,7 +77,7 @@ def test_vectors_hold_every_tensor_of_tflite_micro():
     for index, want in zip(results, in_micro(net.save(*results, path="all.tflite"), feed)):
         got = read("vectors", manifest["tensors"][layers[f"t{index}"]["output"]])
         np.testing.assert_array_equal(np.moveaxis(got, 1, -1), want)
-    run("m.tflite", "-i", "one.npy", "--compare", "vectors")
+    run("m.tflite", "-i", "one.npy", "--compare", "vectors", *ON_ENGINE)
 
 
 @pytest.mark.parametrize("network", own.NETWORKS)
@@ -99,7 +99,7 @@ def test_our_layers_equal_tflite_micros():
     """Each layer is rebuilt as a TFLite model from its scales alone."""
 
     def network(n, x):
-        y = n.add(n.conv(x, (3, 3, 3, 3), bias=True), x)
+        y = n.add(n.op("Relu", n.conv(x, (3, 3, 3, 3), bias=True)), x)
         y = n.op("AveragePool", y, kernel_shape=[3, 3], pads=[1] * 4)
         return n.conv(n.op("GlobalAveragePool", y), (2, 3, 1, 1))
 

@@ -49,7 +49,9 @@ def trained(bits, **bias):
 )
 def test_brevitas(export, bits, bias):
     network = trained(bits, **bias)
-    export(network, torch.tensor(X[:1]), "in.onnx")
+    # The newer exporter takes no quantized bias in standard ONNX.
+    options = {"dynamo": False} if bias else {}
+    export(network, torch.tensor(X[:1]), "in.onnx", **options)
     said = opt("-O", "--quantize", "in.onnx", "-o", "out.json")
     assert [kind for kind in layers_of("out.json") if kind not in ("Flatten", "Reshape")] == [
         "Dequantize", "IntConv", "IntConv", "IntDense", "Quantize"
@@ -58,7 +60,8 @@ def test_brevitas(export, bits, bias):
     run("out.json", "-i", "x.npy", "-o", "y.npy")
     decibels = snr_db(np.load("y.npy"), network(torch.tensor(X)).detach().numpy())
     print(export.__name__, bits, list(bias), f"{decibels:.1f} dB")
-    assert decibels > (45 if bias or bits == 8 else 20)
+    assert decibels > (50 if bias or bits == 8 else 30)
+    assert ("integer biases" in said) == (bits == 4 and not bias)
 
 
 def chain(n, x):

@@ -67,8 +67,9 @@ std::vector<std::string> qonnxWarnings(const Model& model) {
     if (layer.domain() != ops::kQonnxDomain || !layer.input(1)->constant() ||
         !layer.input(2)->constant())
       continue;
+    const std::vector<double> scales = layer.input(1)->constant().values<double>();
     hasOtherScales |=
-        !std::ranges::all_of(layer.input(1)->constant().values<double>(), isPowerOfTwo);
+        !isPowerOfTwo(scales.at(0)) || std::ranges::min(scales) != std::ranges::max(scales);
     hasZeroPoints |= layer.input(2)->constant().values<double>().at(0) != 0;
     const Node* before = layer.input(0)->producer();
     hasBareUnsigned |= layer.attrs().has("signed") && layer.attrs().integer("signed") == 0 &&
@@ -80,8 +81,8 @@ std::vector<std::string> qonnxWarnings(const Model& model) {
                        join(std::vector(lacking.begin(), lacking.end()), " or "));
   if (hasOtherScales)
     warnings.emplace_back(
-        "hls4ml computes this file rightly only if all scales are powers of two; --arithmetic "
-        "int8-shift gives those");
+        "hls4ml needs one scale for each tensor, and powers of two; --arithmetic int8-shift gives "
+        "those");
   if (hasZeroPoints || hasBareUnsigned)
     warnings.emplace_back(
         R"(FINN does not take this file, since it has zero points; give an --arithmetic with "zero_points": false)");
