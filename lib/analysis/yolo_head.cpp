@@ -10,6 +10,7 @@
 #include "eval/random.hpp"
 #include "ops/common.hpp"
 #include "ops/integer.hpp"
+#include "ops/quantized.hpp"
 #include "ops/vision.hpp"
 
 namespace ceras::analysis {
@@ -31,7 +32,7 @@ bool isMap(const Value* x, bool joined, int depth = 0) {
   if (ops::isIntegerLayer(*layer)) return true;
   if (ops::linearFormOf(*layer)) return !followsSoftmax(layer->input(0));
   const bool keepsCells =
-      layer->op()->affine || ops::has(layer, OpDef::MarksRounding) ||
+      layer->op()->affine || ops::marksRounding(layer) ||
       (ops::has(layer, OpDef::Moves) && (joined || ops::movedOperands(*layer) == 1));
   return keepsCells && std::ranges::all_of(layer->inputs(), [&](const Value* read) {
            return !read || isComputable(read) ||

@@ -62,7 +62,7 @@ void addReference(Project& project, const Graph& graph, const LayerCode& code) {
     for (const int64_t element : x.values<int64_t>()) checksum.add(element);
     own->second.checksums.push_back(fmt::format("{:#018x}", checksum.value));
     const Node* layer = value.producer();
-    if (layer && layer->is("Quantize") && layer->input(0)->producer())
+    if (layer && ops::entersIntegers(*layer) && layer->input(0)->producer())
       own->second.elements.push_back(x);
   };
   const std::vector<Sample> samples = samplesFor(graph, project.options);

@@ -49,7 +49,7 @@ class Recorder {
   }
 
   bool isListed(const GraphNode& node) const {
-    return !node.outputs().empty() && grids_.contains(node.output()) && !node.is("Quantize");
+    return !node.outputs().empty() && grids_.contains(node.output()) && !ops::entersIntegers(node);
   }
 
   /// What is recorded from now on is a job's own, and is named with this prefix.

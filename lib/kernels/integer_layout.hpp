@@ -22,6 +22,10 @@ inline bool endsInFloats(const IntegerConv& work) {
          (rounding == Rounding::HalfUp || rounding == Rounding::Floor);
 }
 
+inline bool endsAsTflite(const IntegerConv& work) {
+  return work.epilogue.type == Type::Int8 && work.epilogue.rounding == Rounding::Tflite;
+}
+
 inline float floorOffset(const Epilogue& epilogue) {
   return static_cast<float>(epilogue.zero) + (epilogue.rounding == Rounding::HalfUp ? 0.5F : 0);
 }

@@ -170,6 +170,12 @@ void finishSums(const IntegerPart& part, const Block& block, const typename D::S
                             static_cast<int8_t*>(part.y) + placeOf(part, block.pixel, block.output),
                             part.layout.groups * part.layout.outputs, block.width);
   }
+  if constexpr (Way::kExists && D::kIsPacked) {
+    if (endsAsTflite(part.work))
+      return Way::storeRoundedTwice(
+          part, channelRow<int32_t>(part, kBiasRow, block.output), sums, block.pixels,
+          static_cast<int8_t*>(part.y) + placeOf(part, block.pixel, block.output), block.width);
+  }
   finishBlock(part, block, sums, D::kVectors);
 }
 

@@ -76,6 +76,48 @@ inline void stageRun(const int8_t* x, uint8_t* y, int64_t count, int /*offset*/)
   _mm512_mask_storeu_epi8(y + at, rest, _mm512_maskz_loadu_epi8(rest, x + at) ^ sign);
 }
 
+/// Rounding::Tflite for a vector of channels, less the clamp. Two roundings are one, with the first
+/// one's half a step added away from zero.
+class TwiceRounded {
+ public:
+  /// From the first row of an IntegerPart's channels on.
+  TwiceRounded(const int32_t* channels, int64_t padded, const Epilogue& epilogue)
+      : zero_(all(epilogue.zero)), keepsNegatives_(epilogue.min < epilogue.zero) {
+    for (int odd = 0; odd < 2; ++odd) {
+      const auto rowOf = [&](ChannelRow row) {
+        return bitsAs<Longs>(loadAs<Pairs>(channels + row * padded) >> (32 * odd) & 0xFFFFFFFF);
+      };
+      multipliers_[odd] = rowOf(kMultiplierRow);
+      shifts_[odd] = rowOf(kShiftRow);
+      firstSteps_[odd] = (shifts_[odd] > kFirstStage) & (int64_t{1} << kFirstStage);
+      addends_[odd] = (((Longs{} + 1) << shifts_[odd]) + firstSteps_[odd]) >> 1;
+    }
+  }
+
+  __m512i operator()(Ints sums) const {
+    const __m512i even = quotient(raw(sums), 0);
+    const __m512i odd = quotient(_mm512_shuffle_epi32(raw(sums), _MM_PERM_CDAB), 1);
+    return _mm512_add_epi32(_mm512_mask_shuffle_epi32(even, 0xAAAA, odd, _MM_PERM_CDAB),
+                            raw(zero_));
+  }
+
+ private:
+  __m512i quotient(__m512i sums, int odd) const {
+    const auto product = bitsAs<Longs>(_mm512_mul_epi32(sums, bitsAs<__m512i>(multipliers_[odd])));
+    Longs v = product + addends_[odd];
+    if (keepsNegatives_) v = product < 0 ? v - firstSteps_[odd] : v;
+    return bitsAs<__m512i>(v >> shifts_[odd]);
+  }
+
+  std::array<Longs, 2> multipliers_;
+  std::array<Longs, 2> shifts_;
+  std::array<Longs, 2> firstSteps_;
+  std::array<Longs, 2> addends_;
+  Ints zero_;
+  /// If not, the clamp makes all of them one, since none can round to more than 0.
+  bool keepsNegatives_;
+};
+
 /// Ends sums while they are in registers. A fused multiply-add that rounds down has the floor of
 /// the exact result, since float32 holds that floor.
 struct Shortcut {
@@ -129,6 +171,20 @@ struct Shortcut {
     }
   }
 
+  /// A block of TwiceRounded results, from four vectors of sums for each row.
+  __attribute__((flatten)) static void storeRoundedTwice(const IntegerPart& part,
+                                                         const int32_t* channels, const Ints* sums,
+                                                         int64_t rows, int8_t* y, int64_t width) {
+    const Shortcut shortcut(part.work.epilogue);
+    const int64_t stride = part.layout.groups * part.layout.outputs;
+    for (int64_t c = 0; c < width; c += kLanes) {
+      const TwiceRounded end(channels + c, part.layout.paddedOutputs, part.work.epilogue);
+      for (int64_t row = 0; row < rows; ++row)
+        shortcut.store(end(sums[row * Dot::kVectors + c / kLanes]), y + row * stride + c,
+                       firstOf(width - c));
+    }
+  }
+
   /// A quad for each of 16 channels, from so many taps that lie `step` apart.
   template <int Taps>
   static Ints quadsOf(const void* x, int64_t step) {
@@ -160,7 +216,7 @@ struct Shortcut {
 
   /// A depthwise convolution of some staged lines. The taps of a window's column are one or two
   /// quads, which serve every window that they are in.
-  template <int Side, int Stride>
+  template <int Side, int Stride, bool IsTwice>
   __attribute__((flatten)) static void slideLines(const IntegerPart& part, const uint8_t* staged,
                                                   int64_t lines, int8_t* y) {
     const IntegerLayout& layout = part.layout;
@@ -174,6 +230,7 @@ struct Shortcut {
       const Ints start =
           plus(loadAs<Ints>(own), loadAs<Ints>(own + kWeightSumRow * padded) * -Dot::kOffset);
       const auto ratio = loadAs<Floats>(own + kRatioRow * padded);
+      const TwiceRounded twice(own, padded, part.work.epilogue);
       const uint64_t mask = firstOf(channels - c);
       Column weights[Side];
 #pragma GCC unroll 8
@@ -200,7 +257,8 @@ struct Shortcut {
             upper = Dot::step(upper, window[i].upper, weights[i].upper);
             if constexpr (Side > 4) lower = Dot::step(lower, window[i].lower, weights[i].lower);
           }
-          shortcut.store(shortcut.rounded(plus(upper, lower), ratio), to, mask);
+          const Ints sum = plus(upper, lower);
+          shortcut.store(IsTwice ? twice(sum) : shortcut.rounded(sum, ratio), to, mask);
         }
       }
     }
@@ -208,14 +266,20 @@ struct Shortcut {
 
   using Slider = void (*)(const IntegerPart&, const uint8_t*, int64_t, int8_t*);
 
-  /// Null for a window that has none.
+  template <bool IsTwice>
+  static Slider sliderFor(const Axes& axes) {
+    const Axis& w = axes[2];
+    if (w.kernel != axes[1].kernel || w.dilation != 1 || w.stride > 2) return nullptr;
+    if (w.kernel == 3) return w.stride == 1 ? slideLines<3, 1, IsTwice> : slideLines<3, 2, IsTwice>;
+    if (w.kernel == 5) return w.stride == 1 ? slideLines<5, 1, IsTwice> : slideLines<5, 2, IsTwice>;
+    return w.kernel == 7 && w.stride == 1 ? slideLines<7, 1, IsTwice> : nullptr;
+  }
+
+  /// Null for a window or an ending that has none.
   static Slider sliderFor(const IntegerConv& work) {
-    const Axis& w = work.axes[2];
-    if (!endsInFloats(work) || w.kernel != work.axes[1].kernel || w.dilation != 1 || w.stride > 2)
-      return nullptr;
-    if (w.kernel == 3) return w.stride == 1 ? slideLines<3, 1> : slideLines<3, 2>;
-    if (w.kernel == 5) return w.stride == 1 ? slideLines<5, 1> : slideLines<5, 2>;
-    return w.kernel == 7 && w.stride == 1 ? slideLines<7, 1> : nullptr;
+    return endsInFloats(work)   ? sliderFor<false>(work.axes)
+           : endsAsTflite(work) ? sliderFor<true>(work.axes)
+                                : nullptr;
   }
 
   float offset;

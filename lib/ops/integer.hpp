@@ -38,6 +38,14 @@ const std::vector<std::string>& roundingNames();
 inline bool isIntegerLayer(const Node& node) {
   return node.op() && node.domain() == kIntegerDomain;
 }
+/// It has a grid only for its result, as Quantize has.
+inline bool entersIntegers(const Node& node) {
+  return isIntegerLayer(node) && !node.attrs().has("input_scales");
+}
+/// It has a grid only for its input, as Dequantize has.
+inline bool leavesIntegers(const Node& node) {
+  return isIntegerLayer(node) && !node.attrs().has("scale");
+}
 bool hasIntegerLayers(const Graph& graph);
 /// An IntConv, IntConvTranspose or IntDense. Its operands are x, the weight, the bias, the
 /// multipliers and the shifts, and its optional second result is the accumulator.

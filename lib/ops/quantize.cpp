@@ -2,6 +2,9 @@
 // DequantizeLinear: y = (x - zero_point) * scale
 // Both are pinned: runtimes find quantized layers by the pairs around them.
 
+#include <cmath>
+
+#include "ir/dtype.hpp"
 #include "ops/common.hpp"
 #include "ops/quantized.hpp"
 
@@ -82,6 +85,30 @@ OpDef defineQuantization(bool quantizes) {
 }
 
 }  // namespace
+
+std::optional<kernels::Activation> narrowingOf(const Node& layer) {
+  const Node* quantizer = layer.is("Clip") ? layer.input(0)->producer() : nullptr;
+  if (!has(quantizer, OpDef::MarksRounding) || !isInteger(layer.output()->type().dtype))
+    return std::nullopt;
+  const auto numberOr = [](const Value* x, double omitted) {
+    return !x                                           ? omitted
+           : x->constant() && x->constant().size() == 1 ? x->constant().values<double>()[0]
+                                                        : NAN;
+  };
+  const auto [lowest, highest] = rangeOf(layer.output()->type().dtype);
+  const double scale = numberOr(quantizer->input(1), 1);
+  const double zero = numberOr(quantizer->input(2), 0);
+  const double low = numberOr(layer.input(1), lowest) - zero;
+  const double high = numberOr(layer.input(2), highest) - zero;
+  if (std::isnan(scale + low + high)) return std::nullopt;
+  if (low == 0 && high == highest - zero) return kernels::Activation{kernels::Activation::Relu};
+  return kernels::Activation{kernels::Activation::Clip, static_cast<float>(scale * low),
+                             static_cast<float>(scale * high)};
+}
+
+bool marksRounding(const Node* layer) {
+  return has(layer, OpDef::MarksRounding) || (layer && narrowingOf(*layer));
+}
 
 void addQuantization(OpRegistry& registry) {
   for (const bool quantizes : {true, false}) {

@@ -30,6 +30,12 @@ struct QOperator {
 /// one is 0.
 Array alongAxis(const CallSite& site, size_t index, DType dtype, int64_t axis, int64_t rank);
 
+/// For a Clip of the integers that a QuantizeLinear gives, the Relu or Clip of real numbers that it
+/// stands for.
+std::optional<kernels::Activation> narrowingOf(const Node& layer);
+/// OpDef::MarksRounding, or such a Clip.
+bool marksRounding(const Node* layer);
+
 /// The least and the greatest integer of QONNX's Quant.
 std::pair<double, double> qonnxRange(double bits, const Attrs& attrs);
 

@@ -6,6 +6,7 @@
 
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
+#include "ops/quantized.hpp"
 #include "ops/vision.hpp"
 #include "rewrite/activations.hpp"
 
@@ -172,7 +173,7 @@ class Claimer {
           last = layers.emplace_back(soleReader(*last));
           if (!last || barred_.contains(last)) return {};
         } while (!isOfType(*last, types[i]) &&
-                 (ops::has(last, OpDef::MarksRounding) || ops::has(last, OpDef::Alias)));
+                 (ops::marksRounding(last) || ops::has(last, OpDef::Alias)));
         if (!isOfType(*last, types[i])) return {};
       }
     }

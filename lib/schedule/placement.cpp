@@ -8,6 +8,7 @@
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
+#include "ops/quantized.hpp"
 #include "quant/survey.hpp"
 #include "rewrite/activations.hpp"
 #include "schedule/bands.hpp"
@@ -19,11 +20,12 @@ namespace {
 bool convertsIntegers(const Node& layer, const quant::SizeModel& sizes) {
   const bool isEntry =
       sizes.isOfIntegers() && layer.outputs().size() == 1 && quant::isEntry(layer.output());
-  return isEntry || layer.is("Quantize") || layer.is("Dequantize") || layer.is("Recentre");
+  return isEntry || ops::entersIntegers(layer) || ops::leavesIntegers(layer) ||
+         layer.is("Recentre");
 }
 
 std::string reasonOfChore(const Node& layer, const quant::SizeModel& sizes) {
-  if (convertsIntegers(layer, sizes) || ops::has(&layer, OpDef::MarksRounding))
+  if (convertsIntegers(layer, sizes) || ops::marksRounding(&layer))
     return "it converts between floats and integers";
   return ops::holds(layer, OpDef::Picks) ? "its data has to be rearranged"
                                          : "the target calls it free, but no unit runs it";
@@ -151,7 +153,7 @@ class Placer {
   }
 
   bool needsNoUnit(const Node& node, const Timeline::Share& share) const {
-    if (!claims_.reasons.contains(&node) || ops::has(&node, OpDef::MarksRounding) ||
+    if (!claims_.reasons.contains(&node) || ops::marksRounding(&node) ||
         convertsIntegers(node, outlook_.sizes) || ops::has(&node, OpDef::Alias))
       return true;
     // Strided units find the parts of a tensor where they lie.

@@ -6,6 +6,7 @@
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
 #include "ops/lowering.hpp"
+#include "ops/quantized.hpp"
 #include "ops/vision.hpp"
 
 namespace ceras::schedule {
@@ -168,7 +169,7 @@ class Sketcher {
         !std::ranges::all_of(layer.outputs(), [](const Value* y) { return hasArray(*y); }))
       return;
     const bool isAlias = ops::has(&layer, OpDef::Alias) ||
-                         (sizes_.isOfIntegers() && ops::has(&layer, OpDef::MarksRounding)) ||
+                         (sizes_.isOfIntegers() && ops::marksRounding(&layer)) ||
                          (quantized && endsItsProducer(layer));
     if (isAlias && arrays_.contains(layer.input(0))) {
       const Array x = arrays_[layer.input(0)];

@@ -6,6 +6,7 @@
 #include "ops/bind.hpp"
 #include "ops/common.hpp"
 #include "ops/infer.hpp"
+#include "ops/quantized.hpp"
 #include "ops/window.hpp"
 #include "target/target.hpp"
 
@@ -48,6 +49,10 @@ std::string breach(const std::string& key, const Limit& limit, const Ints& value
   if (*most > limit.max) return fmt::format("{} {} is above {}", key, sizeText(values), limit.max);
   if (*least < limit.min) return fmt::format("{} {} is below {}", key, sizeText(values), limit.min);
   return fmt::format("{} {} is not a multiple of {}", key, sizeText(values), limit.multipleOf);
+}
+
+bool isOfType(const ops::Activation& function, const std::string& type) {
+  return type == "Relu6" ? ops::describe(function) == "relu6" : ops::infoOf(function).op == type;
 }
 
 }  // namespace
@@ -143,7 +148,7 @@ bool hasFunction(const Node& layer, const std::string& type) {
   if (!ops::isIntegerLayer(layer) || !layer.attrs().has("function")) return false;
   const auto function = ops::functionOf(layer.attrs());
   if (!function) return layer.attrs().text("function") == type;
-  return type == "Relu6" ? ops::describe(*function) == "relu6" : ops::infoOf(*function).op == type;
+  return isOfType(*function, type);
 }
 
 bool hasType(const Node& layer, const std::string& type) {
@@ -158,6 +163,7 @@ bool hasType(const Node& layer, const std::string& type) {
            ((layer.is("IntTable") || layer.is("IntRescale")) && hasFunction(layer, type));
   }
   if (type == "Add" && layer.is("Sum")) return layer.inputs().size() == 2;
+  if (const auto bounds = ops::narrowingOf(layer)) return isOfType(*bounds, type);
   const auto activation = type == "Relu6" ? ops::activationOf(layer) : std::nullopt;
   return activation ? ops::describe(*activation) == "relu6"
                     : layer.type() == type || layerType(layer) == type;

@@ -8,6 +8,8 @@ import numpy as np
 from judge import load_json, run
 
 ROUNDINGS = ["half_up", "half_even", "half_away", "floor"]
+# The last one takes only multipliers of 32 bits in an arithmetic, and any in a layer.
+LAYER_ROUNDINGS = [*ROUNDINGS, "tflite"]
 
 
 def read(folder, tensor):

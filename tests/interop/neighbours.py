@@ -22,7 +22,7 @@ def hls4ml_model(path, **options):
 
 
 def in_hls4ml(path, x, **options):
-    """Its C simulation, whose images have their channels last."""
+    """Its C simulation, whose input has its channels last."""
     model = hls4ml_model(path, **options)
     model.compile()
     return model.predict(np.ascontiguousarray(np.moveaxis(x, 1, -1)))

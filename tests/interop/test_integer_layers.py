@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from integer_networks import NETWORKS, build, excitation, images, pyramid, quantize, residual
-from integers import ROUNDINGS, check_vectors, divide
+from integers import LAYER_ROUNDINGS, check_vectors, divide
 from judge import load_json, opt, run, run_on, seeds
 
 EVERY_INT16 = np.arange(-(2**15), 2**15).astype(np.int16)
@@ -52,19 +52,20 @@ def product(kind, shape, weight, bias, multipliers, shifts, **attrs):
     return model(kind, shape, tensors, **attrs)
 
 
-@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("rounding", LAYER_ROUNDINGS)
 def test_ties(rounding):
     want = {
         "half_up": [-2, -1, 0, 1, 2, 3],
         "half_even": [-2, -2, 0, 0, 2, 2],
         "half_away": [-3, -2, -1, 1, 2, 3],
         "floor": [-3, -2, -1, 0, 1, 2],
+        "tflite": [-2, -1, 0, 1, 2, 3],
     }
     halve = model("IntRescale", [6], multipliers=[1], shifts=[1], rounding=rounding)
     assert run_on(halve, {"x": np.int16([-5, -3, -1, 1, 3, 5])})["y"].tolist() == want[rounding]
 
 
-@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("rounding", LAYER_ROUNDINGS)
 @pytest.mark.parametrize(
     ("multiplier", "shift"),
     [(1, 0), (3, -2), (1, -31), (-3, 2), (2**31 - 1, 31), (2**30, 46), (5, 62)],
@@ -76,7 +77,7 @@ def test_rescale_of_every_number(rounding, multiplier, shift):
     np.testing.assert_array_equal(run_on(layer, {"x": EVERY_INT16})["y"], want.clip(-30000, 32767))
 
 
-@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("rounding", LAYER_ROUNDINGS)
 def test_products_beyond_64_bits(rounding):
     """Each bias puts the middle input on a tie."""
     cases = [
@@ -92,7 +93,7 @@ def test_products_beyond_64_bits(rounding):
     assert check_vectors(layer, np.int16([[-32768], [-1], [0], [1], [32767]])) == {"Dense": 1}
 
 
-@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("rounding", LAYER_ROUNDINGS)
 @pytest.mark.parametrize("bits", [8, 16])
 @pytest.mark.parametrize(
     ("kind", "multipliers", "shift"),
@@ -166,7 +167,7 @@ def random_conv(seed):
         input_zero_points=[int(numbers(1, bits)[0])],
         zero_point=int(rng.integers(-50, 50)),
         min=int(rng.choice([-128, -60])),
-        rounding=ROUNDINGS[rng.integers(4)],
+        rounding=LAYER_ROUNDINGS[rng.integers(5)],
     )
     return layer, numbers(shape, bits)
 
@@ -221,7 +222,7 @@ def test_random_windows_in_tiles(seed, each_cpu):
         group=groups,
         pads=rng.integers(0, 3, 4).tolist(),
         input_zero_points=[int(rng.choice(values))],
-        rounding=ROUNDINGS[rng.integers(4)],
+        rounding=LAYER_ROUNDINGS[rng.integers(5)],
     )
 
 
@@ -242,6 +243,19 @@ def test_results_just_below_a_step(rounding, group, each_cpu):
     weight = np.eye(19, dtype=np.int8) if group == 1 else np.ones((19, 1), np.int8)
     attrs = {"group": group, "rounding": rounding, "zero_point": 60}
     narrow_conv(x, weight[..., None, None], range(19), [2**24 - 1], [25], **attrs)
+
+
+@pytest.mark.parametrize("side", [1, 3, 5, 7])
+@pytest.mark.parametrize(("group", "least"), [(1, -128), (1, -9), (70, -10), (70, -9)])
+def test_two_roundings_on_every_tie(side, group, least, each_cpu):
+    """Each window passes its middle on. The shifts lie on both sides of the first rounding's."""
+    x = np.int8(np.arange(-128, 128).reshape(16, 16) * np.ones((1, 70, 1, 1)))
+    weight = np.zeros((70, 70 // group, side, side), np.int8)
+    weight[..., side // 2, side // 2] = np.eye(70) if group == 1 else 1
+    multipliers = np.resize([2**30, 2**31 - 1, 3 * 2**29, 2**30 + 1, 0], 70)
+    shifts = np.resize([29, 30, 31, 32, 33, 34, 62], 70)
+    attrs = {"group": group, "rounding": "tflite", "zero_point": -9, "pads": [side // 2] * 4}
+    narrow_conv(x, weight, range(-35, 35), multipliers, shifts, min=least, **attrs)
 
 
 def test_it_stays_one_line_with_integer_weights():

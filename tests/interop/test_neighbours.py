@@ -14,6 +14,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation.extract_conv_bias import ExtractBiasFromConv
 from qonnx.util.cleanup import cleanup_model
 
+from circuits import placement_of, target
 from integer_networks import build, images, quantize, result_of
 from integers import check_vectors
 from judge import SANITIZED, layers_of, load_json, op_counts, opt, run, session, snr_db
@@ -113,7 +114,7 @@ def test_hls4mls_simulation_gives_our_results():
     quantize(arithmetic=shifts | {"rounding": "half_even"})
     assert "hls4ml" not in opt("out.json", "--qonnx", "-o", "out.onnx")
     x = np.round(X * 1024) / 1024  # It rounds its input before any layer.
-    want = np.moveaxis(result_of("out.json", x), 1, -1)
+    want = result_of("out.json", x)
     got = in_hls4ml("out.onnx", x, default_precision="fixed<32,12>")
     np.testing.assert_array_equal(got.reshape(want.shape), want)
 
@@ -169,3 +170,12 @@ def test_both_kinds_of_comment_in_a_simulators_file():
     run("out.json", "-i", "one.npy", "--compare", "vectors")
     path.write_text("/* " + rest)
     assert "does not end" in run("out.json", "-i", "one.npy", "--compare", "vectors", code=1)
+
+
+@pytest.mark.parametrize(("between", "other"), [("Relu", "Clip"), ("Clip", "Relu")])
+def test_the_clip_in_our_qdq_is_placed_as_the_activation_that_it_was(between, other):
+    two_convolutions(between)
+    quantize(arithmetic="int8-shift", output="out.onnx")
+    for then in (between, other):
+        flags = target({"name": "engine", "op": "Conv", "then": [[then]]})
+        assert (placement_of(*flags, source="out.onnx")["mac_share"] > 0) == (then == between)

@@ -332,7 +332,7 @@ def test_float16_keeps_its_interface():
         ({"activation_bits": 17}, "'activation_bits'"),
         ({"accumulator_bits": 12}, "'accumulator_bits' is 12"),
         ({"accumulator_bits": 65}, "'accumulator_bits'"),
-        ({"multiplier_bits": 32}, "'multiplier_bits'"),
+        ({"multiplier_bits": 33}, "'multiplier_bits'"),
         ({"table_bits": 40}, "'table_bits'"),
         ({"rounding": "half_evn"}, "did you mean 'half_even'"),
         ({"zero_points": "yes"}, "'zero_points'"),

@@ -258,7 +258,7 @@ def test_a_cortex_a9_is_slower_and_a_stored_profile_is_completed():
     Path("own.json").write_text(json.dumps({"ns": {"copy": 3 * shipped["copy"]}}))
     assert estimate("own.json")["cpu_ms"] == pytest.approx(3 * a53["cpu_ms"], 1e-4)
     assert "own.json" in opt("in.onnx", "--target", "target.json", "--report", "own.json", code=1)
-    stored = estimate(str(ROOT / "tests/formats/v1/cpu-profile.json"))
+    stored = estimate(str(ROOT / "tests/formats/v1/circuit/cpu-profile.json"))
     assert stored["cpu_basis"].startswith("measured, with ")
 
 

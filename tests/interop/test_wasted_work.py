@@ -45,7 +45,7 @@ def no_kernel():
 
 
 def opset_too_old():
-    convolution("n", 3, 8, 8, opset=9, last="Softmax")
+    convolution("n", 3, 8, 8, opset=9, last="Hardmax")
     return ["-o", "out.onnx"], 1, "needs opset 13"
 
 

@@ -96,7 +96,7 @@ class Speller {
   }
 
   void spell(GraphNode& node) {
-    if (node.is("Dequantize")) {
+    if (ops::leavesIntegers(node)) {
       const DType dtype = node.output()->type().dtype;
       const Value* y = operand(0);
       if (dtype != DType::Float32) y = add("Cast", "", {y}, {{"to", static_cast<int64_t>(dtype)}});
@@ -227,7 +227,7 @@ class Speller {
   }
 
   const Value* floatLayer(const GraphNode& node) {
-    if (node.is("Quantize")) {
+    if (ops::entersIntegers(node)) {
       const Value* x = node.input(0);
       return x->type().dtype == DType::Float32 ? x
                                                : add("Cast", ".float", {x}, {{"to", int64_t{1}}});
