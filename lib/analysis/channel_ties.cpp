@@ -67,7 +67,7 @@ class Tier {
 
  private:
   Ints fresh(int64_t count) {
-    const Ints ties = ops::offsets(count, 1, static_cast<int64_t>(sets_.size()));
+    Ints ties = ops::offsets(count, 1, static_cast<int64_t>(sets_.size()));
     sets_.add(count);
     return ties;
   }

@@ -29,7 +29,7 @@ class Exploration {
     std::string weights;
   };
 
-  void plan(size_t row, FileHashes& hashes);
+  void plan(size_t index, FileHashes& hashes);
   void take(size_t row, const Json& report);
   std::optional<Optimized> attempt(size_t row, const Optimized* twin, const Progress& progress);
 

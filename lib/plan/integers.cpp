@@ -114,7 +114,8 @@ Array Builder::combine(kernels::Combine::Operation operation, const Array& a, co
 
 Array Builder::integerSoftmax(const Array& x, const Array& powers) {
   Ints order = x.order();
-  std::ranges::stable_partition(order, [&](int64_t axis) { return axis != x.rank() - 1; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](int64_t axis) { return axis != x.rank() - 1; });
   return add(kernels::IntegerSoftmax{x.size() / x.shape.back(), x.shape.back()},
              {dense(x, order), dense(powers, {0})}, DType::Int8, x.shape, order);
 }

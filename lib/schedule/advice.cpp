@@ -10,11 +10,11 @@ namespace {
 
 using target::Target;
 using target::Unit;
-using Types = std::vector<std::string>;
+using TypeNames = std::vector<std::string>;
 
 /// Lets the unit end each of its chains with these layers too.
-void extend(Unit& unit, const Types& ending) {
-  for (Types chain : std::vector(unit.chains)) {
+void extend(Unit& unit, const TypeNames& ending) {
+  for (TypeNames chain : std::vector(unit.chains)) {
     if (std::ranges::count(chain, ending[0]) > 0) continue;
     chain.insert(chain.end(), ending.begin(), ending.end());
     if (std::ranges::count(unit.chains, chain) == 0) unit.chains.push_back(std::move(chain));
@@ -32,8 +32,9 @@ class Adviser {
   std::vector<Change> run() {
     addUnits();
     Unit* unit = &change("table", "a table for any activation").units[main_];
-    if (std::ranges::count(unit->chains, Types{"Table"}) == 0) unit->chains.push_back({"Table"});
-    if (std::ranges::count(unit->chains, Types{"Add"}) > 0)
+    if (std::ranges::count(unit->chains, TypeNames{"Table"}) == 0)
+      unit->chains.push_back({"Table"});
+    if (std::ranges::count(unit->chains, TypeNames{"Add"}) > 0)
       unit->chains.push_back({"Table", "Add"});
     for (Unit& own : change("buffer", "twice the buffer").units) {
       own.bufferBytes = std::min(own.bufferBytes, INT64_MAX / 2) * 2;
@@ -65,7 +66,7 @@ class Adviser {
   }
 
   /// It has the buffers and the driver of the fastest unit, and as many lanes as a side of that.
-  Unit& addUnit(Target& target, Types ops) const {
+  Unit& addUnit(Target& target, TypeNames ops) const {
     Unit unit = target.units[main_];
     unit.name += " and more";
     unit.ops = std::move(ops);

@@ -86,7 +86,7 @@ class Sketcher {
   Array read(const Value* value, bool quantized) {
     const auto own = arrays_.find(value);
     if (own == arrays_.end()) return {};
-    const Array x = own->second;
+    Array x = own->second;
     const DType dtype = dtypeOf(*value, quantized);
     if (x.dtype() == dtype) return x;
     Array& other = converted_[value];
@@ -97,7 +97,7 @@ class Sketcher {
   }
 
   Array addStep(plan::Work work, Arrays inputs, DType dtype, const Ints& shape, const Ints& order) {
-    const Array y = Builder::fresh(dtype, shape, order);
+    Array y = Builder::fresh(dtype, shape, order);
     build_.steps().push_back({std::move(work), std::move(inputs), {y}});
     return y;
   }

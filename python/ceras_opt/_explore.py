@@ -90,7 +90,8 @@ def explore(
     the same paths. What they leave undone runs here. Raises Error if the program fails.
     """
     paths = [models] if isinstance(models, (str, os.PathLike)) else models
-    arguments = [*map(os.path.abspath, paths), "-o", os.path.abspath(output), *map(str, flags)]
+    arguments = [os.path.abspath(path) for path in paths]
+    arguments += ["-o", os.path.abspath(output), *map(str, flags)]
     arguments += [
         f"--vary={key}={','.join(map(str, values))}" for key, values in (vary or {}).items()
     ]

@@ -1,7 +1,7 @@
 """Whole frames on the simulated 16x16 engine, against their estimates.
 
-Usage: frames.py CERAS_OPT SETS, with the folder that tests/trained/sets.py has filled. It fails if a
-frame is not equal, or if an estimate of the circuit is more than 5% off.
+Usage: frames.py CERAS_OPT SETS, with the folder that tests/trained/sets.py has filled. It fails if
+a frame is not equal, or if an estimate of the circuit is more than 5% off.
 """
 
 import json
@@ -30,8 +30,9 @@ def row_of(program: Path, sets: Path, name: str, out: Path) -> tuple[list[object
     estimate, macs = placement["estimate"], sum(job["macs"] for job in placement["jobs"])
     instructions = sum(own for own, _ in count(out / "cpp", "cortex-a53").values())
     error = frame["estimated_cycles"] / frame["cycles"] - 1
-    row = [name, "yes" if frame["equal"] else "NO", len(placement["jobs"]), f"{frame['cycles']:,}"]
-    row += [f"{error:+.2%}", f"{macs / 256 / frame['cycles']:.0%}", f"{instructions / 1e6:.2f}"]
+    row: list[object] = [name, "yes" if frame["equal"] else "NO", len(placement["jobs"])]
+    row += [f"{frame['cycles']:,}", f"{error:+.2%}", f"{macs / 256 / frame['cycles']:.0%}"]
+    row += [f"{instructions / 1e6:.2f}"]
     row += [
         f"{estimate['cpu_ms'] * 1e6 * CLOCK_GHZ / instructions:.1f}",
         f"{estimate['total_ms']:.1f}",

@@ -121,8 +121,8 @@ class Lite:
         reach = [(k - 1) * d if padding == VALID else 0 for k, d in zip(kernel, dilation)]
         return [-(-(size - r) // s) for size, r, s in zip(self.shape(x)[1:3], reach, stride)]
 
-    def conv(self, x, outputs, kernel=(3, 3), stride=(1, 1), padding=SAME, dilation=(1, 1), act=NONE,
-             depthwise=False, groups=1):  # fmt: skip
+    def conv(self, x, outputs, kernel=(3, 3), stride=(1, 1), padding=SAME, dilation=(1, 1),
+             act=NONE, depthwise=False, groups=1):  # fmt: skip
         batch, _, _, channels = self.shape(x)
         fields = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
         fields |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1]}

@@ -76,8 +76,8 @@ def assert_command_reproduces(row):
 def test_the_front_the_winner_and_the_commands():
     said = explore(*ON_ENGINE, *SHARES, "--vary", "arithmetic=int8,w4a8")
     rows = rows_of()
-    assert list(rows[0])[:10] == (
-        "name model prune arithmetic ms accuracy weight_bytes pareto failure command".split()
+    assert " ".join(list(rows[0])[:10]) == (
+        "name model prune arithmetic ms accuracy weight_bytes pareto failure command"
     )
     assert [(row["prune"], row["arithmetic"]) for row in rows] == [
         (share, name) for share in ("1", "0.9", "0.8") for name in ("int8", "w4a8")

@@ -73,11 +73,10 @@ void translateMatMul(const Call& call) {
 Term integerMean(const Call& call, const Term& x, const Ints& axes) {
   TermBuilder& build = call.build;
   Ints order = ops::indexRange(x.rank());
-  const auto reduced = std::ranges::stable_partition(
-      order, [&](int64_t axis) { return !ops::contains(axes, axis); });
+  const auto stays = [&](int64_t axis) { return !ops::contains(axes, axis); };
+  const int64_t kept = std::stable_partition(order.begin(), order.end(), stays) - order.begin();
   const Value* image = build.inLayout(x, order).value;
   Ints shape = image->type().dims();
-  const int64_t kept = x.rank() - std::ssize(reduced);
   const int64_t count = ops::productOf(shape, kept, x.rank());
   Attrs attrs = call.integerAttrs({0});
   ops::tflite::scaleMean(count, attrs);

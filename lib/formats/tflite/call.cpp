@@ -80,7 +80,7 @@ Tensor Call::constant(size_t index) const {
   const Value* value = build.plain(input(index)).value;
   if (isComputable(value))
     file_.spend(byteSize(value->type().dtype, product(value->type().dims())));
-  const Tensor tensor = constantOf(value);
+  Tensor tensor = constantOf(value);
   if (!tensor) fail<Unsupported>("its input '{}' must be a constant", info(index).name);
   return tensor;
 }

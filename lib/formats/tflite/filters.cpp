@@ -123,7 +123,7 @@ Ints filterShapeOf(const Call& call, int64_t rank) {
 
 /// A Pad with the number that stands for 0 becomes the convolution's own padding.
 Term withoutPad(const Call& call, Ints& pads) {
-  const Term x = call.image();
+  Term x = call.image();
   const Node* pad = x.value->producer();
   if (!pad || !pad->is("Pad") || pad->attrs().text("mode") != "constant") return x;
   const Ints own = pad->input(1)->constant().values<int64_t>();

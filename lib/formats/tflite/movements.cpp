@@ -250,7 +250,7 @@ void translateBatchBlocks(const Call& call, bool toBatch) {
 
 Ints sizeAfterResize(const Call& call) {
   constexpr int64_t kLongestSide = 1 << 16;
-  const Ints size = call.ints(1);
+  Ints size = call.ints(1);
   if (size.size() != 2 || std::ranges::min(size) < 1 || std::ranges::max(size) > kLongestSide)
     fail("its new size must be a height and a width, from 1 to {}", kLongestSide);
   return size;
