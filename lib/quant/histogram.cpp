@@ -144,6 +144,8 @@ Grid Histogram::bestGrid(const Arithmetic& arithmetic, const GridOptions& option
   if (x.size() < 2 || room > 1 || (options.bounded && !arithmetic.hasPowersOfTwo()))
     return arithmetic.gridFor(low_ * room, high_ * room, options.bits);
   const Loss loss(std::move(x), std::move(counts), options.curve);
+  // A power of two would have to double for it, and has some room by chance.
+  const double top = high_ * (options.magnifiesTop && !arithmetic.hasPowersOfTwo() ? 1.25 : 1);
   std::pair<double, double> best{low_, high_};
   double least = INFINITY;
   const auto search = [&](const auto& endsAt) {
@@ -152,7 +154,7 @@ Grid Histogram::bestGrid(const Arithmetic& arithmetic, const GridOptions& option
     const auto start = best;
     for (int i = 0; std::pow(kStep, i) > kFinest; ++i) {
       auto ends = endsAt(start, std::pow(kStep, i));
-      if (options.keepsTop) ends.second = high_;
+      if (options.keepsTop) ends.second = top;
       const double error = loss(arithmetic.gridFor(ends.first, ends.second, options.bits));
       if (error < least && ends.first < ends.second) std::tie(best, least) = std::pair(ends, error);
     }

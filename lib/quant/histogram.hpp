@@ -29,6 +29,8 @@ class Histogram {
     const Curve* curve = nullptr;
     /// The largest number is the answer, so it must not be clipped.
     bool keepsTop = false;
+    /// And an error in it grows, as under a Softmax, so there is room for a larger one.
+    bool magnifiesTop = false;
     /// The numbers may lie on a grid already, as pixels do, and have no outliers.
     bool bounded = false;
   };

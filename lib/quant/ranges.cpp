@@ -251,6 +251,9 @@ class Chooser {
     options.keepsTop =
         !options.curve && std::any_of(family.values.begin(), family.values.end(),
                                       [&](auto* v) { return !readers_.contains(v); });
+    const auto isSteep = [](const Use& use) { return ops::has(use.node, OpDef::Transcendental); };
+    options.magnifiesTop = std::ranges::any_of(
+        family.values, [&](const Value* v) { return std::ranges::any_of(v->uses(), isSteep); });
     return Range::all(family.histogram.bestGrid(arithmetic_, options));
   }
 

@@ -173,6 +173,17 @@ def test_old_opset_is_raised():
     assert snr_db(in_runtime("out.onnx"), in_runtime("in.onnx")) > 25
 
 
+def test_a_softmax_has_room_for_a_score_that_calibration_did_not_see():
+    n = Net("scores", opset=11)
+    save(n, n.op("Softmax", n.conv(n.input("n", 3, 8, 8), (4, 3, 3, 3)), axis=2))
+    quantize()
+    scores = next(layer for layer in load_json("out.json")["layers"] if layer["type"] == "IntConv")
+    top = scores["attrs"]["scale"] * (127 - scores["attrs"]["zero_point"])
+    onnx.utils.extract_model("in.onnx", "scores.onnx", ["x"], [scores["name"]])
+    seen = in_runtime("scores.onnx", np.load("calibration.npy")).max()
+    assert 1.15 * seen < top < 1.35 * seen
+
+
 @pytest.mark.parametrize("network", NETWORKS)
 @pytest.mark.parametrize("arithmetic", ["w4a8", "int8-shift"])
 def test_qonnx_output(network, arithmetic):
