@@ -62,30 +62,44 @@ std::unique_ptr<Graph> outline(const Match& match, Values& operands) {
   return body;
 }
 
-/// Bounds what a rule may make of one source layer by matching its own results.
+/// Bounds what a rule may make of one source layer by matching its own results. Earlier rules may
+/// have cut that layer into pieces, and each piece adds to the allowance.
 class Offspring {
  public:
+  explicit Offspring(const Graph& graph) {
+    for (const GraphNode& node : graph.nodes()) pieces_.insert(&node);
+  }
+
   void count(const GraphNode& root, const Graph& replacement) {
     constexpr size_t kMostMatches = 4096;
-    constexpr size_t kMostCopies = 128;  // Of the weights of the first match.
+    constexpr size_t kMostCopies = 128;  // Of the weights of the pieces' first matches.
     constexpr size_t kSpareBytes = size_t{16} << 20U;
     const size_t bytes = storedBytes(replacement);
-    Tally& tally = tallies_.try_emplace(*root.origins.begin(), Tally{bytes}).first->second;
+    const std::string& source = root.origins.empty() ? root.name() : *root.origins.begin();
+    Tally& tally = tallies_[source];
+    if (pieces_.erase(&root) > 0 || tally.pieces == 0) {
+      ++tally.pieces;
+      tally.first += bytes;
+    }
     tally.bytes += bytes;
-    if (++tally.matches > kMostMatches || tally.bytes > kMostCopies * tally.first + kSpareBytes)
+    if (++tally.matches > kMostMatches * tally.pieces ||
+        tally.bytes > kMostCopies * tally.first + kSpareBytes)
       fail(
           "it matches its own result, and has not come to an end after {} at '{}'; add a condition "
           "that its result does not meet",
-          counted(tally.matches, "time"), *root.origins.begin());
+          counted(tally.matches, "time"), source);
   }
 
  private:
   struct Tally {
+    size_t pieces = 0;
     size_t first = 0;
     size_t bytes = 0;
     size_t matches = 0;
   };
   std::map<std::string, Tally> tallies_;
+  /// The layers that were there at the start, and have not matched yet.
+  std::set<const Node*> pieces_;
 };
 
 /// One run of a rule. It hears from the driver which of its patches are committed.
@@ -125,11 +139,11 @@ class RuleRunner : PipelineObserver {
     if (offspring_)
       return withContext([&] { return rule_.origin; },
                          [&] { offspring_->count(root, replacement); });
-    if (std::exchange(ends_, true)) return;
+    if (root.madeBy != rule_.id() || std::exchange(ends_, true)) return;
     Model copy = rewriter_.model().clone();
     Rewriter unchecked(copy);
     RuleRunner rehearsal(rule_, unchecked, how_);
-    rehearsal.offspring_.emplace();
+    rehearsal.offspring_.emplace(copy.graph);
     rehearsal.run();
   }
 
@@ -158,8 +172,7 @@ class RuleRunner : PipelineObserver {
     if (!matched) noteMiss(root, miss);
     if (matched && std::holds_alternative<Refusal>(result))
       noteMiss(root, {kWholeMatch + 2, std::get<Refusal>(result).reason});
-    if (matched && built_ && GraphNode::of(root).madeBy == rule_.id())
-      expectToEnd(GraphNode::of(root), *built_);
+    if (matched && built_) expectToEnd(GraphNode::of(root), *built_);
     built_.reset();
     return result;
   }

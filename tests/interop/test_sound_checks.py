@@ -196,6 +196,16 @@ def test_rule_that_ends_may_match_its_result(channels, most):
     assert_same_function("in.onnx", "out.onnx")
 
 
+def test_each_piece_of_an_earlier_rule_may_be_cut_further():
+    n = Net("pieces")
+    n.output(n.conv(n.input(1, 1, 1, 1), (4352, 1, 1, 1)))
+    Path("first.json").write_text(json.dumps({"rules": [{"name": "first"} | halves(68)]}))
+    one = "Conv(x, Slice(w, starts=[0], ends=[1], axes=[0]), ...c)"
+    rest = "Conv(x, Slice(w, starts=[1], ends=[w.shape[0]], axes=[0]), ...c)"
+    with_rule(n, halves(1) | {"replace": f"Concat({one}, {rest}, axis=1)"}, "--rules", "first.json")
+    assert op_counts("out.onnx")["Conv"] == 4352
+
+
 @pytest.mark.parametrize(
     "replacement",
     [
