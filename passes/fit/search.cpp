@@ -178,7 +178,7 @@ class Explorer {
       : base_(base), target_(target), outlook_(outlook), moves_(moves) {
     for (const Placement::Layer& layer : base.layers) {
       index_.emplace(layer.name, index_.size());
-      fewest_.push_back(layer.macs > 0 ? kNone : 1);
+      simplest_.push_back({layer.macs > 0 ? kNone : 1});
     }
   }
 
@@ -200,7 +200,14 @@ class Explorer {
   /// What has become of one of the model's layers.
   struct Offspring {
     size_t layers = 0;
+    double macs = 0;
     double cpuMacs = 0;
+
+    /// Many pieces are worth a way to the circuit with far fewer zeros to multiply.
+    bool outgrows(const Offspring& other) const {
+      const bool isPromising = cpuMacs > 0 && 8 * macs < other.macs;
+      return other.layers != kNone && layers > 2 * other.layers + 2 && !isPromising;
+    }
   };
 
   std::vector<Offspring> offspringIn(const Trial& trial) const {
@@ -208,6 +215,7 @@ class Explorer {
     for (const Placement::Layer& layer : trial.placement.layers) {
       for (const size_t source : sourcesOf(layer.name, layer.origins, index_)) {
         ++offspring[source].layers;
+        offspring[source].macs += layer.macs;
         if (layer.unit == kCpu) offspring[source].cpuMacs += layer.macs;
       }
     }
@@ -215,7 +223,7 @@ class Explorer {
   }
 
   /// The layers on the CPU; after a step, only those that it made or that are beside these. It
-  /// gives up on a layer that has become twice as many as another sequence needed.
+  /// gives up on a layer that has outgrown what another sequence made of it.
   std::unordered_set<std::string> focusOf(const Trial& trial) const {
     const RuleId last = trial.steps.empty() ? nullptr : moves_[trial.steps.back().move].rule.id();
     std::unordered_set<size_t> near;
@@ -224,7 +232,7 @@ class Explorer {
     }
     const std::vector<Offspring> offspring = offspringIn(trial);
     const auto isOvergrown = [&](size_t source) {
-      return fewest_[source] != kNone && offspring[source].layers > 2 * fewest_[source] + 2;
+      return offspring[source].outgrows(simplest_[source]);
     };
     std::unordered_set<std::string> focus;
     for (const Placement::Layer& layer : trial.placement.layers) {
@@ -299,7 +307,8 @@ class Explorer {
     ++options_.sequences;
     const std::vector<Offspring> offspring = offspringIn(trial);
     for (size_t i = 0; i < offspring.size(); ++i) {
-      if (offspring[i].cpuMacs == 0) fewest_[i] = std::min(fewest_[i], offspring[i].layers);
+      if (offspring[i].cpuMacs == 0 && offspring[i].layers < simplest_[i].layers)
+        simplest_[i] = offspring[i];
     }
     Places places(base_, index_, trial);
     places.joinNeighbours(false);
@@ -314,7 +323,7 @@ class Explorer {
   const std::vector<Move>& moves_;
   Index index_;
   /// For each of the model's layers: the fewest that have done its work with no MACs on the CPU.
-  std::vector<size_t> fewest_;
+  std::vector<Offspring> simplest_;
   std::deque<Trial> queue_;
   Options options_;
 };

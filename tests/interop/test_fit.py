@@ -123,6 +123,14 @@ def test_wide_depthwise_layer_gets_few_zeros(channels, rule):
     assert_exact()
 
 
+def test_wide_depthwise_layer_with_a_large_kernel_gets_few_zeros_and_no_split_sum():
+    one_conv((1152, 1, 5, 5), (5, 5), batch=1, group=1152)
+    placement = placement_of("--target", "int8-engine", "--fit")
+    assert placement["mac_share"] == 1
+    assert placement["fitted"] == {"grouped-as-blocks": 1, "kernel-by-stacking": 9}
+    assert_exact()
+
+
 def narrow_network(n, x):
     y = n.op("Relu", n.conv(x, (6, 3, 3, 3), bias=True))
     z = n.op("MaxPool", n.conv(y, (6, 1, 3, 3), group=6), kernel_shape=[3, 3], pads=[1] * 4)
