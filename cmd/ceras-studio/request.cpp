@@ -70,6 +70,7 @@ Request::Request(Sources sources, const std::vector<Setting>& flags, const PassR
 
 std::vector<Setting> Request::readingFlags(const Sources& sources, const Json& settings) {
   std::vector<Setting> flags;
+  flags.reserve(sources.operators.size());
   for (const StoredFile& file : sources.operators) flags.push_back(fileFlag("--ops", file));
   if (const std::optional<Json> shapes = settings.find("shapes")) {
     for (const Json& shape : shapes->array()) flags.push_back({"--input-shape", shape.text()});

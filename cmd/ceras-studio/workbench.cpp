@@ -102,7 +102,8 @@ void Workbench::receive(const std::string& folder, const std::string& name, uint
                         const std::function<void(OutputFile&)>& fill) {
   const std::lock_guard lock(mutex_);
   if (!uploads_) std::tie(uploads_, uploadedBytes_) = std::pair(newFolder(), 0);
-  if ((uploadedBytes_ += size) > kUploadLimit) {
+  uploadedBytes_ += size;
+  if (uploadedBytes_ > kUploadLimit) {
     uploads_.reset();
     fail("uploads are limited to {} GiB at a time", kUploadLimit >> 30U);
   }

@@ -85,7 +85,7 @@ class Memory {
   }
 
   bool stalls_;
-  std::minstd_rand random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): a run must be repeatable.
+  std::minstd_rand random_{1};  // NOLINT(bugprone-random-generator-seed): a run must be repeatable.
   std::deque<Burst> reads_;
   std::deque<Burst> writes_;
   std::deque<uint64_t> answers_;

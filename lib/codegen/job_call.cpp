@@ -38,6 +38,7 @@ std::string statementOf(const JobCall& job,
   std::vector<std::string> operations;
   for (const plan::Circuit::Operation& operation : circuit.operations) {
     std::vector<std::string> operands;
+    operands.reserve(operation.operands.size());
     for (const auto& [x, source] : operation.operands) {
       operands.push_back(x ? fmt::format("{{{}, {}, {}, {}}}",
                                          source < 0 ? addressOf(x) : "nullptr",
@@ -56,6 +57,7 @@ std::string statementOf(const JobCall& job,
     results.push_back(fmt::format("{{{}, {}, {}}}", addressOf(y), layoutFor(call, y),
                                   static_cast<bool>(job.caches.invalidated[results.size()])));
   std::vector<std::string> written;
+  written.reserve(job.caches.flushed.size());
   for (const plan::Extent& lines : job.caches.flushed)
     written.push_back(fmt::format("{{s.jobArena + {}, {}}}", lines.first, lines.end - lines.first));
   return fmt::format(

@@ -68,6 +68,7 @@ class LayerPrinter {
     if (first == layer.end && layer.unit == schedule::kTiling) return;
     const std::string function = identifiers_.make("layer", layer.name);
     std::vector<std::string> types;
+    types.reserve(layer.results.size());
     for (const plan::Port& result : layer.results) types.push_back(result.array.type().str());
     const std::string title = fmt::format("{}: {} to {}", literalOf(layer.name),
                                           literalOf(layer.type), join(types, ", "));

@@ -15,7 +15,7 @@ struct LayerCode {
   /// The same for each job of the circuit.
   std::string jobCalls;
   /// Those that the kernels read, and those that the drivers get.
-  Blob weights{};
+  Blob weights;
   Blob jobWeights;
   /// Of the largest results of a job.
   int64_t jobResultBytes = 0;

@@ -211,6 +211,7 @@ class LabelTable {
   /// The numbers of a column that counts the rows, from 0 or 1 and in any order; else empty.
   std::vector<double> countingIn(size_t column) const {
     std::vector<double> numbers;
+    numbers.reserve(rows_.size());
     for (const Row* row : rows_) numbers.push_back(numberIn((*row)[column]).value_or(-1));
     const std::set<double> sorted(numbers.begin(), numbers.end());
     const bool counts = sorted.size() == numbers.size() && std::ranges::all_of(sorted, isClass) &&

@@ -176,7 +176,8 @@ void checkQuestion(const Question& question) {
       fail<UsageError>("{} and --vary {} contradict each other", flag, key);
     if (key.starts_with(kIntoTarget) && !hasTarget)
       fail<UsageError>("--vary {} requires --target", key);
-    if ((count *= values.size()) > kMostVariants)
+    count *= values.size();
+    if (count > kMostVariants)
       fail<UsageError>("that makes more than {} variants", withCommas(kMostVariants));
   }
 }

@@ -50,6 +50,7 @@ DType parseDType(std::string_view name) {
     if (kDTypes[i].name == wanted) return static_cast<DType>(i);
     names.emplace_back(kDTypes[i].name);
   }
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): four digits fit.
   if (int number = 0; std::sscanf(wanted.c_str(), "type %4d", &number) == 1 &&
                       isFromNewerOnnx(static_cast<DType>(number)))
     return static_cast<DType>(number);

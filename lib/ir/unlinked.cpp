@@ -79,6 +79,7 @@ class Linker {
 
   static std::vector<const std::string*> namesReadBy(const UnlinkedNode& node) {
     std::vector<const std::string*> names;
+    names.reserve(node.inputs.size());
     for (const std::string& input : node.inputs) names.push_back(&input);
     for (const Subgraph& subgraph : node.subgraphs) {
       for (const Value* capture : subgraph.graph->captures()) names.push_back(&capture->name());
@@ -138,6 +139,7 @@ class Linker {
     if (nested_) return values_[name] = graph_.addCapture(name);
 
     std::vector<std::string> known;
+    known.reserve(values_.size() + producers_.size());
     for (const auto& entry : values_) known.push_back(entry.first);
     for (const auto& entry : producers_) known.push_back(entry.first);
     std::sort(known.begin(), known.end());

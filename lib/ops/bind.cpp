@@ -249,6 +249,7 @@ std::optional<size_t> operandForAttribute(const OpDef& op, std::string_view name
 
 void failUnknownAttribute(const OpDef& op, std::string_view name) {
   std::vector<std::string> names;
+  names.reserve(op.attrs.size());
   for (const AttrSpec& spec : op.attrs) names.push_back(spec.name);
   for (const OperandSpec& spec : op.operands) {
     if (spec.attributeBefore > 0) names.push_back(attributeName(spec));

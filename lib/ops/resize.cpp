@@ -24,7 +24,7 @@ Ints resizedAxes(const OpCall& call) {
 std::optional<std::vector<float>> scalesOf(const OpCall& call) {
   const size_t index = isOldResize(call) ? 1 : 2;
   if (!isGiven(call, index) || !call.value(index)) return std::nullopt;
-  const std::vector<float> scales = call.value(index).values<float>();
+  std::vector<float> scales = call.value(index).values<float>();
   if (scales.size() != resizedAxes(call).size())
     fail("it has {} for {}", counted(scales.size(), "scale"), call.type(0).str());
   for (const float scale : scales) {

@@ -124,6 +124,7 @@ Arena::Arena(const Plan& plan) {
   }
   bytes = placeBlocks(blocks, false);
   jobBytes = placeBlocks(blocks, true);
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): no entry depends on another.
   for (const auto& [buffer, block] : blockOf) offsets[buffer] = blocks[block].offset;
 }
 

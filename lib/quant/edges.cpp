@@ -180,7 +180,8 @@ class Edges {
       depth += ops::linearFormOf(node) ? 1 : 0;
       for (const Value* y : node.outputs()) {
         const bool activates = writers_.contains(y) && writers_.at(y)->function;
-        if ((depths[y] = activates ? kMostWeights + 1 : depth) <= kMostWeights) front.push_back(y);
+        depths[y] = activates ? kMostWeights + 1 : depth;
+        if (depths[y] <= kMostWeights) front.push_back(y);
       }
     }
     return front;
@@ -274,6 +275,7 @@ class Edges {
                          const Value& levelled = *division->input(0);
                          successors_[layer] = levelled.producer();
                          std::vector<double> shifts;
+                         shifts.reserve(level.centres.size());
                          for (size_t c = 0; c < level.centres.size(); ++c)
                            shifts.push_back(-level.centres[c] * level.factors[c]);
                          Lineage& lineage = *rewriter_.lineage();

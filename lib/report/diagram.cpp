@@ -54,6 +54,7 @@ std::vector<std::string> integerDetails(const Attrs& attrs) {
 std::vector<std::string> detailsOf(const GraphNode& node) {
   if (ops::isIntegerLayer(node)) return integerDetails(node.attrs());
   std::vector<std::string> lines;
+  lines.reserve(node.subgraphs.size());
   for (const Subgraph& subgraph : node.subgraphs)
     lines.push_back(fmt::format("{}: {}", subgraph.attribute,
                                 counted(subgraph.graph->nodes().size(), "layer")));

@@ -151,7 +151,7 @@ Datum Interpreter::arithmetic(const std::string& op, const Datum& a, const Datum
       fail("{} and {} differ in length", a.str(), b.str());
     Datum list{Datum::List};
     const auto entry = [](const Datum& d, size_t i) -> const Datum& {
-      return d.kind == Datum::List ? d.items[i] : d;
+      return d.kind == Datum::List ? d.items[i] : d;  // NOLINT(*-const-ref-from-parameter)
     };
     for (size_t i = 0; i < std::max(a.items.size(), b.items.size()); ++i)
       list.items.push_back(arithmetic(op, entry(a, i), entry(b, i)));

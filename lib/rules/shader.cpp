@@ -103,6 +103,7 @@ void readShader(const Json& json, const std::string& path, const Vocabulary& voc
     if (!problem.empty()) fail("{}", problem);
     if (!fitsShapes(shapes, call)) {
       std::vector<std::string> types;
+      types.reserve(call.operands.size());
       for (const Operand& operand : call.operands) types.push_back(listText(operand.type.dims()));
       fail("its shader is not declared for inputs of {}; the operator's 'shapes' must allow them",
            join(types, ", "));

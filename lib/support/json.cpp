@@ -45,7 +45,8 @@ class TreeBuilder final : public JsonTree::json_sax_t {
   }
   bool key(std::string& name) override {
     if (isNumber(name)) return refuse("a key must be in quotes");
-    if (!open_.back().keys.insert(open_.back().key = name).second)
+    open_.back().key = name;
+    if (!open_.back().keys.insert(name).second)
       return refuse(fmt::format("the key '{}' is given twice", name));
     return true;
   }

@@ -112,7 +112,7 @@ static Spool zipEntries(const Entries& entries, const Source& sourceOf) {
 Spool zipped(const std::vector<std::pair<std::string, const Spool*>>& entries) {
   return zipEntries(entries, [](zip_t* archive, const Spool* contents) {
     FILE* file = ::fdopen(::dup(contents->descriptor()), "rb");
-    if (file) std::rewind(file);
+    if (file) std::rewind(file);  // NOLINT(bugprone-unsafe-functions): a spool can seek.
     return file ? zip_source_filep(archive, file, 0, -1) : nullptr;
   });
 }

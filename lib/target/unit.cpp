@@ -41,6 +41,7 @@ std::string sizeText(const Ints& values) {
 std::string breach(const std::string& key, const Limit& limit, const Ints& values) {
   if (!limit.allowed.empty() || limit.depthwise) {
     std::vector<std::string> entries;
+    entries.reserve(limit.allowed.size() + 1);
     for (const Ints& entry : limit.allowed) entries.push_back(join(entry, "x"));
     if (limit.depthwise) entries.emplace_back("depthwise");
     return fmt::format("{} {} is not in [{}]", key, sizeText(values), join(entries, ", "));

@@ -24,8 +24,8 @@ std::optional<Discrepancy> RunComparison::of(size_t output) {
     if (!got_.refusedInputs() || want_.refusedInputs()) return std::nullopt;
     fail<CheckFailed>("output '{}' can no longer be computed: {}", name, got_.gaps[0].message);
   }
-  const Discrepancy found = allocating([&] { return fmt::format("comparing output '{}'", name); },
-                                       [&] { return compareResults(got, want, tolerance_); });
+  Discrepancy found = allocating([&] { return fmt::format("comparing output '{}'", name); },
+                                 [&] { return compareResults(got, want, tolerance_); });
   if (found.withinTolerance) return found;
   if (!wideWant_) {
     wideWant_ = runModel(before_, samples_, {.wide = true});

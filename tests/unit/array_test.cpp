@@ -20,7 +20,10 @@ Ints tabulate(const Ints& shape, const std::function<int64_t(Ints)>& f) {
   Ints index(shape.size());
   for (int64_t& result : results) {
     result = f(index);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
   return results;
 }

@@ -71,7 +71,8 @@ File::File(std::string_view bytes)
 }
 
 void File::spend(size_t bytes) {
-  if ((spent_ += bytes) > 64 * bytes_.size() + (size_t{16} << 20U))
+  spent_ += bytes;
+  if (spent_ > 64 * bytes_.size() + (size_t{16} << 20U))
     fail("it uses its parts so often that it would grow to more than 64 times its size");
 }
 
